@@ -1,0 +1,1 @@
+"""The placement half of a cluster scheduler."""

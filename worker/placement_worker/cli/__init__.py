@@ -1,0 +1,14 @@
+"""The command line. Each command has a module, and is registered here."""
+
+import typer
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def root() -> None:
+    """Place tasks on nodes: Kafka in, exactly-once decisions out."""
+
+
+def main() -> None:
+    app()

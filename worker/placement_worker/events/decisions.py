@@ -1,0 +1,118 @@
+"""Output events, as they are published."""
+
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct
+
+from placement_worker.events.model import Outcome, TaskRef
+
+Quantities: TypeAlias = dict[str, int | float | str]
+Cause: TypeAlias = Literal["no_fit", "preferred_node", "gang_incomplete", "gang_no_fit", "unknown_node"]
+FailureReason: TypeAlias = Literal[
+    "deadline_exceeded", "max_rounds_exceeded", "cancelled", "gang_failed", "overloaded", "invalid"
+]
+EvictionReason: TypeAlias = Literal["node_down", "node_removed", "revoked", "preempted", "replaced"]
+RejectionCode: TypeAlias = Literal["malformed", "invalid", "too_large", "unknown_node", "conflict", "duplicate"]
+
+
+class Closest(Struct, frozen=True):
+    """The node that lacks the least, and what it lacks."""
+
+    node: str
+    short: Quantities
+
+
+class Explanation(Struct, frozen=True, omit_defaults=True):
+    """Why a task is not placed. `ruled_out` counts each node once, at the first check that it fails."""
+
+    cause: str  # a Cause; plain text here and below, so that readers accept values added later
+    nodes: int
+    ruled_out: dict[str, int]
+    closest: Closest | None = None
+
+
+class Decision(Struct, tag_field="type", omit_defaults=True, gc=False):
+    """What every decision has."""
+
+    cell: str
+    seq: int
+    round: int
+    snapshot: int
+    time: str
+    task: str
+    attempt: int
+
+
+class TaskAssigned(Decision, tag="task.assigned", gc=False):
+    """The task has a node. Start it once the tasks in `after` have stopped."""
+
+    node: str
+    hostname: str
+    resources: Quantities
+    rounds: int
+    ports: tuple[int, ...] = ()
+    gpus: tuple[int, ...] = ()
+    after: tuple[TaskRef, ...] = ()
+    job: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class TaskWaiting(Decision, tag="task.waiting", gc=False):
+    """The task's first round left it waiting."""
+
+    resources: Quantities
+    message: str
+    explanation: Explanation
+    job: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class TaskFailed(Decision, tag="task.failed", gc=False):
+    """This attempt will not be placed."""
+
+    reason: str  # a FailureReason
+    message: str
+    rounds: int
+    explanation: Explanation | None = None
+    job: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class TaskEvicted(Decision, tag="task.evicted", gc=False):
+    """The task has lost its place. Stop it, then release it."""
+
+    node: str
+    reason: str  # an EvictionReason
+    by: TaskRef | None = None
+    job: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class TaskReleased(Decision, tag="task.released", gc=False):
+    """The task has ended, and its room is free."""
+
+    node: str
+    outcome: Outcome
+    job: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class TaskAdopted(Decision, tag="task.adopted", gc=False):
+    """A task that already ran is now on the books."""
+
+    node: str
+    gpus: tuple[int, ...] = ()
+    job: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class EventRejected(Struct, tag_field="type", tag="event.rejected", omit_defaults=True):
+    """Input that changed nothing."""
+
+    code: str  # a RejectionCode
+    message: str
+    source: dict[str, str | int]
+    payload: str
+    cell: str | None = None
+    task: str | None = None
+    attempt: int | None = None

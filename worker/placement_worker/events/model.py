@@ -1,0 +1,170 @@
+"""Input events after parsing: valid, in exact units, and equal when they mean the same.
+
+Amounts are integer thousandths. Durations are integer microseconds, and times microseconds since 1970.
+"""
+
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Raw, Struct
+
+UNIT = 1000
+SECOND = 1_000_000
+DEFAULT_CELL = "default"
+GPU = "gpu"
+
+NodeState: TypeAlias = Literal["ready", "cordoned", "down"]
+Strategy: TypeAlias = Literal["fair", "binpack", "defrag"]
+Outcome: TypeAlias = Literal["finished", "failed", "cancelled"]
+Amounts: TypeAlias = tuple[tuple[str, int], ...]
+"""Resource names with their amounts, sorted by name, without zeros."""
+PortRanges: TypeAlias = tuple[tuple[int, int], ...]
+"""Inclusive ranges, sorted and merged."""
+
+
+class TaskRef(Struct, frozen=True, gc=False):
+    task: str
+    attempt: int
+
+
+class Comparison(Struct, frozen=True, cache_hash=True):
+    """One test of one attribute.
+
+    Here and in every rule an attribute is `node`, `hostname`, `region`, `zone`, or `labels.` and a key.
+    """
+
+    attribute: str
+    op: str
+    value: str | int | tuple[str, ...] | None = None
+    ignore_case: bool = False
+
+
+class AnyOf(Struct, frozen=True, cache_hash=True):
+    groups: "tuple[tuple[Comparison | AnyOf, ...], ...]"
+
+
+Constraint: TypeAlias = Comparison | AnyOf
+
+
+class Affinity(Struct, frozen=True):
+    constraint: Constraint
+    weight: int
+
+
+class Distinct(Struct, frozen=True):
+    by: str
+    limit: int = 1
+    scope: Literal["job", "group"] = "job"
+
+
+class Neighbors(Struct, frozen=True):
+    job: str
+    by: str = "node"
+    min: int = 0
+    max: int | None = None
+
+
+class Gang(Struct, frozen=True, gc=False):
+    name: str
+    size: int
+    within: str | None = None
+
+
+class Spec(Struct, frozen=True, cache_hash=True):
+    """The fields that many tasks have in common. Equal ones are parsed once and share one object."""
+
+    group: str = ""
+    role: str | None = None
+    ports: int = 0
+    static_ports: tuple[int, ...] = ()  # sorted, no repeats
+    revocable: bool = False
+    constraints: tuple[Constraint, ...] = ()
+    tolerations: tuple[str, ...] = ()  # sorted, no repeats
+    distinct: tuple[Distinct, ...] = ()
+    neighbors: tuple[Neighbors, ...] = ()
+    spread: tuple[str, ...] = ()
+    affinities: tuple[Affinity, ...] = ()
+    preferred_wait: int = 0
+    priority: int = 0
+    preemptible: bool = False
+    strategy: Strategy | None = None
+    max_rounds: int | None = None
+    timeout: int | None = None
+    reserve_after: int | None = None
+
+
+class Event(Struct, gc=False):
+    cell: str
+    at: int | None  # for `simulate`; no part of an event's content
+
+
+class TaskRequest(Event, gc=False):
+    task: str
+    attempt: int
+    job: str | None
+    resources: Amounts
+    spec: Spec
+    metadata: Raw | None = None  # a JSON object on one line, in a buffer of its own
+    gang: Gang | None = None
+    preferred_node: str | None = None
+    replaces: TaskRef | None = None
+    deadline: int | None = None
+    runtime: int | None = None  # for `simulate`; no part of an event's content
+
+
+class TaskAdopt(TaskRequest, gc=False):
+    """A task that already runs. Its spec has only group, role, static ports, revocable, priority and preemptible."""
+
+    node: str = ""
+    gpus: tuple[int, ...] | None = None  # sorted; as many as the `gpu` resource needs
+    ports: tuple[int, ...] = ()  # the dynamic ports that it holds, sorted
+
+
+class TaskRelease(Event, gc=False):
+    task: str
+    attempt: int | None = None  # None when left out, which is not quite the same as 0
+    outcome: Outcome = "finished"
+
+
+class NodeUpdate(Event, gc=False):
+    """A field that is None was not given."""
+
+    node: str
+    version: int | None = None
+    state: NodeState | None = None
+    hostname: str | None = None
+    region: str | None = None
+    zone: str | None = None
+    labels: dict[str, str] | None = None
+    resources: Amounts | None = None
+    revocable: Amounts | None = None
+    ports: PortRanges | None = None
+    taints: tuple[str, ...] | None = None  # sorted, no repeats
+
+
+class NodeRemove(Event, gc=False):
+    node: str
+    version: int | None = None
+
+
+class Role(Struct, frozen=True):
+    any_of: AnyOf | None = None
+    suppressed: bool = False
+
+
+class Policy(Struct, frozen=True):
+    strategy: Strategy = "fair"
+    weights: tuple[tuple[str, float], ...] = (("cpu", 1.0), ("memory", 1.0))  # sorted, without zeros
+    roles: dict[str, Role] = {}
+    max_rounds: int = 0
+    timeout: int = 300 * SECOND
+    retry_interval: int = SECOND
+    reserve_after: int = 10 * SECOND
+    stop_grace: int = 300 * SECOND
+    dedupe_window: int = 3600 * SECOND
+
+
+class PolicyUpdate(Event, gc=False):
+    changes: dict[str, Any]  # the fields of Policy that were given, with their parsed values
+
+
+InputEvent: TypeAlias = TaskRequest | TaskAdopt | TaskRelease | NodeUpdate | NodeRemove | PolicyUpdate
