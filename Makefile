@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: test lint
+.PHONY: test lint test-long
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -18,3 +18,6 @@ lint: $(READY)
 
 test: lint
 	$(BIN)/pytest
+
+test-long: $(READY)
+	$(BIN)/pytest -m long

@@ -2,7 +2,10 @@
 
 import typer
 
+from placement_worker.cli.dev_broker import dev_broker
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(dev_broker)
 
 
 @app.callback()
