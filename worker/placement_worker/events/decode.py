@@ -1,0 +1,185 @@
+"""From bytes to parsed events.
+
+`decode_plainly` defines what is valid and words every rejection. Requests and releases, the bulk of all input, first
+try a shortcut: one typed decode that leaves the rules and resources as bytes, to be looked up among those seen
+before. Whatever the shortcut can't take goes the plain way.
+"""
+
+from typing import TYPE_CHECKING, Any, final
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.structs import astuple
+
+from placement_worker.events import wire
+from placement_worker.events.build import SPEC_FIELDS, build_event, build_particulars, build_spec, check_needs
+from placement_worker.events.cache import BoundedCache
+from placement_worker.events.identity import NULL, UNREADABLE, cell_of, decode_envelope, decode_value, identify
+from placement_worker.events.limits import MAX_DEPTH, MAX_EVENT_BYTES
+from placement_worker.events.metadata import parse_metadata
+from placement_worker.events.model import DEFAULT_CELL, Amounts, InputEvent, Outcome, Spec, TaskRelease, TaskRequest
+from placement_worker.events.nesting import is_too_deep
+from placement_worker.events.quantity import parse_amounts
+from placement_worker.events.reader import Fields, read_object
+from placement_worker.events.rejection import Rejection
+from placement_worker.events.times import parse_duration, parse_time
+from placement_worker.events.values import BadValue, show, too_large
+
+__all__ = ["cell_of", "decode", "decode_plainly", "spec_from_json"]
+
+
+class _Shortcut(Struct, tag_field="type", forbid_unknown_fields=True, gc=False):
+    task: wire.Name
+    cell: wire.Name = DEFAULT_CELL
+    at: float | str | None = None
+
+
+@final
+class _Release(_Shortcut, tag="task.release", gc=False):
+    attempt: wire.Count | None = None
+    outcome: Outcome = "finished"
+
+
+class _RequestHead(_Shortcut, gc=False):
+    attempt: wire.Count = 0
+    job: wire.Name | None = None
+    resources: Raw = NULL
+    metadata: Raw = NULL
+    gang: Raw = NULL
+    replaces: Raw = NULL
+    preferred_node: wire.Name | None = None
+    deadline: str | None = None
+    runtime: float | str | None = None
+
+
+_SPEC_START = len(_RequestHead.__struct_fields__)
+if TYPE_CHECKING:
+    _Request = _RequestHead
+else:
+    # Left-out fields are empty, so that joining all of them with a byte that JSON never holds makes a short key.
+    _Request = msgspec.defstruct(
+        "_Request", [(name, Raw, b"") for name in SPEC_FIELDS], bases=(_RequestHead,), tag="task.request", gc=False
+    )
+
+_decode_shortcut = msgspec.json.Decoder(_Request | _Release).decode
+_join = b"\0".join
+_specs_by_fields: BoundedCache[bytes, Spec] = BoundedCache()
+_specs_by_json: BoundedCache[bytes, Spec] = BoundedCache()
+_needs: BoundedCache[bytes, Amounts] = BoundedCache()
+_particulars: BoundedCache[bytes, Fields] = BoundedCache()
+
+
+def decode(raw: bytes | None) -> InputEvent:
+    """Raises Rejection, and nothing else."""
+    if raw is None or len(raw) > MAX_EVENT_BYTES:
+        return decode_plainly(raw)
+    try:
+        given = _decode_shortcut(raw)
+        at = None if given.at is None else parse_duration(given.at)
+        if type(given) is _Release:
+            return TaskRelease(given.cell, at, given.task, given.attempt, given.outcome)
+        key = _join(astuple(given)[_SPEC_START:])
+        spec = _specs_by_fields.get(key) or _learn_spec(key)
+        key = _join((given.resources,))  # the quickest way from a Raw to bytes
+        needs = _needs.get(key)
+        if needs is None:
+            needs = _needs.keep(key, () if key == b"null" else check_needs(parse_amounts(decode_value(key))), len(key))
+        request = TaskRequest(given.cell, at, given.task, given.attempt, given.job, needs, spec)
+        if given.metadata is not NULL:
+            request.metadata = parse_metadata(bytes(given.metadata))
+        if given.gang is not NULL or given.replaces is not NULL:
+            key = _join((given.gang, given.replaces))
+            particulars = _particulars.get(key) or _learn_particulars(key)
+            request.gang, request.replaces = particulars.get("gang"), particulars.get("replaces")
+        if given.deadline is not None:
+            request.deadline = parse_time(given.deadline)
+        if given.runtime is not None:
+            request.runtime = parse_duration(given.runtime)
+        request.preferred_node = given.preferred_node
+        if given.job is not None or not (spec.distinct or spec.spread):
+            return request
+    except UNREADABLE:
+        pass
+    return decode_plainly(raw)
+
+
+def _learn_spec(key: bytes) -> Spec:
+    return _specs_by_fields.keep(key, build_spec(_read_joined(SPEC_FIELDS, key), len(key)), len(key))
+
+
+def _learn_particulars(key: bytes) -> Fields:
+    return _particulars.keep(key, build_particulars(_read_joined(("gang", "replaces"), key)), len(key))
+
+
+def _read_joined(names: tuple[str, ...], key: bytes) -> Fields:
+    _check_depth(key, MAX_DEPTH - 1)
+    return _read_request_fields({n: decode_value(raw) for n, raw in zip(names, key.split(b"\0"), strict=True) if raw})
+
+
+def _read_request_fields(given: dict[str, Any]) -> Fields:
+    return read_object(wire.TaskRequest, given | {"task": "any"})
+
+
+def spec_from_json(raw: bytes) -> Spec:
+    """The inverse of `spec_to_json`. Raises ValueError for anything else."""
+    if spec := _specs_by_json.get(raw):
+        return spec
+    try:
+        _check_depth(raw)
+        fields = _read_request_fields(_parse_object(raw))
+    except Rejection as rejection:
+        raise ValueError(rejection.message) from None
+    return _specs_by_json.keep(raw, build_spec(fields, len(raw)), len(raw))
+
+
+def decode_plainly(raw: bytes | None) -> InputEvent:
+    """The same result as `decode`, with no shortcut."""
+    raw = raw or b""
+    try:
+        if len(raw) > MAX_EVENT_BYTES:
+            raise too_large(f"the event has {len(raw):,} bytes, past the limit of {MAX_EVENT_BYTES:,}")
+        _check_depth(raw)
+        given = _parse_object(raw)
+        event = build_event(given, len(raw))
+        if "metadata" in given:
+            metadata = parse_metadata(bytes(decode_envelope(raw).metadata))
+            if isinstance(event, TaskRequest):
+                event.metadata = metadata
+        return event
+    except BadValue as error:
+        rejection = Rejection(error.code, str(error))
+    except Rejection as error:
+        rejection = error
+    raise identify(rejection, raw)
+
+
+def _check_depth(raw: bytes, limit: int = MAX_DEPTH) -> None:
+    if is_too_deep(raw, limit):
+        raise too_large(f"the event is nested past the limit of {MAX_DEPTH} levels")
+
+
+def _parse_object(raw: bytes) -> dict[str, Any]:
+    try:
+        given = decode_value(raw)
+    except msgspec.ValidationError:  # with no type to validate against, only this is left
+        raise too_large("the event has an integer of thousands of digits, past the limit of 2^53") from None
+    except UNREADABLE as error:
+        raise Rejection("malformed", f"not a JSON object: {_syntax_fault(raw) or error}") from None
+    if not isinstance(given, dict):
+        raise Rejection("malformed", f"not a JSON object, but {show(given)}")
+    return given
+
+
+def _syntax_fault(raw: bytes) -> str | None:
+    import orjson
+
+    if not raw.strip():
+        return "the record is empty"
+    try:
+        orjson.loads(raw.decode())
+    except UnicodeDecodeError as error:
+        return f"byte {error.start + 1} is not UTF-8"
+    except orjson.JSONDecodeError as error:
+        line = f"line {error.lineno} of the event, " if error.lineno > 1 else ""
+        return f"{error.msg} at {line}column {error.colno}"
+    return None

@@ -1,0 +1,37 @@
+"""Every limit on input. Past one, an event is rejected as `too_large`."""
+
+from placement_worker.events.model import SECOND, UNIT
+
+# Checked as an event is decoded.
+MAX_EVENT_BYTES = 256 * 1024
+MAX_DEPTH = 32
+MAX_NAME_CHARS = 256
+MAX_LABELS = 256
+MAX_LABEL_VALUE_CHARS = 16_384
+MAX_CONSTRAINTS = 128  # of a task or a role, nested ones and affinities included
+MAX_COUNT_RULES = 128  # entries of `distinct`, and of `neighbors`
+MAX_PATTERN_CHARS = 1024  # also of a version requirement
+MAX_PATTERN_BYTES = 2 * 1024 * 1024  # RE2's memory for one pattern
+MAX_PATTERN_INSTRUCTIONS = 250_000  # RE2's programs for all the patterns of one event
+MAX_AMOUNT = 2**50 * UNIT  # 1Pi
+MAX_INTEGER = 2**53
+MAX_GPUS = 64
+MAX_GANG_SIZE = 10_000
+MAX_DURATION = 365 * 86_400 * SECOND
+MAX_TASK_PORTS = 10_000  # dynamic ones, and static ones
+MAX_LIST_ITEMS = 20_000  # of any list or map that has no limit of its own
+
+# Ranges that are part of a field's meaning: outside them an event is `invalid`.
+MAX_PORT = 65_535
+MAX_SPREAD = 4
+MAX_AFFINITY_WEIGHT = 100
+MIN_RETRY_INTERVAL = SECOND // 100
+
+# Checked by the engine, for each cell.
+MAX_RESOURCE_NAMES = 256
+MAX_WAITING_TASKS = 1_000_000
+MAX_ENDED_ATTEMPTS = 1_000_000
+
+# Checked by the engine, for each partition.
+MAX_ACTIVE_CELLS = 10_000
+MAX_CELL_NAMES = 100_000
