@@ -1,0 +1,50 @@
+"""Plays a history (a list of input events with `at` in seconds) to the oracle or the engine, on a virtual clock."""
+
+import json
+
+from placement_worker.events.model import SECOND
+from placement_worker.events.times import parse_duration, parse_time
+
+START = parse_time("2026-01-01T00:00:00Z")
+
+
+def timeline(history):
+    at, events = 0, []
+    for event in history:
+        if isinstance(event, dict) and "at" in event:
+            at = parse_duration(event["at"])
+        events.append((START + at, event))
+    return sorted(events, key=lambda entry: entry[0])
+
+
+def play(subject, history):
+    """Everything that happens, in order, as (time, kind, what): each "accepted" or "rejected" event, and "decision".
+
+    A task with a `runtime` is released that long after its assignment.
+    """
+    log, runtimes = [], {}
+    pending = timeline(history)
+    end = (pending[-1][0] if pending else START) + 3600 * SECOND
+
+    def collect(now):
+        for decision in sorted(subject.take(), key=lambda decision: decision["cell"]):
+            log.append((now, "decision", decision))
+            identity = {name: decision[name] for name in ("cell", "task", "attempt")}
+            runtime = runtimes.get(tuple(identity.values()))
+            if decision["type"] == "task.assigned" and runtime is not None:
+                pending.append((now + parse_duration(runtime), {"type": "task.release", **identity}))
+                pending.sort(key=lambda entry: entry[0])
+
+    while True:
+        times = [time for time in (pending[0][0] if pending else None, subject.wake_at) if time is not None]
+        if not times or (now := min(times)) > end:
+            return log
+        while pending and pending[0][0] == now:
+            _, event = pending.pop(0)
+            code = subject.apply(json.dumps(event).encode(), now)
+            log.append((now, "rejected", {"code": code, "event": event}) if code else (now, "accepted", event))
+            if not code and "runtime" in event:
+                runtimes[event.get("cell", "default"), event["task"], event.get("attempt", 0)] = event["runtime"]
+            collect(now)
+        subject.settle(now)
+        collect(now)

@@ -1,0 +1,158 @@
+"""What each input event does to a cell."""
+
+from msgspec.structs import replace
+
+from placement_worker.events.model import TaskRef
+from placement_worker.events.rejection import Rejection
+from tests.oracle.reference.room import Room
+from tests.oracle.reference.state import Node, Task
+
+NODE_FIELDS = ("state", "hostname", "region", "zone", "labels", "resources", "revocable", "ports", "taints")
+
+
+def update_policy(cell, event):
+    cell.policy = replace(cell.policy, **event.changes)
+
+
+def is_outranked(cell, event):
+    return event.version is not None and event.node in cell.removals and event.version <= cell.removals[event.node][0]
+
+
+def placed_on(cell, node):
+    return [each for each in cell.placed if each.node is node]
+
+
+def update_node(cell, event):
+    if is_outranked(cell, event):
+        return
+    if event.node not in cell.nodes and event.resources is None:
+        raise Rejection("unknown_node", "the first update of a node needs resources")
+    node = cell.nodes.setdefault(event.node, Node(event.node))
+    old_gpu_count, old_pool = node.gpu_count, node.revocable
+    for name in NODE_FIELDS:
+        value = getattr(event, name)
+        is_stale = event.version is not None and name in node.versions and event.version <= node.versions[name]
+        if value is not None and not is_stale:
+            setattr(node, name, dict(value) if name in ("resources", "revocable") else value)
+            if event.version is not None:
+                node.versions[name] = event.version
+    if node.state == "down":
+        node.up_since = None
+        for placement in placed_on(cell, node):
+            cell.evict(placement, "node_down")
+        return
+    if node.up_since is None:
+        node.up_since = cell.now
+    for placement in placed_on(cell, node):
+        if any(node.gpu_count <= device < old_gpu_count for device in placement.gpus):
+            cell.evict(placement, "revoked")
+    shrunk = [name for name, amount in old_pool.items() if node.revocable.get(name, 0) < amount]
+    for placement in sorted(placed_on(cell, node)[::-1], key=lambda each: each.task.spec.priority):
+        if any(name in shrunk and Room(node, cell.placed).pool[name] < 0 for name in placement.pooled):
+            cell.evict(placement, "revoked")
+    for task in list(cell.waiting):
+        if task.is_adoption and task.request.node == node.id:
+            adopt(cell, task, node)
+
+
+def remove_node(cell, event):
+    node = cell.nodes.get(event.node)
+    if event.version is not None:
+        if is_outranked(cell, event) or (node and any(event.version <= seen for seen in node.versions.values())):
+            return
+        cell.removals[event.node] = (event.version, cell.now)
+    if node:
+        for placement in placed_on(cell, node):
+            cell.evict(placement, "node_removed")
+        for task in cell.waiting:
+            if task.reserved is node:
+                cell.end_reservation(task)
+        del cell.nodes[node.id]
+
+
+def live_attempts(cell, task_id):
+    return [task for task in [*cell.waiting, *(each.task for each in cell.placed)] if task.ref.task == task_id]
+
+
+def known_attempts(cell, task_id):
+    refs = [*cell.ended, *(task.ref for task in live_attempts(cell, task_id))]
+    return [ref.attempt for ref in refs if ref.task == task_id]
+
+
+def content(request):
+    return replace(request, at=None, runtime=None)
+
+
+def gang_terms(task):
+    return task.request.gang, task.spec.priority, task.spec.preemptible
+
+
+def check_gang(cell, task):
+    waiting = [other for other in cell.waiting if other.gang == task.gang and other.ref.task != task.ref.task]
+    placed = [each.task for each in cell.placed if each.task.gang == task.gang]
+    if any(gang_terms(member) != gang_terms(task) for member in waiting + placed):
+        raise Rejection("invalid", "it disagrees with its gang")
+    if len(waiting) + len(cell.staying_members([*waiting, task])) >= task.request.gang.size:
+        raise Rejection("invalid", "its gang is full")
+
+
+def request_task(cell, event):
+    task = Task(event, cell.arrivals, cell.now, cell.policy)
+    for other in live_attempts(cell, event.task):
+        if other.ref == task.ref:
+            if content(other.request) == content(event):
+                return
+            raise Rejection("conflict", "that attempt has other content")
+    if any(attempt >= event.attempt for attempt in known_attempts(cell, event.task)):
+        raise Rejection("duplicate", "that attempt has ended, or a later one is known")
+    if task.gang:
+        check_gang(cell, task)
+    for earlier in [other for other in cell.waiting if other.ref.task == event.task]:
+        if earlier.gang == task.gang:
+            cell.fail(earlier, "cancelled")
+        else:
+            cell.fail_together([earlier], "cancelled")
+    cell.arrivals += 1
+    cell.waiting.append(task)
+    cell.end_reservation(task)
+    if task.is_adoption and event.node in cell.nodes and cell.nodes[event.node].state != "down":
+        adopt(cell, task, cell.nodes[event.node])
+
+
+def adopt(cell, task, node):
+    for old in cell.replaced_by(task):
+        cell.evict(old, "replaced", task)
+    placement = Room(node, cell.placed).place(task)
+    placement.dynamic_ports = list(task.request.ports)
+    if task.request.gpus is not None:
+        placement.gpus = list(task.request.gpus)
+    cell.waiting.remove(task)
+    cell.placed.append(placement)
+    cell.publish("task.adopted", task.request, node=node.id, gpus=placement.gpus)
+
+
+def release_task(cell, event):
+    ref = TaskRef(event.task, event.attempt or 0)
+    live = live_attempts(cell, event.task)
+    task = next((task for task in live if task.ref == ref), None)
+    if task in cell.waiting:
+        cell.fail_together([task], "cancelled")
+    elif task:
+        placement = next(each for each in cell.placed if each.task is task)
+        cell.placed.remove(placement)
+        cell.ended[ref] = cell.now
+        if event.outcome == "failed" and task.job is not None:
+            cell.failures.append((task.job, placement.node.id, cell.now))
+        cell.publish("task.released", task.request, node=placement.node.id, outcome=event.outcome)
+    elif any(entry.ref == ref for entry in cell.stopping):
+        cell.stopping = [entry for entry in cell.stopping if entry.ref != ref]
+    elif event.attempt is None and live:
+        raise Rejection("conflict", "only a later attempt is waiting or placed")
+    else:
+        cell.ended.setdefault(ref, cell.now)
+
+
+def answer_invalid(cell, request):
+    """Tell whoever waits for a request that was not accepted."""
+    if (request.attempt or 0) not in known_attempts(cell, request.task):
+        cell.publish("task.failed", request, reason="invalid", rounds=0)

@@ -1,0 +1,94 @@
+"""The resources, GPUs and ports that one node has left, counted afresh from the tasks on it."""
+
+from fractions import Fraction
+
+from placement_worker.events.model import GPU, UNIT
+from tests.oracle.reference.state import Placement
+
+
+def pooled(task, node):
+    return [name for name in task.needs if task.spec.revocable and name in node.revocable]
+
+
+def devices_needed(task):
+    return -(-task.needs.get(GPU, 0) // UNIT)
+
+
+def need_per_device(task):
+    return min(task.needs.get(GPU, 0), UNIT)
+
+
+class Room:
+    def __init__(self, node, placed):
+        self.node = node
+        self.ordinary = dict(node.resources)
+        self.pool = dict(node.revocable)
+        self.devices = [UNIT] * node.gpu_count
+        self.taken_ports = []
+        self.promised_ports = 0
+        for placement in placed:
+            if placement.node is node:
+                self.subtract(placement.task, placement.pooled)
+                self.taken_ports += placement.ports
+                for device in placement.gpus:
+                    if device < node.gpu_count:
+                        self.devices[device] -= need_per_device(placement.task)
+
+    def subtract(self, task, from_pool):
+        for name, amount in task.needs.items():
+            source = self.pool if name in from_pool else self.ordinary
+            source[name] = source.get(name, 0) - amount
+
+    def set_aside(self, holder):
+        """Take away what a reservation claims."""
+        self.subtract(holder, pooled(holder, self.node))
+        self.taken_ports += holder.spec.static_ports
+        self.promised_ports += holder.spec.ports
+        for device in self.emptiest_devices(holder):
+            self.devices[device] = max(0, self.devices[device] - need_per_device(holder))
+
+    def free(self, task, name):
+        if name != GPU:
+            return (self.pool if name in pooled(task, self.node) else self.ordinary).get(name, 0)
+        if task.needs[GPU] >= UNIT:
+            return UNIT * self.devices.count(UNIT)
+        return max([0, *self.devices])
+
+    def lacks(self, task):
+        """The amount missing of each resource that is short, alphabetically."""
+        missing = {name: need - self.free(task, name) for name, need in task.needs.items()}
+        return {name: amount for name, amount in missing.items() if amount > 0}
+
+    def free_ports(self):
+        return [port for port in self.node.port_range if port not in self.taken_ports]
+
+    def port_shortfall(self, task):
+        static = task.spec.static_ports
+        shortfalls = [Fraction(sum(port in self.taken_ports for port in static), len(static) or 1)]
+        need = task.spec.ports + sum(port in self.node.port_range for port in static)
+        if need:
+            shortfalls.append(Fraction(need - len(self.free_ports()) + self.promised_ports, need))
+        return max(shortfalls)
+
+    def fits(self, task):
+        return not self.lacks(task) and not self.port_shortfall(task)
+
+    def worst_shortfall(self, task):
+        shares = [Fraction(amount, task.needs[name]) for name, amount in self.lacks(task).items()]
+        return max([self.port_shortfall(task), *shares])
+
+    def emptiest_devices(self, task):
+        by_room = sorted(range(len(self.devices)), key=lambda device: -self.devices[device])
+        return sorted(by_room[: devices_needed(task)])
+
+    def choose_devices(self, task):
+        if GPU in self.lacks(task):
+            return self.emptiest_devices(task)
+        with_room = [device for device, room in enumerate(self.devices) if room >= need_per_device(task)]
+        return sorted(with_room, key=lambda device: self.devices[device])[: devices_needed(task)]
+
+    def place(self, task, last_ports=()):
+        ports = [port for port in self.free_ports() if port not in task.spec.static_ports]
+        ports.sort(key=lambda port: port in last_ports)
+        chosen = sorted(ports[: task.spec.ports])
+        return Placement(task, self.node, self.choose_devices(task), chosen, pooled(task, self.node))

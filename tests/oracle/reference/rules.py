@@ -1,0 +1,112 @@
+"""Which nodes can take a task, and which of them is best. `placed` is the placements to judge by."""
+
+from placement_worker.events.model import AnyOf
+from placement_worker.events.operators import predicate
+from tests.oracle.reference.room import Room
+
+MOST_STOPPING = 1000
+FAILURES_TO_AVOID = 5
+
+
+def satisfies(node, constraint):
+    if isinstance(constraint, AnyOf):
+        return any(all(satisfies(node, each) for each in group) for group in constraint.groups)
+    return predicate(constraint)(node.attribute(constraint.attribute))
+
+
+def tasks_of(placed, job, group=None):
+    return [each for each in placed if each.task.job == job and group in (None, each.task.spec.group)]
+
+
+def count_beside(node, attribute, placements):
+    return sum(each.node.attribute(attribute) == node.attribute(attribute) for each in placements)
+
+
+def broken_rule(cell, task, node, placed):
+    """The first check before the resources that the node fails."""
+    spec = task.spec
+    if node.state != "ready" or sum(entry.node_id == node.id for entry in cell.stopping) > MOST_STOPPING:
+        return "state"
+    if any(taint not in spec.tolerations for taint in node.taints):
+        return "taint"
+    role = cell.policy.roles.get(spec.role)
+    if role and (role.suppressed or (role.any_of and not satisfies(node, role.any_of))):
+        return "role"
+    for index, constraint in enumerate(spec.constraints):
+        if not satisfies(node, constraint):
+            return f"constraint:{index}"
+    for index, rule in enumerate(spec.distinct):
+        peers = tasks_of(placed, task.job, spec.group if rule.scope == "group" else None)
+        if node.attribute(rule.by) is None or count_beside(node, rule.by, peers) >= rule.limit:
+            return f"distinct:{index}"
+    for index, rule in enumerate(spec.neighbors):
+        count = count_beside(node, rule.by, tasks_of(placed, rule.job))
+        if node.attribute(rule.by) is None or count < rule.min or (rule.max is not None and count > rule.max):
+            return f"neighbors:{index}"
+    if spec.revocable and not node.revocable:
+        return "revocable"
+    return None
+
+
+def holders_ahead(cell, task, node):
+    position = cell.unit_of(task)[0].queue_position
+    holders = [holder for holder in cell.waiting if holder.reserved is node]
+    return [holder for holder in holders if cell.unit_of(holder)[0].queue_position < position]
+
+
+def visible_room(cell, task, node, placed):
+    room = Room(node, placed)
+    for holder in holders_ahead(cell, task, node):
+        room.set_aside(holder)
+    return room
+
+
+def failed_check(cell, task, node, placed):
+    if rule := broken_rule(cell, task, node, placed):
+        return rule
+    room = Room(node, placed)
+    for name in room.lacks(task):
+        return f"resource:{name}"
+    if room.port_shortfall(task):
+        return "ports"
+    if not visible_room(cell, task, node, placed).fits(task):
+        return "reserved"
+    return None
+
+
+def usage(cell, node, placed):
+    room = Room(node, placed)
+    weights = {name: weight for name, weight in cell.policy.weights if name in node.resources}
+    if not weights:
+        return 0
+    shares = {name: (node.resources[name] - room.ordinary[name]) / node.resources[name] for name in weights}
+    return round(sum(weights[name] * shares[name] for name in weights) / sum(weights.values()), 9)
+
+
+def rank(cell, task, node, placed):
+    """A key by which the best node sorts first."""
+    spec = task.spec
+    peers = tasks_of(placed, task.job, spec.group)
+    failures = sum((job, node_id) == (task.job, node.id) for job, node_id, _ in cell.failures)
+    key = [node.id != task.request.preferred_node, failures >= FAILURES_TO_AVOID]
+    branch = peers
+    for attribute in spec.spread:
+        value = node.attribute(attribute) or ""
+        branch = [peer for peer in branch if (peer.node.attribute(attribute) or "") == value]
+        if attribute != "node":
+            key.append(len(branch))
+    key.append(-sum(affinity.weight for affinity in spec.affinities if satisfies(node, affinity.constraint)))
+    if "node" in spec.spread:
+        key.append(count_beside(node, "node", peers))
+    if (spec.strategy or cell.policy.strategy) == "fair":
+        key += [usage(cell, node, placed), count_beside(node, "node", placed)]
+    else:
+        key.append(-usage(cell, node, placed))
+    return [*key, node.id]
+
+
+def wanted_nodes(cell, task, nodes):
+    """While a task holds out, only its preferred node will do."""
+    if cell.now < task.holds_out_until:
+        return [node for node in nodes if node.id == task.request.preferred_node]
+    return nodes
