@@ -3,8 +3,10 @@
 import typer
 
 from placement_worker.cli.dev_broker import dev_broker
+from placement_worker.cli.run import run
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(run)
 app.command()(dev_broker)
 
 

@@ -1,0 +1,171 @@
+"""Single requests to a Kafka cluster, typed, with its error codes turned into ours."""
+
+import asyncio
+import ssl
+from collections import defaultdict
+from collections.abc import AsyncIterator, Hashable, Iterable
+from contextlib import asynccontextmanager, suppress
+from typing import Any, NamedTuple
+
+from aiokafka import errors
+from aiokafka.client import AIOKafkaClient, ConnectionGroup
+from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.protocol.offset import OffsetRequest
+from aiokafka.structs import TopicPartition
+
+from placement_worker.kafka.batches import Batch, committed_batches
+from placement_worker.kafka.errors import OutOfRangeError, SetupError, UnavailableError, describe
+from placement_worker.kafka.settings import Connection
+
+REQUEST_TIMEOUT_MS = 10_000
+FETCH_BYTES = 1 << 20
+FETCH_WAIT_MS = 1000
+_EARLIEST, _LATEST = -2, -1
+
+
+class Partition(NamedTuple):
+    topic: str
+    partition: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}[{self.partition}]"
+
+
+class Fetched(NamedTuple):
+    batches: list[Batch]
+    next_offset: int
+    stable_end: int  # where the first open transaction starts, else the end
+    end: int
+
+
+class Brokers:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    @property
+    def count(self) -> int:
+        return len(self._client.cluster.brokers())
+
+    def follow(self, topics: Iterable[str]) -> None:
+        """Track these topics' leaders. They must exist: asking for a missing one can make Kafka create it."""
+        self._client.set_topics(list(topics))
+
+    async def ask(self, request: Any, broker: int | None = None, lane: Hashable = ConnectionGroup.DEFAULT) -> Any:
+        """Each `lane` is a connection of its own, so that a long poll holds up nothing else."""
+        try:
+            broker = self._client.get_random_node() if broker is None else broker
+            return await self._client.send(broker, request, group=lane)
+        except errors.KafkaError as error:
+            raise UnavailableError(f"broker {broker} doesn't answer: {describe(error)}") from None
+
+    async def refresh(self) -> None:
+        """Look for the leaders again, from the bootstrap servers if no known broker answers."""
+        if not await self._client.force_metadata_update():
+            with suppress(errors.KafkaError):
+                await self._client.bootstrap()
+
+    async def fetch(self, source: Partition, offset: int, size: int = FETCH_BYTES, wait_ms: int = 0) -> Fetched:
+        """Read committed records, waiting up to `wait_ms` for some."""
+        request = FetchRequest(wait_ms, 1, size, 1, [(source.topic, [(source.partition, offset, size)])])
+        response = await self.ask(request, await self.leader(source), lane=source)
+        if not response.topics:
+            raise UnavailableError(f"the broker put off a fetch of {source}")
+        _, code, end, stable_end, _, aborted, *_, data = response.topics[0][1][0]
+        check(code, source.topic, "Read")
+        batches = committed_batches(data or b"", aborted or [])
+        return Fetched(batches, max(offset, batches[-1].next_offset) if batches else offset, stable_end, end)
+
+    async def start(self, source: Partition) -> int:
+        return (await self._offsets([source], _EARLIEST, False))[source]
+
+    async def end(self, source: Partition) -> int:
+        """The end of the log, open transactions included."""
+        return (await self._offsets([source], _LATEST, False))[source]
+
+    async def stable_ends(self, sources: list[Partition]) -> dict[Partition, int]:
+        """Where committed input ends, for those of the partitions that hold any."""
+        starts = await self._offsets(sources, _EARLIEST, True)
+        ends = await self._offsets(sources, _LATEST, True)
+        return {source: end for source, end in ends.items() if end > starts[source]}
+
+    async def _offsets(self, sources: list[Partition], which: int, committed: bool) -> dict[Partition, int]:
+        wanted: dict[int, dict[str, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
+        for source in sources:
+            wanted[await self.leader(source)][source.topic].append((source.partition, which))
+        offsets = {}
+        for leader, topics in wanted.items():
+            response = await self.ask(OffsetRequest(-1, int(committed), list(topics.items())), leader)
+            for topic, partitions in response.topics:
+                for partition, code, _, offset in partitions:
+                    check(code, topic, "Describe")
+                    offsets[Partition(topic, partition)] = offset
+        return offsets
+
+    async def leader(self, source: Partition) -> int:
+        key = TopicPartition(*source)
+        leader: int | None = self._client.cluster.leader_for_partition(key)
+        if leader is None or leader < 0:
+            await self.refresh()
+            leader = self._client.cluster.leader_for_partition(key)
+        if leader is None or leader < 0:
+            raise UnavailableError(f"{source} has no leader")
+        return leader
+
+
+def check(code: int, topic: str, right: str) -> None:
+    """Raise for the error code of a request that needs `right` on `topic`."""
+    if not code:
+        return
+    kind = errors.for_code(code)
+    if kind is errors.OffsetOutOfRangeError:
+        raise OutOfRangeError(topic)
+    if kind in (errors.TopicAuthorizationFailedError, errors.ClusterAuthorizationFailedError):
+        raise SetupError(f"not allowed to use topic {topic}: grant this user {right} on it")
+    raise UnavailableError(f"topic {topic} is not available: {kind.__name__} (error {code})")
+
+
+@asynccontextmanager
+async def connect(connection: Connection) -> AsyncIterator[Brokers]:
+    """Raises SetupError if the cluster refuses these settings, and UnavailableError if it doesn't answer."""
+    client = AIOKafkaClient(**connection.client_options(), request_timeout_ms=REQUEST_TIMEOUT_MS)
+    try:
+        try:
+            await client.bootstrap()
+        except errors.KafkaError:
+            raise await _diagnose(connection) from None
+        yield Brokers(client)
+    finally:
+        await close_client(client)
+
+
+async def close_client(client: Any) -> None:
+    # Closing waits for unsent bytes and for TLS's goodbye, which a frozen broker never allows.
+    with suppress(TimeoutError):
+        async with asyncio.timeout(1):
+            await client.close()
+
+
+async def _diagnose(connection: Connection) -> Exception:
+    """Find out why bootstrapping failed, which aiokafka only logs."""
+    options = connection.client_options()
+    causes = []
+    for host, port, _ in collect_hosts(options.pop("bootstrap_servers")):
+        server = f"{host}:{port}"
+        try:
+            (await create_conn(host, port, request_timeout_ms=3000, **options)).close()
+        except (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError):
+            return SetupError(
+                f"{server} refused user {connection.sasl_username!r} with {connection.sasl_mechanism}: "
+                "check sasl_username, the password, sasl_mechanism and security_protocol"
+            )
+        except ssl.SSLCertVerificationError as error:
+            return SetupError(f"the certificate of {server} is not trusted ({error.verify_message}): check tls_ca_file")
+        except (errors.KafkaError, ssl.SSLError, ConnectionResetError):
+            causes.append(
+                f"{server} hung up: if that goes on, check that its listener speaks {connection.security_protocol} "
+                "and whether it wants a client certificate (tls_cert_file)"
+            )
+        except OSError as error:
+            causes.append(f"{server}: {describe(error)}")
+    return UnavailableError(f"can't reach Kafka: {'; '.join(causes) or 'no metadata yet'}")

@@ -1,0 +1,172 @@
+"""Membership of the consumer group, which says who should own each home.
+
+The group is only advice: fencing is what keeps a second owner out. So work goes on through a rebalance, and the
+group's consumer reads no records.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, errors
+from aiokafka.protocol.group import HeartbeatRequest
+from aiokafka.structs import TopicPartition
+
+from placement_worker.kafka.assignor import HomeAssignor
+from placement_worker.kafka.brokers import Partition, close_client
+from placement_worker.kafka.errors import SetupError, UnavailableError, describe
+from placement_worker.kafka.settings import WorkerSettings
+from placement_worker.observe.logs import Outage
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.25
+_CHECK_SECONDS = 2.0
+_GIVE_UP_SECONDS = 20.0  # beyond the session timeout; then start again from the bootstrap servers
+
+
+class Group(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, settings: WorkerSettings, homes: int, assign: Callable[[list[Partition]], None]) -> None:
+        self.joined = False
+        self._settings, self._assign = settings, assign
+        self._assignor = HomeAssignor(homes)
+        self._consumer: Any = None
+        self._assigned: set[Partition] = set()
+        self._settled = False  # no rebalance is under way
+        self._ever_joined = False
+        self._unreported: dict[Partition, int] = {}
+        self._outage = Outage(log, "waiting for the consumer group", "the consumer group is back")
+
+    @property
+    def sources(self) -> list[Partition]:
+        """Every input partition, whoever owns it."""
+        topics = self._settings.topics
+        known = self._consumer.partitions_for_topic
+        return [Partition(topic, index) for topic in (topics.nodes, topics.tasks) for index in known(topic) or ()]
+
+    def report(self, offsets: dict[Partition, int]) -> None:
+        """Publish these committed offsets soon. They show lag; no worker resumes from them."""
+        self._unreported.update(offsets)
+
+    async def committed(self, sources: list[Partition]) -> dict[Partition, int]:
+        """The offsets that the owners of these partitions have reported."""
+        try:
+            found = await self._consumer._coordinator.fetch_committed_offsets([TopicPartition(*s) for s in sources])
+        except errors.KafkaError as error:
+            raise UnavailableError(describe(error)) from None
+        return {Partition(*source): committed.offset for source, committed in found.items()}
+
+    async def confirm(self, source: Partition) -> None:
+        """Wait until the coordinator itself agrees that this worker holds `source`."""
+        while not (await self._in_good_standing() and source in self._assigned):
+            await asyncio.sleep(_TICK_SECONDS)
+
+    async def run(self) -> None:
+        """Stay in the group until cancelled, then leave it."""
+        while True:
+            try:
+                await self._take_part()
+            except Exception as error:
+                problem = self._explain(error)
+                if isinstance(problem, SetupError) and not self._ever_joined:
+                    raise problem from None
+                self._outage.report(describe(problem))
+            await asyncio.sleep(1)
+
+    def on_partitions_revoked(self, revoked: Iterable[Any]) -> None:
+        self._settled = False
+
+    def on_partitions_assigned(self, assigned: Iterable[Any]) -> None:
+        for source in assigned:
+            self._consumer.seek(source, 0)  # or aiokafka would look for a position
+            self._consumer.pause(source)
+        self._assigned = {Partition(*source) for source in assigned}
+        self.joined = self._ever_joined = self._settled = True
+        self._assign(sorted(self._assigned))
+
+    async def _take_part(self) -> None:
+        settings = self._settings
+        session_ms = int(settings.session_timeout * 1000)
+        consumer = AIOKafkaConsumer(
+            **settings.client_options(),
+            group_id=settings.prefix,
+            enable_auto_commit=False,
+            auto_offset_reset="none",
+            partition_assignment_strategy=[self._assignor],
+            session_timeout_ms=session_ms,
+            heartbeat_interval_ms=min(500, session_ms // 4),
+            request_timeout_ms=session_ms + 5000,  # joining waits for the other members
+            metadata_max_age_ms=10_000,  # to notice added partitions
+            consumer_timeout_ms=60_000,
+        )
+        try:
+            async with asyncio.timeout(settings.session_timeout + _GIVE_UP_SECONDS) as watchdog:
+                await consumer.start()
+                self._consumer = consumer
+                consumer.subscribe([settings.topics.nodes, settings.topics.tasks], listener=self)
+                await self._attend(watchdog)
+        finally:
+            self.joined = self._settled = False
+            await self._leave(consumer)
+
+    async def _attend(self, watchdog: asyncio.Timeout) -> None:
+        loop = asyncio.get_running_loop()
+        checked = heard = time.monotonic()
+        while True:
+            await self._consumer.getmany()  # raises the group's errors, and shows aiokafka that we are alive
+            await self._publish_offsets()
+            if time.monotonic() - checked > _CHECK_SECONDS:
+                if await self._in_good_standing():
+                    watchdog.reschedule(loop.time() + self._settings.session_timeout + _GIVE_UP_SECONDS)
+                    heard = time.monotonic()
+                    self._outage.end()
+                checked = time.monotonic()
+                self.joined = checked - heard < self._settings.session_timeout + _CHECK_SECONDS
+            await asyncio.sleep(_TICK_SECONDS)
+
+    async def _in_good_standing(self) -> bool:
+        if not self._settled:
+            return False
+        coordinator = self._consumer._coordinator
+        generation = coordinator.generation
+        try:
+            reply = await coordinator._send_req(
+                HeartbeatRequest(coordinator.group_id, generation, coordinator.member_id)
+            )
+        except errors.KafkaError:
+            return False
+        return not reply.error_code and self._settled and generation == coordinator.generation > 0
+
+    async def _publish_offsets(self) -> None:
+        self._unreported = {source: at for source, at in self._unreported.items() if source in self._assigned}
+        if not (self._unreported and self._settled):
+            return
+        offsets = dict(self._unreported)
+        with suppress(errors.CommitFailedError, errors.IllegalStateError):  # a rebalance began; try again after it
+            await self._consumer.commit({TopicPartition(*source): at for source, at in offsets.items()})
+            self._unreported = {source: at for source, at in self._unreported.items() if offsets.get(source) != at}
+
+    async def _leave(self, consumer: Any) -> None:
+        with suppress(TimeoutError, errors.KafkaError):
+            async with asyncio.timeout(2):
+                await consumer.stop()
+                return
+        if consumer._fetcher:  # `stop` got stuck at the coordinator, and left the rest running
+            for task in (consumer._coordinator._heartbeat_task, consumer._coordinator._commit_refresh_task):
+                if task:
+                    task.cancel()
+            await consumer._fetcher.close()
+        await close_client(consumer._client)
+
+    def _explain(self, error: Exception) -> Exception:
+        group = self._settings.prefix
+        if isinstance(error, errors.GroupAuthorizationFailedError):
+            return SetupError(f"not allowed to join consumer group {group}: grant this user Read on it")
+        if isinstance(error, errors.InvalidSessionTimeoutError):
+            return SetupError("session_timeout is outside the brokers' group.min.session.timeout.ms and its maximum")
+        if isinstance(error, errors.InconsistentGroupProtocolError):
+            return SetupError(f"another program uses consumer group {group}: give it another group id")
+        return error

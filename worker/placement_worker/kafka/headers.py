@@ -1,0 +1,58 @@
+"""The record headers that the worker reads and writes: trace context, and the source of a forwarded record."""
+
+import hashlib
+import hmac
+import re
+
+from placement_worker.kafka.batches import Headers, Record
+from placement_worker.kafka.brokers import Partition
+
+SOURCE = "placement-source"
+_TRACEPARENT = re.compile(rb"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}").fullmatch
+_TRACESTATE = re.compile(rb"[\t -~]{1,512}").fullmatch
+
+
+def read_trace(headers: Headers) -> str | None:
+    """`traceparent`, then a space and `tracestate` if there is one. Invalid ones are ignored, as W3C asks."""
+    parent = state = None
+    for name, value in headers:
+        if name == "traceparent":
+            parent = value
+        elif name == "tracestate":
+            state = value
+    if not (parent and _TRACEPARENT(parent)):
+        return None
+    return (parent + b" " + state if state and _TRACESTATE(state) else parent).decode()
+
+
+def trace_headers(trace: str | None) -> Headers:
+    if trace is None:
+        return []
+    parent, _, state = trace.encode().partition(b" ")
+    return [("traceparent", parent), ("tracestate", state)] if state else [("traceparent", parent)]
+
+
+class Stamps:
+    """Signs where a forwarded record was first written, so that a header from anyone else is not believed."""
+
+    def __init__(self, key: bytes) -> None:
+        self._signer = hashlib.blake2b(key=key, digest_size=12)
+
+    def stamp(self, record: Record, partition: int, home: int) -> tuple[str, bytes]:
+        origin = b"%d:%d:" % (partition, record.offset)
+        return SOURCE, origin + self._signature(origin, home, record)
+
+    def origin(self, record: Record, source: Partition) -> tuple[int, int] | None:
+        """The partition and offset that a worker forwarded this record from, if one did."""
+        for name, value in record.headers:
+            if name == SOURCE and value and value.count(b":") == 2:
+                partition, offset, signature = value.split(b":")
+                expected = self._signature(b"%s:%s:" % (partition, offset), source.partition, record)
+                if hmac.compare_digest(signature, expected):
+                    return int(partition), int(offset)
+        return None
+
+    def _signature(self, origin: bytes, home: int, record: Record) -> bytes:
+        signer = self._signer.copy()
+        signer.update(b"%s%d:%s" % (origin, home, record.value or b""))
+        return signer.hexdigest().encode()

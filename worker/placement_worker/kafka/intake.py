@@ -1,0 +1,111 @@
+"""What becomes of each input record: applied, forwarded to its cell's home, or rejected."""
+
+from collections import defaultdict
+from contextlib import suppress
+from functools import lru_cache, partial
+
+import msgspec
+
+from placement_worker.engine import Engine
+from placement_worker.events.decode import cell_of, decode
+from placement_worker.events.model import TaskRelease, TaskRequest
+from placement_worker.events.rejection import Rejection
+from placement_worker.kafka.batches import Record
+from placement_worker.kafka.brokers import Partition
+from placement_worker.kafka.faults import EngineFaultError, Faults
+from placement_worker.kafka.headers import Stamps, read_trace, trace_headers
+from placement_worker.kafka.layout import Layout, home_of
+from placement_worker.kafka.producer import BATCH_BYTES, Outgoing
+from placement_worker.observe.observer import RoundReport
+
+_LARGEST_FORWARD = BATCH_BYTES - 4096  # leaves room for the key and headers
+_SLICE_BYTES = 256 << 10
+_REJECTION_BYTES = 1024
+
+
+class Intake:
+    def __init__(self, engine: Engine, layout: Layout, home: int, rejected_topic: str, faults: Faults) -> None:
+        self.outgoing: dict[Partition, list[Outgoing]] = defaultdict(list)
+        self._engine, self._home, self._faults = engine, home, faults
+        self._rejected = Partition(rejected_topic, home)
+        self._stamps = Stamps(layout.stamp_key)
+        self._home_of = lru_cache(maxsize=16_384)(partial(home_of, homes=layout.homes))
+        self._forwarding = False
+
+    def take(self, source: Partition, records: list[Record], now: int, report: RoundReport) -> int:
+        """Deal with the first records, and return how many: fewer than all if they are large or the engine is busy."""
+        engine, home, home_of, poisoned = self._engine, self._home, self._home_of, self._faults.poisoned
+        count = size = 0
+        for record in records:
+            count += 1
+            value = record.value
+            size += len(value) if value else 0
+            trace = read_trace(headers) if (headers := record.headers) else None
+            try:
+                if poisoned and (source, record.offset) in poisoned:
+                    raise _unprocessable(value)
+                # Strays come in runs, and reading only the cell is much cheaper than decoding.
+                if not (self._forwarding and self._forward(source, record, cell_of(value), trace, report)):
+                    event = decode(value)
+                    if home_of(event.cell) == home:
+                        engine.apply(event, now, trace)
+                    elif not self._forward(source, record, event.cell, trace, report):
+                        raise Rejection("invalid", "cell: the record was forwarded here, which is not its home")
+            except Rejection as rejection:
+                size += self._reject(source, record, rejection, now, trace, report)
+            except Exception as error:
+                self._faults.convict((source, record.offset), error)
+                raise EngineFaultError from error
+            if engine.busy or size > _SLICE_BYTES:
+                break
+        report.records += count
+        report.input_bytes += size
+        return count
+
+    def _forward(
+        self, source: Partition, record: Record, cell: str | None, trace: str | None, report: RoundReport
+    ) -> bool:
+        """Send the record on, if it belongs elsewhere and has not been forwarded before."""
+        self._forwarding = False
+        if cell is None or (home := self._home_of(cell)) == self._home or len(record.value or b"") > _LARGEST_FORWARD:
+            return False
+        if record.headers and self._stamps.origin(record, source):
+            return False
+        headers = [self._stamps.stamp(record, source.partition, home), *trace_headers(trace)]
+        self.outgoing[Partition(source.topic, home)].append((cell.encode(), record.value, headers))
+        report.forwarded += 1
+        self._forwarding = True
+        return True
+
+    def _reject(
+        self, source: Partition, record: Record, rejection: Rejection, now: int, trace: str | None, report: RoundReport
+    ) -> int:
+        """Only its home can tell whether a bad request is due a `task.failed`, so it goes there first."""
+        cell = cell_of(record.value)
+        if self._forward(source, record, cell, trace, report):
+            return 0
+        position = (source, record.offset)
+        if cell is not None and self._home_of(cell) == self._home and self._faults.may_refuse(position):
+            try:
+                self._engine.refuse(rejection, now, trace)
+            except Exception as error:
+                self._faults.convict(position, error)
+                raise EngineFaultError from error
+        partition, offset = self._stamps.origin(record, source) or (source.partition, record.offset)
+        event = rejection.report({"topic": source.topic, "partition": partition, "offset": offset}, record.value)
+        key = None if cell is None else cell.encode()
+        self.outgoing[self._rejected].append((key, msgspec.json.encode(event), trace_headers(trace)))
+        report.rejections.append(event)
+        return _REJECTION_BYTES
+
+
+def _unprocessable(value: bytes | None) -> Rejection:
+    rejection = Rejection("invalid", "the worker failed on this event; its log has the error")
+    with suppress(Exception):  # decoding may be what failed
+        event = decode(value)
+        rejection.cell = event.cell
+        if isinstance(event, TaskRequest | TaskRelease):
+            rejection.task, rejection.attempt = event.task, event.attempt
+        if isinstance(event, TaskRequest):
+            rejection.job, rejection.metadata, rejection.is_request = event.job, event.metadata, True
+    return rejection

@@ -1,0 +1,158 @@
+"""One home's transactional producer: aiokafka's, with deadlines, and never used again after a doubt."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from itertools import zip_longest
+from typing import Any
+
+from aiokafka import AIOKafkaProducer, errors
+from aiokafka.producer import sender
+from aiokafka.protocol.transaction import EndTxnRequest
+
+from placement_worker.kafka.batches import Headers
+from placement_worker.kafka.brokers import REQUEST_TIMEOUT_MS, Partition, close_client
+from placement_worker.kafka.errors import SetupError, UnavailableError, describe
+from placement_worker.kafka.settings import Connection
+
+BATCH_BYTES = 1_000_000  # just under Kafka's default limit
+DEADLINE_SECONDS = 20
+PRODUCER_OPTIONS = {
+    "acks": "all",
+    "max_batch_size": BATCH_BYTES,
+    "request_timeout_ms": REQUEST_TIMEOUT_MS,
+    "retry_backoff_ms": 25,
+    "transaction_timeout_ms": 30_000,
+}
+# A transaction can't begin until the broker has written the last one's markers. That takes a millisecond or two,
+# and aiokafka would wait for twenty.
+sender.BACKOFF_OVERRIDE = 0.001
+
+Outgoing = tuple[bytes | None, bytes | None, Headers]
+"""A record's key, value and headers."""
+
+
+class FencedError(UnavailableError):
+    """Another producer has taken the partition, or the transaction timed out."""
+
+
+class Transaction:
+    """Records sealed as bytes, to be committed together."""
+
+    def __init__(self, producer: Any, now: int) -> None:
+        self._new_batch = producer.create_batch
+        self._timestamp = now // 1000
+        self.batches: dict[Partition, list[Any]] = {}
+
+    @property
+    def size(self) -> int:
+        return sum(batch.size() for batches in self.batches.values() for batch in batches)
+
+    def add(self, target: Partition, records: Iterable[Outgoing]) -> None:
+        batches = self.batches.get(target)
+        append = batches[-1].append if batches else None
+        timestamp = self._timestamp
+        for key, value, headers in records:
+            while append is None or append(timestamp=timestamp, key=key, value=value, headers=headers) is None:
+                batch = self._new_batch()
+                self.batches.setdefault(target, []).append(batch)
+                append = batch.append
+
+
+class Producer:
+    """Use `fence` to get one. After any exception from `commit` the outcome is unknown, and it must be left."""
+
+    def __init__(self, connection: Connection, home: int) -> None:
+        self._id = f"{connection.prefix}.{home}"
+        self._producer = AIOKafkaProducer(**connection.client_options(), **PRODUCER_OPTIONS, transactional_id=self._id)
+        self._abandoned = False
+        self._commit_requests = 0
+        self._send = self._producer.client.send
+        self._producer.client.send = self._guarded_send
+        self._producer._txn_manager.increment_sequence_number = self._advance_sequence
+
+    def begin(self, now: int) -> Transaction:
+        return Transaction(self._producer, now)
+
+    async def commit(self, transaction: Transaction) -> dict[Partition, int]:
+        """Returns the offset of the last batch in each partition."""
+        producer = self._producer
+        sends: list[asyncio.Future[Any]] = []
+        self._commit_requests = 0
+        try:
+            async with self._deadline("a commit"):
+                await producer.begin_transaction()
+                # One batch of each partition at a time: they travel in one request.
+                for layer in zip_longest(*transaction.batches.values()):
+                    for (topic, partition), batch in zip(transaction.batches, layer, strict=True):
+                        if batch is not None:
+                            sends.append(await producer.send_batch(batch, topic, partition=partition))
+                # aiokafka would commit without a batch that failed.
+                written = [await send for send in sends]
+                await producer.commit_transaction()
+        finally:
+            for send in sends:
+                if not send.cancel() and not send.cancelled():
+                    send.exception()  # only the first failure is worth a report
+        return {Partition(batch.topic, batch.partition): batch.offset for batch in written}
+
+    async def start(self, topics: Iterable[str]) -> None:
+        async with self._deadline("fencing"):
+            await self._producer.start()
+            await self._producer.client.set_topics(list(topics))
+
+    async def abandon(self) -> None:
+        """Stop at once. aiokafka's own `stop` waits for undeliverable batches, and retries them for ever."""
+        self._abandoned = self._producer._closed = True
+        if task := self._producer._sender.sender_task:
+            task.cancel()
+            await asyncio.wait([task], timeout=0.2)
+            task.cancel()
+        await close_client(self._producer.client)
+
+    async def _guarded_send(self, broker: int, request: Any, **options: Any) -> Any:
+        if self._abandoned:
+            raise asyncio.CancelledError
+        if isinstance(request, EndTxnRequest):
+            self._commit_requests += 1
+            if self._commit_requests > 1:
+                # The first may still be on its way, and would then commit the next transaction half-written.
+                raise UnavailableError("the broker did not confirm a commit")
+        return await self._send(broker, request, **options)
+
+    def _advance_sequence(self, target: Any, count: int) -> None:
+        # Brokers expect 0 after the highest sequence number; aiokafka goes negative.
+        numbers = self._producer._txn_manager._sequence_numbers
+        numbers[target] = (numbers[target] + count) % 2**31
+
+    @asynccontextmanager
+    async def _deadline(self, action: str) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(DEADLINE_SECONDS):
+                yield
+        except TimeoutError:
+            raise UnavailableError(f"{action} got no answer from Kafka in {DEADLINE_SECONDS} s") from None
+        except (errors.KafkaError, AssertionError) as error:  # aiokafka asserts when it is used after a fatal error
+            raise self._explain(error, action) from None
+
+    def _explain(self, error: Exception, action: str) -> Exception:
+        if isinstance(error, errors.ProducerFenced):
+            return FencedError("another worker took the partition, or a transaction timed out")
+        if isinstance(error, errors.TransactionalIdAuthorizationFailed):
+            return SetupError(f"not allowed to use transactional id {self._id}: grant this user Write on it")
+        if isinstance(error, errors.TopicAuthorizationFailedError):
+            return SetupError(f"not allowed to write to a topic: grant this user Write on it ({error})")
+        if isinstance(error, errors.MessageSizeTooLargeError):
+            return SetupError("a record is larger than its topic allows: raise max.message.bytes on the topics")
+        return UnavailableError(f"{action} failed: {describe(error)}")
+
+
+@asynccontextmanager
+async def fence(connection: Connection, home: int) -> AsyncIterator[Producer]:
+    """Become the only producer of a home. Its last owner's open transaction is over when this returns."""
+    producer = Producer(connection, home)
+    try:
+        await producer.start(connection.topics)
+        yield producer
+    finally:
+        await producer.abandon()

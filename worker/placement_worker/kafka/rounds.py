@@ -1,0 +1,170 @@
+"""One round: apply a batch of input, let the engine decide, and seal the result as one bounded transaction."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from placement_worker.engine import Engine, Hold, Output
+from placement_worker.events.model import SECOND
+from placement_worker.kafka.brokers import Partition
+from placement_worker.kafka.changelog import progress_record
+from placement_worker.kafka.clock import Clock
+from placement_worker.kafka.faults import EngineFaultError, Faults, Position
+from placement_worker.kafka.feed import Feed
+from placement_worker.kafka.headers import trace_headers
+from placement_worker.kafka.inputs import Inputs
+from placement_worker.kafka.intake import Intake
+from placement_worker.kafka.layout import Layout
+from placement_worker.kafka.producer import Outgoing, Producer, Transaction
+from placement_worker.kafka.settings import Topics
+from placement_worker.observe.observer import Observer, RoundReport
+
+# What one transaction may hold. The last slice of work, or a gang, may go past it.
+MAX_RECORDS = 4000  # of each input partition
+MAX_INPUT_BYTES = 4 << 20
+MAX_WEIGHT = 16_000  # of the engine's output, in units of at most about 1 KiB
+_ROUND_SECONDS = 0.5  # slow work is published as it goes
+
+# How much is done between turns of the event loop, which carries the heartbeats and the commit in flight.
+_SLICE = 200
+_SLICE_SECONDS = 0.002
+
+
+class Sealed(NamedTuple):
+    transaction: Transaction
+    offsets: dict[Partition, int]
+    report: RoundReport
+
+
+class Rounds:
+    def __init__(
+        self, engine: Engine, inputs: Inputs, layout: Layout, topics: Topics, home: int, clock: Clock, faults: Faults
+    ) -> None:
+        self._engine, self._inputs, self._home, self._clock, self._faults = engine, inputs, home, clock, faults
+        self._intake = Intake(engine, layout, home, topics.rejected, faults)
+        self._decisions, self._state = Partition(topics.decisions, home), Partition(topics.state, home)
+        self._sealed: dict[Partition, int] = {}
+        self._yielded_at = self._ends_at = 0.0
+
+    @property
+    def backlogged(self) -> bool:
+        """Whether there is a full round of work, so that waiting would not make the next one any larger."""
+        inputs = self._inputs
+        return self._engine.busy or (inputs.ready and any(feed.buffered >= MAX_RECORDS for feed in inputs.feeds))
+
+    def seconds_to_next(self) -> float | None:
+        """When a round has work: 0 if now, None if only input can bring any."""
+        if self._engine.busy or self._inputs.ready or self._inputs.positions != self._sealed:
+            return 0
+        self._engine.hold = hold = self._inputs.hold
+        if hold is Hold.ROUNDS or (wake_at := self._engine.wake_at) is None:
+            return None
+        return max(0, wake_at - self._clock.now()) / SECOND
+
+    async def run(self, producer: Producer, observer: Observer) -> Sealed | None:
+        """None if there is nothing to commit."""
+        now = self._clock.now()
+        report = RoundReport(self._home, time.time_ns())
+        self._yielded_at = time.monotonic()
+        self._ends_at = self._yielded_at + _ROUND_SECONDS
+        careful = self._faults.careful(self._inputs.positions)
+        last = self._apply_one(now, report) if careful else None
+        if not careful:
+            await self._apply(now, report)
+        report.applied_ns = time.time_ns()
+        try:
+            await self._decide(now)
+            report.output = output = self._engine.take()
+            encoded = list(map(msgspec.json.encode, output.decisions))
+        except Exception as error:
+            raise self._blame(error, report, last) from error
+        positions = self._inputs.positions
+        if not (encoded or output.changes or positions != self._sealed):
+            return None
+        self._sealed = positions
+        report.decided_ns, report.waiting, report.lag = time.time_ns(), self._engine.waiting, self._inputs.lag
+        observer.decided(report)
+        transaction = producer.begin(now)
+        await self._breathe()
+        transaction.add(self._decisions, _decision_records(output, encoded))
+        await self._breathe()
+        no_headers = trace_headers(None)
+        transaction.add(self._state, ((key, value, no_headers) for key, value in output.changes))
+        transaction.add(self._state, [progress_record(positions)])
+        while self._intake.outgoing:
+            transaction.add(*self._intake.outgoing.popitem())
+        report.output_bytes = transaction.size
+        return Sealed(transaction, positions, report)
+
+    async def _apply(self, now: int, report: RoundReport) -> None:
+        for feed in self._inputs.feeds:
+            left = MAX_RECORDS if self._inputs.may_apply(feed) else 0
+            while left > 0 and feed.ready and not self._engine.busy:
+                left -= self._take(feed, min(left, _SLICE), now, report)
+                if self._engine.busy:
+                    await self._finish_eviction(now, report)
+                if report.input_bytes >= MAX_INPUT_BYTES or self._full:
+                    break
+                await self._breathe()
+
+    def _apply_one(self, now: int, report: RoundReport) -> Position | None:
+        for feed in self._inputs.feeds:
+            if feed.ready and self._inputs.may_apply(feed) and not self._engine.busy:
+                records = feed.peek(1)
+                self._take(feed, 1, now, report)
+                return (feed.source, records[0].offset) if records else None
+        return None
+
+    def _take(self, feed: Feed, limit: int, now: int, report: RoundReport) -> int:
+        count = self._intake.take(feed.source, feed.peek(limit), now, report)
+        feed.advance(count)
+        return count
+
+    async def _finish_eviction(self, now: int, report: RoundReport) -> None:
+        try:
+            await self._resume(now)
+        except Exception as error:
+            raise self._blame(error, report, None) from error
+
+    async def _decide(self, now: int) -> None:
+        engine = self._engine
+        engine.hold = hold = self._inputs.hold
+        if engine.busy:
+            await self._resume(now)
+        elif hold is not Hold.ROUNDS and (wake_at := engine.wake_at) is not None and wake_at <= now:
+            engine.run(now, _SLICE)
+            await self._resume(now)
+
+    async def _resume(self, now: int) -> None:
+        while self._engine.busy and not self._full:
+            await self._breathe()
+            self._engine.resume(now, _SLICE)
+
+    @property
+    def _full(self) -> bool:
+        return self._engine.weight >= MAX_WEIGHT or time.monotonic() > self._ends_at
+
+    async def _breathe(self) -> None:
+        if time.monotonic() - self._yielded_at > _SLICE_SECONDS:
+            await asyncio.sleep(0)
+            self._yielded_at = time.monotonic()
+
+    def _blame(self, error: Exception, report: RoundReport, only_event: Position | None) -> EngineFaultError:
+        if only_event is not None and only_event not in self._faults.poisoned:
+            self._faults.convict(only_event, error)
+        elif report.records and only_event is None:
+            self._faults.suspect(self._inputs.positions, error)
+        else:
+            self._faults.suspend(self._engine.active_cell, error)
+        return EngineFaultError()
+
+
+def _decision_records(output: Output, encoded: list[bytes]) -> Iterator[Outgoing]:
+    keys = [decision.cell.encode() for decision in output.decisions]
+    headers = [trace_headers(None)] * len(keys)
+    for index, (trace, _) in output.traces.items():
+        headers[index] = trace_headers(trace)
+    return zip(keys, encoded, headers, strict=True)

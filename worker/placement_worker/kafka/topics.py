@@ -1,0 +1,100 @@
+"""Creating the topics, and refusing settings that would lose data."""
+
+import logging
+from collections.abc import Iterable
+
+from aiokafka import errors
+from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
+from aiokafka.protocol.metadata import MetadataRequest
+
+from placement_worker.kafka.brokers import REQUEST_TIMEOUT_MS, Brokers, check
+from placement_worker.kafka.errors import SetupError, UnavailableError
+from placement_worker.kafka.producer import BATCH_BYTES
+from placement_worker.kafka.settings import WorkerSettings
+
+log = logging.getLogger(__name__)
+
+DEFAULT_PARTITIONS = 8
+_TOPIC_RESOURCE = 2
+_ALL_TOPICS = {"cleanup.policy": "delete", "max.message.bytes": str(4 << 20), "unclean.leader.election.enable": "false"}
+# Small segments, because the newest one is never compacted and every restore reads it.
+_STATE_TOPIC = {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "delete.retention.ms": str(86_400_000)}
+
+
+async def partition_counts(brokers: Brokers, topics: Iterable[str]) -> dict[str, int]:
+    """How many partitions each existing topic has. Creates nothing."""
+    response = await brokers.ask(MetadataRequest(list(topics), allow_auto_topic_creation=False))
+    counts = {}
+    for code, topic, _, partitions in response.topics:
+        if code != errors.UnknownTopicOrPartitionError.errno:
+            check(code, topic, "Describe")
+            counts[topic] = len(partitions)
+    return counts
+
+
+async def ensure_topics(brokers: Brokers, settings: WorkerSettings) -> dict[str, int]:
+    """Create the missing topics, check all, and return their partition counts."""
+    topics = settings.topics
+    counts = await partition_counts(brokers, topics)
+    if missing := [topic for topic in topics if topic not in counts]:
+        wanted = counts.get(topics.state) or settings.partitions or min(counts.values(), default=DEFAULT_PARTITIONS)
+        if topics.state not in counts:
+            check_partitions(counts, wanted)
+        await _create(brokers, settings, missing, wanted)
+        counts = await partition_counts(brokers, topics)
+        if len(counts) < len(topics):
+            raise UnavailableError("the new topics are not visible yet")
+    for topic in topics:
+        await checked_config(brokers, topic, compacted=topic == topics.state)
+    return counts
+
+
+def check_partitions(counts: dict[str, int], homes: int) -> None:
+    for topic, count in counts.items():
+        if count < homes:
+            raise SetupError(
+                f"topic {topic} has {count} partition(s), but cells are spread over {homes}: add some with "
+                f"`kafka-topics.sh --alter --topic {topic} --partitions {homes}`"
+            )
+
+
+async def checked_config(brokers: Brokers, topic: str, *, compacted: bool) -> dict[str, str]:
+    """The topic's settings, if they are safe."""
+    response = await brokers.ask(DescribeConfigsRequest([(_TOPIC_RESOURCE, topic, None)]))
+    code, _, _, _, entries = response.resources[0]
+    check(code, topic, "DescribeConfigs")
+    config = {name: value for name, value, *_ in entries}
+
+    def refuse(name: str, wanted: object, harm: str) -> SetupError:
+        return SetupError(
+            f"topic {topic} has {name}={config[name]}, so {harm}: change it with "
+            f"`kafka-configs.sh --alter --topic {topic} --add-config {name}={wanted}`"
+        )
+
+    policy = {word.strip() for word in config["cleanup.policy"].split(",")}
+    if compacted and policy != {"compact"}:
+        raise refuse("cleanup.policy", "compact", "Kafka would not keep exactly the latest state")
+    if not compacted and "compact" in policy:
+        raise refuse("cleanup.policy", "delete", "Kafka would drop all but the last event of each cell")
+    if int(config["max.message.bytes"]) < BATCH_BYTES:
+        raise refuse("max.message.bytes", _ALL_TOPICS["max.message.bytes"], "the worker's batches would not fit")
+    return config
+
+
+async def _create(brokers: Brokers, settings: WorkerSettings, topics: list[str], partitions: int) -> None:
+    replicas = settings.replication_factor or min(3, brokers.count)
+    common = _ALL_TOPICS | {"min.insync.replicas": "2" if replicas >= 3 else "1"}
+    configs = {topic: common | _STATE_TOPIC if topic == settings.topics.state else common for topic in topics}
+    wanted = [(topic, partitions, replicas, (), list(config.items())) for topic, config in configs.items()]
+    response = await brokers.ask(CreateTopicsRequest(wanted, REQUEST_TIMEOUT_MS // 2, False))
+    for topic, code, message in response.topic_errors:
+        kind = errors.for_code(code)
+        if not code:
+            log.info("created a topic", extra={"topic": topic, "partitions": partitions, "replicas": replicas})
+        elif kind.retriable or kind is errors.TopicAuthorizationFailedError:
+            check(code, topic, "Create")
+        elif kind is not errors.TopicAlreadyExistsError:
+            raise SetupError(
+                f"can't create topic {topic} with {partitions} partition(s) and replication_factor {replicas}: "
+                f"{message} Change those settings, or create the topic yourself"
+            )
