@@ -9,7 +9,7 @@ import pytest
 from placement_worker.devbroker import BrokerError, free_port
 from placement_worker.devbroker.tether import TetheredProcess
 from tests.support.topics import create_topic, read_events, send
-from tests.support.waiting import wait_until
+from tests.support.waiting import listening, wait_until
 from tests.support.workers import PLACEMENT_WORKER
 
 pytestmark = pytest.mark.usefixtures("kafka_installation")
@@ -31,11 +31,6 @@ def refusal(port, data):
     assert result.returncode == 2
     assert "Traceback" not in result.stderr
     return result.stderr
-
-
-def listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def test_data_outlives_the_command_and_the_jvm_does_not(tmp_path):

@@ -7,8 +7,6 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.support.waiting import wait_until
 
-TOPIC_SUFFIXES = ("nodes", "tasks", "decisions", "rejected", "state")
-
 
 def client_settings(address, settings=None):
     return {"bootstrap.servers": address, "log_level": 2, **(settings or {})}

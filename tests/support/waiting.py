@@ -1,5 +1,6 @@
 """Waiting on conditions, never on the clock."""
 
+import socket
 import time
 
 
@@ -11,3 +12,8 @@ def wait_until(condition, what, timeout=90, interval=0.1):
             raise AssertionError(f"waited {timeout} s in vain for {what() if callable(what) else what}")
         time.sleep(interval)
     return value
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

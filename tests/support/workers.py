@@ -11,6 +11,7 @@ from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
 PLACEMENT_WORKER = (str(Path(sys.executable).with_name("placement-worker")),)
+QUICK_FAILOVER = {"PLACEMENT_SESSION_TIMEOUT": "2s"}
 
 
 class Worker:
@@ -32,6 +33,7 @@ class Worker:
 
     def start(self):
         with self.log_path.open("ab") as log:
+            self._log_start = log.tell()
             self.process = TetheredProcess(self.command, cwd=ROOT, env=self._env, stdout=log, stderr=subprocess.STDOUT)
 
     @property
@@ -51,6 +53,11 @@ class Worker:
             return found
 
         wait_until(logged, lambda: f"{text!r} in the log:\n{self.log[-3000:]}", timeout)
+
+    def wait_until_serving(self, timeout=90):
+        """Wait until it has taken a partition since its latest start."""
+        earlier = self.log_path.read_bytes()[: self._log_start].count(b"took the partition")
+        self.wait_for_log("took the partition", earlier + 1, timeout)
 
     def stop(self, timeout=60):
         """Send SIGTERM and return the exit status. It raises if the worker does not end."""
