@@ -21,3 +21,40 @@ test: lint
 
 test-long: $(READY)
 	$(BIN)/pytest -m long
+
+.PHONY: bench
+bench: $(READY)
+	$(BIN)/python -m benchmarks $(ONLY) $(if $(OPENB),--openb "$(OPENB)") $(if $(PEERS),--peers "$(PEERS)") $(FLAGS)
+
+# The demo and the local stack need none of the development tools.
+$(VENV)/.runnable: pyproject.toml constraints.txt
+	@echo "Installing into $(VENV) ..."
+	@$(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e .
+	@touch $@
+
+.PHONY: demo run chaos
+demo: $(VENV)/.runnable
+	@$(BIN)/python -m examples.demo
+
+run: $(VENV)/.runnable
+	@exec $(BIN)/python -m examples.demo.serve $(FLAGS)
+
+chaos: $(READY)
+	$(BIN)/python -m tests.chaos $(SEED)
+
+.PHONY: schemas asyncapi-parser fuzz
+schemas: $(READY)
+	$(BIN)/python -m placement_worker.events.schemas schemas
+
+# Without npm, the one test that needs the parser skips, or fails under CI.
+test: $(if $(shell command -v npm),asyncapi-parser)
+asyncapi-parser: .local/asyncapi/node_modules
+.local/asyncapi/node_modules:
+	-npm install --prefix .local/asyncapi --no-package-lock --ignore-scripts --no-audit --no-fund @asyncapi/parser@3.6.6
+
+FUZZ ?= decoder quantity times version engine
+FUZZ_SECONDS ?= 120
+fuzz: $(READY)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
+	set -e; for target in $(FUZZ); do $(BIN)/python -m tests.events.fuzz .local/fuzz $$target -max_total_time=$(FUZZ_SECONDS); done

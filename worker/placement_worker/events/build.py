@@ -21,6 +21,8 @@ _specs: BoundedCache[Spec, Spec] = BoundedCache()
 
 def build_event(given: dict[str, Any], size: int) -> InputEvent:
     """`size` is that of the event's JSON. The caller adds the metadata."""
+    if given.get("type") is None:
+        raise BadValue(f"this field is required: one of {', '.join(wire.EVENT_TYPES)}").inside("type")
     try:
         kind = wire.EVENT_TYPES[choice(given.get("type"), wire.EVENT_TYPES)]
     except BadValue as error:

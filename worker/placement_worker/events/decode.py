@@ -25,7 +25,7 @@ from placement_worker.events.rejection import Rejection
 from placement_worker.events.times import parse_duration, parse_time
 from placement_worker.events.values import BadValue, show, too_large
 
-__all__ = ["cell_of", "decode", "decode_plainly", "spec_from_json"]
+__all__ = ["cell_of", "decode", "decode_plainly"]
 
 
 class _Shortcut(Struct, tag_field="type", forbid_unknown_fields=True, gc=False):
@@ -63,8 +63,7 @@ else:
 
 _decode_shortcut = msgspec.json.Decoder(_Request | _Release).decode
 _join = b"\0".join
-_specs_by_fields: BoundedCache[bytes, Spec] = BoundedCache()
-_specs_by_json: BoundedCache[bytes, Spec] = BoundedCache()
+_specs: BoundedCache[bytes, Spec] = BoundedCache()
 _needs: BoundedCache[bytes, Amounts] = BoundedCache()
 _particulars: BoundedCache[bytes, Fields] = BoundedCache()
 
@@ -79,7 +78,7 @@ def decode(raw: bytes | None) -> InputEvent:
         if type(given) is _Release:
             return TaskRelease(given.cell, at, given.task, given.attempt, given.outcome)
         key = _join(astuple(given)[_SPEC_START:])
-        spec = _specs_by_fields.get(key) or _learn_spec(key)
+        spec = _specs.get(key) or _learn_spec(key)
         key = _join((given.resources,))  # the quickest way from a Raw to bytes
         needs = _needs.get(key)
         if needs is None:
@@ -104,7 +103,7 @@ def decode(raw: bytes | None) -> InputEvent:
 
 
 def _learn_spec(key: bytes) -> Spec:
-    return _specs_by_fields.keep(key, build_spec(_read_joined(SPEC_FIELDS, key), len(key)), len(key))
+    return _specs.keep(key, build_spec(_read_joined(SPEC_FIELDS, key), len(key)), len(key))
 
 
 def _learn_particulars(key: bytes) -> Fields:
@@ -113,23 +112,8 @@ def _learn_particulars(key: bytes) -> Fields:
 
 def _read_joined(names: tuple[str, ...], key: bytes) -> Fields:
     _check_depth(key, MAX_DEPTH - 1)
-    return _read_request_fields({n: decode_value(raw) for n, raw in zip(names, key.split(b"\0"), strict=True) if raw})
-
-
-def _read_request_fields(given: dict[str, Any]) -> Fields:
-    return read_object(wire.TaskRequest, given | {"task": "any"})
-
-
-def spec_from_json(raw: bytes) -> Spec:
-    """The inverse of `spec_to_json`. Raises ValueError for anything else."""
-    if spec := _specs_by_json.get(raw):
-        return spec
-    try:
-        _check_depth(raw)
-        fields = _read_request_fields(_parse_object(raw))
-    except Rejection as rejection:
-        raise ValueError(rejection.message) from None
-    return _specs_by_json.keep(raw, build_spec(fields, len(raw)), len(raw))
+    given = {name: decode_value(raw) for name, raw in zip(names, key.split(b"\0"), strict=True) if raw}
+    return read_object(wire.TaskRequest, given | {"task": "any"})  # the one required field
 
 
 def decode_plainly(raw: bytes | None) -> InputEvent:

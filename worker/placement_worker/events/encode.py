@@ -3,19 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from placement_worker.events import model
-from placement_worker.events.cache import BoundedCache
 from placement_worker.events.metadata import metadata_value
 from placement_worker.events.model import AnyOf, Constraint, InputEvent, Spec
 from placement_worker.events.quantity import format_amounts, format_quantity
 from placement_worker.events.times import format_duration, format_time
 from placement_worker.events.values import attribute_name
 
-__all__ = ["spec_to_json", "to_wire"]
+__all__ = ["to_wire"]
 
 _TYPES = {
     model.NodeUpdate: "node.update",
@@ -29,7 +27,6 @@ _DURATIONS = (
     "at", "runtime", "preferred_wait", "timeout", "reserve_after", "retry_interval", "stop_grace", "dedupe_window",
 )  # fmt: skip
 _SPEC_DEFAULTS = asdict(Spec())
-_spec_json: BoundedCache[Spec, bytes] = BoundedCache()
 
 
 def to_wire(event: InputEvent) -> dict[str, Any]:
@@ -42,15 +39,6 @@ def to_wire(event: InputEvent) -> dict[str, Any]:
         del fields["spec"]
         fields = {name: value for name, value in fields.items() if value != ()} | _spec_fields(event.spec)
     return {"type": _TYPES[type(event)]} | _write(fields)
-
-
-def spec_to_json(spec: Spec) -> bytes:
-    """A JSON object of request fields."""
-    raw = _spec_json.get(spec)
-    if raw is None:
-        raw = msgspec.json.encode(_write(_spec_fields(spec)))
-        _spec_json.keep(spec, raw, len(raw))
-    return raw
 
 
 def _spec_fields(spec: Spec) -> dict[str, Any]:

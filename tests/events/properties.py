@@ -1,0 +1,101 @@
+"""What must hold for any bytes at all. The fuzzers search for exceptions, and the tests try a quick sample."""
+
+import math
+import re
+from contextlib import suppress
+from fractions import Fraction
+
+import msgspec
+
+from placement_worker.events.decode import cell_of, decode, decode_plainly
+from placement_worker.events.encode import to_wire
+from placement_worker.events.limits import MAX_AMOUNT, MAX_DURATION
+from placement_worker.events.model import Comparison, TaskRequest
+from placement_worker.events.operators import describe, predicate
+from placement_worker.events.quantity import format_quantity, parse_amounts, parse_quantity
+from placement_worker.events.rejection import Rejection
+from placement_worker.events.times import format_duration, format_time, parse_duration, parse_time
+from placement_worker.events.values import BadValue
+from placement_worker.events.versions import parse_requirement, parse_version, satisfies
+
+PLAIN_NUMBER = re.compile(r"[0-9]{1,60}(\.[0-9]{1,60})?(e-?[0-9]{1,2})?")
+
+
+def check_decoder(raw):
+    try:
+        event = decode(raw)
+    except Rejection as rejection:
+        assert rejection.cell == cell_of(raw)
+        assert rejection.message.isprintable()
+        assert len(msgspec.json.encode(rejection.report({}, raw))) < 20_000
+        return
+    assert event.cell == cell_of(raw)
+    assert event == decode_plainly(raw)
+    assert event == decode(msgspec.json.encode(to_wire(event)))
+    if isinstance(event, TaskRequest):
+        for constraint in event.spec.constraints:
+            assert describe(constraint).isprintable()
+            if isinstance(constraint, Comparison):
+                assert {predicate(constraint)(text) for text in (None, "", event.task)} <= {True, False}
+
+
+def check_quantity(raw):
+    text = raw.decode(errors="replace")
+    for name in ("cpu", "memory"):
+        amount = from_map = None
+        with suppress(BadValue):
+            amount = parse_quantity(text, in_bytes=name == "memory")
+        with suppress(BadValue):
+            from_map = dict(parse_amounts({name: text})).get(name, 0)
+        assert amount == from_map
+        if PLAIN_NUMBER.fullmatch(text):
+            exact = math.ceil(Fraction(text) * 1000)
+            assert amount == (exact if exact <= MAX_AMOUNT else None)
+        if amount is not None:
+            assert 0 <= amount <= MAX_AMOUNT
+            assert parse_quantity(format_quantity(name, amount), in_bytes=name == "memory") == amount
+
+
+def check_times(raw):
+    text = raw.decode(errors="replace")
+    duration = time = 0
+    with suppress(BadValue):
+        duration = parse_duration(text)
+    with suppress(BadValue):
+        time = parse_time(text)
+    assert 0 <= duration <= MAX_DURATION
+    assert parse_duration(format_duration(duration)) == duration
+    assert parse_time(format_time(time)) == time
+
+
+def check_version(raw):
+    text = raw.decode(errors="replace")
+    try:
+        terms = parse_requirement(text)
+    except BadValue:
+        return
+    assert satisfies("1.2", terms) == satisfies("v1.02.0-rc1", terms)
+    if parse_version(text) and "," not in text:
+        assert satisfies(text, terms)
+        assert not satisfies(text, parse_requirement("!= " + text))
+
+
+def check_engine(raw):
+    """Whatever the decoder lets through, the engine takes or rejects."""
+    from placement_worker.simulate.simulation import simulate
+
+    last_seq = {}
+    for event in simulate(raw.split(b"\n")):
+        output = msgspec.json.decode(msgspec.json.encode(event))
+        if output["type"] != "event.rejected":
+            assert output["seq"] == last_seq.get(output["cell"], 0) + 1
+            last_seq[output["cell"]] = output["seq"]
+
+
+TARGETS = {
+    "decoder": check_decoder,
+    "quantity": check_quantity,
+    "times": check_times,
+    "version": check_version,
+    "engine": check_engine,
+}
