@@ -47,7 +47,8 @@ def update_node(cell, event):
         if any(node.gpu_count <= device < old_gpu_count for device in placement.gpus):
             cell.evict(placement, "revoked")
     shrunk = [name for name, amount in old_pool.items() if node.revocable.get(name, 0) < amount]
-    for placement in sorted(placed_on(cell, node)[::-1], key=lambda each: each.task.spec.priority):
+    newest_first = placed_on(cell, node)[::-1]
+    for placement in sorted(newest_first, key=lambda each: each.task.spec.priority):
         if any(name in shrunk and Room(node, cell.placed).pool[name] < 0 for name in placement.pooled):
             cell.evict(placement, "revoked")
     for task in list(cell.waiting):
