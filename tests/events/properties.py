@@ -15,7 +15,7 @@ from placement_worker.events.operators import describe, predicate
 from placement_worker.events.quantity import format_quantity, parse_amounts, parse_quantity
 from placement_worker.events.rejection import Rejection
 from placement_worker.events.times import format_duration, format_time, parse_duration, parse_time
-from placement_worker.events.values import BadValue
+from placement_worker.events.values import BadValue, Number
 from placement_worker.events.versions import parse_requirement, parse_version, satisfies
 
 PLAIN_NUMBER = re.compile(r"[0-9]{1,60}(\.[0-9]{1,60})?(e-?[0-9]{1,2})?")
@@ -51,6 +51,8 @@ def check_quantity(raw):
         if PLAIN_NUMBER.fullmatch(text):
             exact = math.ceil(Fraction(text) * 1000)
             assert amount == (exact if exact <= MAX_AMOUNT else None)
+            if amount is not None:
+                assert dict(parse_amounts({name: Number(text)})).get(name, 0) == exact
         if amount is not None:
             assert 0 <= amount <= MAX_AMOUNT
             assert parse_quantity(format_quantity(name, amount), in_bytes=name == "memory") == amount

@@ -177,6 +177,7 @@ def test_explosive_input_is_too_large_and_still_has_an_owner(field):
         (b'{"type": "task.request", "task": "t"', "column"),
         (b'{"type": "task.request", "task": "t"} {}', "column"),
         (b'{"type": "task.request", "task": "t", "resources": {"cpu": NaN}}', "column"),
+        (b'{"type": "task.request", "task": "t", "timeout": "\x93", "timeout": 1}', "not UTF-8"),
         (b'{"type": "task.request", "task": "\xff"}', "byte 35 is not UTF-8"),
         (b'{"type": "task.request", "task": "t", "metadata": {"a": "\xed\xa0\x80"}}', "not UTF-8"),
         (b'{"type": "task.request", "task": "t", "metadata": {"a": "\\ud800"}}', "surrogate"),

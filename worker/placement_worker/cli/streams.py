@@ -28,9 +28,12 @@ def reporting_file_errors() -> Iterator[None]:
         yield
         sys.stdout.flush()
     except (FileError, OSError) as error:
-        if isinstance(error, OSError):  # so that the flush at exit doesn't fail in its turn
+        message = str(error)
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        elif isinstance(error, OSError):  # of standard output: its flush at exit would fail in its turn
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
             raise typer.Exit(_KILLED_BY_SIGPIPE) from None
-        typer.echo(f"error: {error}", err=True)
+        typer.echo(f"error: {message}", err=True)
         raise typer.Exit(2) from None

@@ -56,13 +56,12 @@ _SPEC_START = len(_RequestHead.__struct_fields__)
 if TYPE_CHECKING:
     _Request = _RequestHead
 else:
-    # Left-out fields are empty, so that joining all of them with a byte that JSON never holds makes a short key.
     _Request = msgspec.defstruct(
-        "_Request", [(name, Raw, b"") for name in SPEC_FIELDS], bases=(_RequestHead,), tag="task.request", gc=False
+        "_Request", [(name, Raw, NULL) for name in SPEC_FIELDS], bases=(_RequestHead,), tag="task.request", gc=False
     )
 
 _decode_shortcut = msgspec.json.Decoder(_Request | _Release).decode
-_join = b"\0".join
+_encode = msgspec.json.Encoder().encode
 _specs: BoundedCache[bytes, Spec] = BoundedCache()
 _needs: BoundedCache[bytes, Amounts] = BoundedCache()
 _particulars: BoundedCache[bytes, Fields] = BoundedCache()
@@ -74,12 +73,14 @@ def decode(raw: bytes | None) -> InputEvent:
         return decode_plainly(raw)
     try:
         given = _decode_shortcut(raw)
+        if not raw.isascii():
+            raw.decode()  # nothing else looks inside a value that a repeated key hides
         at = None if given.at is None else parse_duration(given.at)
         if type(given) is _Release:
             return TaskRelease(given.cell, at, given.task, given.attempt, given.outcome)
-        key = _join(astuple(given)[_SPEC_START:])
+        key = _encode(astuple(given)[_SPEC_START:])
         spec = _specs.get(key) or _learn_spec(key)
-        key = _join((given.resources,))  # the quickest way from a Raw to bytes
+        key = _encode(given.resources)
         needs = _needs.get(key)
         if needs is None:
             needs = _needs.keep(key, () if key == b"null" else check_needs(parse_amounts(decode_value(key))), len(key))
@@ -87,7 +88,7 @@ def decode(raw: bytes | None) -> InputEvent:
         if given.metadata is not NULL:
             request.metadata = parse_metadata(bytes(given.metadata))
         if given.gang is not NULL or given.replaces is not NULL:
-            key = _join((given.gang, given.replaces))
+            key = _encode((given.gang, given.replaces))
             particulars = _particulars.get(key) or _learn_particulars(key)
             request.gang, request.replaces = particulars.get("gang"), particulars.get("replaces")
         if given.deadline is not None:
@@ -103,16 +104,17 @@ def decode(raw: bytes | None) -> InputEvent:
 
 
 def _learn_spec(key: bytes) -> Spec:
-    return _specs.keep(key, build_spec(_read_joined(SPEC_FIELDS, key), len(key)), len(key))
+    return _specs.keep(key, build_spec(_read_key(SPEC_FIELDS, key), len(key)), len(key))
 
 
 def _learn_particulars(key: bytes) -> Fields:
-    return _particulars.keep(key, build_particulars(_read_joined(("gang", "replaces"), key)), len(key))
+    return _particulars.keep(key, build_particulars(_read_key(("gang", "replaces"), key)), len(key))
 
 
-def _read_joined(names: tuple[str, ...], key: bytes) -> Fields:
-    _check_depth(key, MAX_DEPTH - 1)
-    given = {name: decode_value(raw) for name, raw in zip(names, key.split(b"\0"), strict=True) if raw}
+def _read_key(names: tuple[str, ...], key: bytes) -> Fields:
+    """A key is a JSON array of the named fields, so it is as deep as they make the event."""
+    _check_depth(key)
+    given = dict(zip(names, decode_value(key), strict=True))
     return read_object(wire.TaskRequest, given | {"task": "any"})  # the one required field
 
 
@@ -137,8 +139,8 @@ def decode_plainly(raw: bytes | None) -> InputEvent:
     raise identify(rejection, raw)
 
 
-def _check_depth(raw: bytes, limit: int = MAX_DEPTH) -> None:
-    if is_too_deep(raw, limit):
+def _check_depth(raw: bytes) -> None:
+    if is_too_deep(raw):
         raise too_large(f"the event is nested past the limit of {MAX_DEPTH} levels")
 
 

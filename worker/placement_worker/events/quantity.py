@@ -80,7 +80,7 @@ def parse_amounts(given: object) -> Amounts:
         for name, value in given.items():
             if not 0 < len(name) <= MAX_NAME_CHARS:
                 values.name(name)
-            # Whole numbers, bare or with a unit, are most of all input and need no decimal arithmetic.
+            # The usual spellings need no decimal arithmetic.
             amount = 0
             if type(value) is int:
                 amount = value * UNIT
@@ -89,6 +89,10 @@ def parse_amounts(given: object) -> Amounts:
                 if digits.isdigit() and digits.isascii() and len(digits) < 20:
                     units = _LARGE_UNITS if name in BYTE_RESOURCES else _UNITS
                     amount = int(digits) * units.get(value[len(digits) :], 0)
+            elif type(value) is Number:
+                digits, _, fraction = value.text.partition(".")
+                if digits.isdigit() and fraction.isdigit() and len(digits) < 20 and len(fraction) <= 3:
+                    amount = int(digits + fraction.ljust(3, "0"))
             if 0 < amount <= MAX_AMOUNT or (amount := parse_quantity(value, name in BYTE_RESOURCES)):
                 amounts.append((name, amount))
     except BadValue as error:
