@@ -54,13 +54,13 @@ async def _serve(settings: WorkerSettings) -> None:
 
     from placement_worker.kafka.worker import Worker
 
-    _tune_garbage_collector()
+    tune_garbage_collector()
     log.info("starting", extra={"servers": settings.bootstrap_servers, "prefix": settings.prefix})
     with suppress(asyncio.CancelledError):
         await Worker(settings).run()
 
 
-def _tune_garbage_collector() -> None:
+def tune_garbage_collector() -> None:
     """A round makes many objects that die with it. Collect rarely enough that most are gone by then."""
     gc.freeze()
     gc.set_threshold(100_000, 10, 10)

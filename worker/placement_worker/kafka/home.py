@@ -168,7 +168,7 @@ class Home:
     async def _replay(self, brokers: Brokers, producer: Producer) -> Restored:
         """Once our marker can be read, so can all that earlier owners committed."""
         state = Partition(self._settings.topics.state, self._index)
-        marking = producer.begin(self._clock.now())
+        marking = producer.begin()
         marking.add(state, [MARKER])
         marker = (await producer.commit(marking))[state]
         return await replay(brokers, state, Restorer(self._settings.policy), marker)

@@ -1,6 +1,7 @@
 """One home's transactional producer: aiokafka's, with deadlines, and never used again after a doubt."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from itertools import zip_longest
@@ -39,9 +40,9 @@ class FencedError(UnavailableError):
 class Transaction:
     """Records sealed as bytes, to be committed together."""
 
-    def __init__(self, producer: Any, now: int) -> None:
+    def __init__(self, producer: Any) -> None:
         self._new_batch = producer.create_batch
-        self._timestamp = now // 1000
+        self._timestamp = int(time.time() * 1000)  # not the engine's time: brokers refuse one far ahead
         self.batches: dict[Partition, list[Any]] = {}
 
     @property
@@ -71,8 +72,8 @@ class Producer:
         self._producer.client.send = self._guarded_send
         self._producer._txn_manager.increment_sequence_number = self._advance_sequence
 
-    def begin(self, now: int) -> Transaction:
-        return Transaction(self._producer, now)
+    def begin(self) -> Transaction:
+        return Transaction(self._producer)
 
     async def commit(self, transaction: Transaction) -> dict[Partition, int]:
         """Returns the offset of the last batch in each partition."""

@@ -87,7 +87,7 @@ class Rounds:
         self._sealed = positions
         report.decided_ns, report.waiting, report.lag = time.time_ns(), self._engine.waiting, self._inputs.lag
         observer.decided(report)
-        transaction = producer.begin(now)
+        transaction = producer.begin()
         await self._breathe()
         transaction.add(self._decisions, _decision_records(output, encoded))
         await self._breathe()

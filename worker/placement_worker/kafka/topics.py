@@ -16,7 +16,12 @@ log = logging.getLogger(__name__)
 
 DEFAULT_PARTITIONS = 8
 _TOPIC_RESOURCE = 2
-_ALL_TOPICS = {"cleanup.policy": "delete", "max.message.bytes": str(4 << 20), "unclean.leader.election.enable": "false"}
+_RECORD_BYTES = 4 << 20  # room for the largest decision or state record
+_ALL_TOPICS = {
+    "cleanup.policy": "delete",
+    "max.message.bytes": str(_RECORD_BYTES),
+    "unclean.leader.election.enable": "false",
+}
 # Small segments, because the newest one is never compacted and every restore reads it.
 _STATE_TOPIC = {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "delete.retention.ms": str(86_400_000)}
 
@@ -45,7 +50,10 @@ async def ensure_topics(brokers: Brokers, settings: WorkerSettings) -> dict[str,
         if len(counts) < len(topics):
             raise UnavailableError("the new topics are not visible yet")
     for topic in topics:
-        await checked_config(brokers, topic, compacted=topic == topics.state)
+        config = await checked_config(brokers, topic, compacted=topic == topics.state)
+        if topic in (topics.decisions, topics.state) and int(config["max.message.bytes"]) < _RECORD_BYTES:
+            advice = f"set max.message.bytes={_RECORD_BYTES}, or a very large record will stall its partition"
+            log.warning("a topic's size limit is low", extra={"topic": topic, "cause": advice})
     return counts
 
 
@@ -77,7 +85,7 @@ async def checked_config(brokers: Brokers, topic: str, *, compacted: bool) -> di
     if not compacted and "compact" in policy:
         raise refuse("cleanup.policy", "delete", "Kafka would drop all but the last event of each cell")
     if int(config["max.message.bytes"]) < BATCH_BYTES:
-        raise refuse("max.message.bytes", _ALL_TOPICS["max.message.bytes"], "the worker's batches would not fit")
+        raise refuse("max.message.bytes", _RECORD_BYTES, "the worker's batches would not fit")
     return config
 
 

@@ -1,0 +1,148 @@
+"""TLS, SASL and rights, on a broker that demands them."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, ResourcePatternType, ResourceType
+
+from tests.kafka.bed import Bed, node, outline, refusal, request
+from tests.support.brokers import add_listener, small_broker
+from tests.support.waiting import wait_until
+
+PASSWORD = "s3cret-of-the-test"
+SECRET = {"PLACEMENT_SASL_PASSWORD": PASSWORD}
+
+
+@pytest.fixture(scope="module")
+def pki(tmp_path_factory):
+    """Self-signed certificates for the broker and a client, whose key has a password."""
+    if not shutil.which("openssl"):
+        pytest.skip("TLS NOT TESTED: openssl is not installed")
+    folder = tmp_path_factory.mktemp("pki")
+    for name, protection in (("broker", ["-nodes"]), ("client", ["-passout", f"pass:{PASSWORD}"])):
+        command = f"openssl req -x509 -newkey rsa:2048 -days 2 -subj /CN={name} -keyout {name}.key -out {name}.pem"
+        names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+        subprocess.run([*command.split(), *names, *protection], cwd=folder, check=True, capture_output=True)
+    (folder / "keystore.pem").write_text((folder / "broker.key").read_text() + (folder / "broker.pem").read_text())
+    (folder / "password").write_text(PASSWORD + "\n")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def listeners(kafka_installation, pki):
+    scram = [f"--add-scram=SCRAM-SHA-{bits}=[name=root,password={PASSWORD}]" for bits in (256, 512)]
+    broker = small_broker(kafka_installation, pki / "kafka", format_options=scram)
+    protocols = {"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_SSL", "CLEAR": "SASL_PLAINTEXT"}
+    addresses = {name: add_listener(broker, name, protocol) for name, protocol in protocols.items()}
+    broker.properties |= {
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": str(pki / "keystore.pem"),
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": str(pki / "client.pem"),
+        "listener.name.mutual.ssl.client.auth": "required",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS;User:root;User:CN=client",
+    }
+    module = "org.apache.kafka.common.security"
+    for name in ("sasl", "clear"):
+        users = f'user_root="{PASSWORD}" user_limited="{PASSWORD}"'
+        logins = {"plain": f"{module}.plain.PlainLoginModule required {users};"}
+        logins |= {f"scram-sha-{bits}": f"{module}.scram.ScramLoginModule required;" for bits in (256, 512)}
+        broker.properties |= {f"listener.name.{name}.{kind}.sasl.jaas.config": login for kind, login in logins.items()}
+    with broker:
+        yield addresses | {"OPEN": broker.address}
+        broker.kill()
+
+
+@pytest.fixture
+def bed(listeners, prefix):
+    return Bed(listeners["OPEN"], prefix)
+
+
+@pytest.fixture
+def start(listeners, pki, start_worker):
+    def start(listener, flags, env=None):
+        words = [word.format(pki=pki) for word in flags.split()]
+        return start_worker("--partitions", 1, "--log-level", "debug", *words, address=listeners[listener], env=env)
+
+    return start
+
+
+TRUST = "--tls-ca-file {pki}/broker.pem"
+SASL_SSL = f"--security-protocol SASL_SSL {TRUST} --sasl-username root"
+CLEAR = "--security-protocol SASL_PLAINTEXT --sasl-username"
+
+
+@pytest.mark.parametrize(
+    ("listener", "flags", "env"),
+    [
+        ("TLS", f"--security-protocol SSL {TRUST}", {}),
+        (
+            "MUTUAL",
+            f"--security-protocol SSL {TRUST} --tls-cert-file {{pki}}/client.pem --tls-key-file {{pki}}/client.key",
+            {"PLACEMENT_TLS_KEY_PASSWORD": PASSWORD},
+        ),
+        ("SASL", SASL_SSL, SECRET),
+        ("SASL", f"{SASL_SSL} --sasl-mechanism SCRAM-SHA-512 --sasl-password-file {{pki}}/password", {}),
+        ("CLEAR", f"{CLEAR} root --sasl-mechanism SCRAM-SHA-256", SECRET),
+    ],
+    ids=["tls", "mutual-tls", "plain", "scram-512", "scram-256"],
+)
+def test_it_places_over_a_secured_listener_and_logs_no_secret(bed, start, listener, flags, env):
+    worker = start(listener, flags, env)
+    worker.wait_for_log("took the partition")
+    bed.nodes(node())
+    bed.tasks(request("a"))
+    assert outline(bed.decisions(1)) == [("assigned", "a")]
+    assert worker.stop() == 0
+    assert PASSWORD not in worker.log
+
+
+@pytest.mark.parametrize(
+    ("listener", "flags", "advice"),
+    [("SASL", SASL_SSL, "refused user 'root'"), ("SASL", SASL_SSL.replace("broker.pem", "client.pem"), "tls_ca_file")],
+    ids=["password", "authority"],
+)
+def test_wrong_credentials_end_the_worker_with_advice(start, listener, flags, advice):
+    worker = start(listener, flags, {"PLACEMENT_SASL_PASSWORD": "wrong-" + PASSWORD})
+    assert worker.process.wait(60) == 2
+    assert advice in json.loads(worker.log.splitlines()[-1])["cause"]
+    assert PASSWORD not in worker.log
+
+
+def test_a_listener_that_hangs_up_gets_a_hint(start):
+    start("MUTUAL", f"--security-protocol SSL {TRUST}").wait_for_log("wants a client certificate")
+
+
+def test_each_missing_right_is_named_and_the_documented_ones_suffice(bed, listeners, local_worker):
+    settings = bed.settings(
+        bootstrap_servers=listeners["CLEAR"],
+        security_protocol="SASL_PLAINTEXT",
+        sasl_username="limited",
+        sasl_password=PASSWORD,
+    )
+
+    def grant(kind, operation):
+        binding = AclBinding(
+            kind, bed.prefix, ResourcePatternType.PREFIXED, "User:limited", "*", operation, AclPermissionType.ALLOW
+        )
+        bed.admin.create_acls([binding])[binding].result(60)
+
+    def refused(advice):
+        wait_until(lambda: advice in refusal(settings), f"the advice {advice!r}")
+
+    refused("grant this user Describe")
+    grant(ResourceType.TOPIC, AclOperation.READ)
+    for operation, name in (("CREATE", "Create"), ("DESCRIBE_CONFIGS", "DescribeConfigs"), ("WRITE", "Write")):
+        refused(f"grant this user {name} on it")
+        grant(ResourceType.TOPIC, AclOperation[operation])
+    refused(f"consumer group {bed.prefix}: grant this user Read")
+    grant(ResourceType.GROUP, AclOperation.READ)
+    bed.nodes(node())
+    bed.tasks(request("a"))
+    local_worker(settings).wait_for_problem(0, f"transactional id {bed.prefix}.0: grant this user Write")
+    grant(ResourceType.TRANSACTIONAL_ID, AclOperation.WRITE)
+    assert outline(bed.decisions(1)) == [("assigned", "a")]

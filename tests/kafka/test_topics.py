@@ -1,0 +1,93 @@
+"""Topics that the worker makes, finds, or can't accept."""
+
+import json
+
+import pytest
+
+from placement_worker.engine import FORMAT_VERSION
+from placement_worker.kafka import changelog
+from tests.kafka.bed import Bed, cells_by_home, node, outline, refusal, request
+from tests.support.brokers import Cluster
+from tests.support.topics import create_topic, send
+
+NEWER = json.dumps([FORMAT_VERSION + 1, "something new"]).encode()
+
+
+@pytest.mark.parametrize(
+    ("topic", "config", "advice"),
+    [
+        ("state", {"cleanup.policy": "delete"}, "--add-config cleanup.policy=compact"),
+        ("state", {"cleanup.policy": "compact,delete"}, "--add-config cleanup.policy=compact"),
+        ("tasks", {"cleanup.policy": "compact"}, "--add-config cleanup.policy=delete"),
+        ("decisions", {"max.message.bytes": "1000"}, "--add-config max.message.bytes="),
+    ],
+)
+def test_a_topic_that_would_lose_data_is_refused(bed, topic, config, advice):
+    create_topic(bed.address, f"{bed.prefix}.{topic}", config=config)
+    assert f"--topic {bed.prefix}.{topic} {advice}" in refusal(bed.settings())
+
+
+def test_too_few_partitions_are_refused_and_missing_topics_follow_the_existing_ones(bed, local_worker):
+    create_topic(bed.address, bed.topics.tasks, partitions=2)
+    assert f"--topic {bed.topics.tasks} --partitions 3" in refusal(bed.settings(partitions=3))
+    local_worker(partitions=None).wait_ready(2)
+
+
+def test_the_command_exits_with_2_and_says_why(start_worker):
+    worker = start_worker("--replication-factor", 3)
+    assert worker.process.wait(60) == 2
+    assert "replication_factor 3" in json.loads(worker.log.splitlines()[-1])["cause"]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [(b'["home","layout","1"]', NEWER, f"format version {FORMAT_VERSION + 1}"), (b"other", b"{}", "something else")],
+)
+def test_a_state_topic_of_a_newer_release_or_another_program_is_refused(bed, key, value, message):
+    create_topic(bed.address, bed.topics.state, config={"cleanup.policy": "compact"})
+    send(bed.address, bed.topics.state, [value], key=key)
+    assert message in refusal(bed.settings())
+
+
+@pytest.mark.parametrize("key", [b'["home","progress"]', b'["something","default"]'])
+def test_a_newer_record_halts_its_partition_alone(bed, local_worker, key):
+    bed.create(2)
+    send(bed.address, bed.topics.state, [NEWER], key=key, partition=0)
+    worker = local_worker(partitions=2)
+    assert worker.wait_for_problem(0, f"version {FORMAT_VERSION + 1}").state == "halted"
+    cell = cells_by_home(2)[1]
+    bed.nodes(node(cell=cell), partition=1)
+    bed.tasks(request("a", cell=cell), partition=1)
+    assert outline(bed.decisions(1)) == [("assigned", "a")]
+
+
+def test_a_restore_that_outlasts_half_of_delete_retention_starts_again(bed, local_worker, monkeypatch):
+    worker = local_worker()
+    bed.nodes(node())
+    bed.tasks(request("a"))
+    bed.decisions(1)
+    worker.stop()
+    monkeypatch.setattr(changelog, "_FETCH_BYTES", 1)
+    bed.configure(bed.topics.state, "delete.retention.ms", 0)
+    worker = local_worker()
+    worker.wait_for_problem(0, "outlasted half of delete.retention.ms")
+    bed.configure(bed.topics.state, "delete.retention.ms", 600_000)
+    bed.tasks(request("b"))
+    assert [decision["seq"] for decision in bed.decisions(2)] == [1, 2]
+
+
+def test_on_three_brokers_topics_keep_three_copies_and_outlive_one(kafka_installation, tmp_path, prefix, local_worker):
+    with Cluster(kafka_installation, tmp_path, {"broker.session.timeout.ms": "3000"}) as cluster:
+        bed = Bed(cluster.address, prefix)
+        worker = local_worker(bed.settings()).wait_ready()
+        for topic in bed.topics:
+            assert len(bed.admin.list_topics(topic).topics[topic].partitions[0].replicas) == 3
+            assert bed.config(topic)["min.insync.replicas"] == "2"
+        bed.nodes(node())
+        bed.tasks(request("a"))
+        bed.decisions(1)
+        leader = bed.admin.list_topics(bed.topics.state).topics[bed.topics.state].partitions[0].leader
+        cluster.brokers[leader - 1].kill()
+        bed.tasks(request("b"))
+        assert outline(bed.decisions(2)) == [("assigned", "a"), ("assigned", "b")]
+        worker.stop()
