@@ -1,0 +1,154 @@
+"""Follows a simulation and keeps what a person wants to know about it, for the terminal and the report."""
+
+from array import array
+from bisect import bisect_right
+from collections import Counter
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from placement_worker.engine import Engine, Output
+from placement_worker.events.decisions import (
+    Explanation,
+    TaskAdopted,
+    TaskAssigned,
+    TaskEvicted,
+    TaskFailed,
+    TaskReleased,
+    TaskWaiting,
+)
+from placement_worker.events.model import SECOND, UNIT
+from placement_worker.events.quantity import BYTE_RESOURCES
+from placement_worker.events.times import format_duration
+from placement_worker.simulate.simulation import START
+
+Rows: TypeAlias = list[tuple[str, ...]]
+
+_SAMPLES = 400  # over the input's span, and fewer and fewer after it
+_WAIT_BOUNDS = (0, SECOND, 10 * SECOND, 60 * SECOND, 300 * SECOND, 3600 * SECOND)
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """All cells together, from `at` until the next sample."""
+
+    at: int
+    waiting: int  # the most since the sample before
+    use: dict[str, tuple[int, int]]  # used and capacity, by resource
+
+    def percent(self, resource: str) -> float:
+        used, capacity = self.use.get(resource, (0, 0))
+        return 100 * used / capacity if capacity else 0
+
+
+class Summary:
+    def __init__(self, span: int) -> None:
+        """`span` is the last `at` of the input."""
+        self.samples: list[Sample] = []
+        self.reasons: Counter[str] = Counter()
+        self.examples: dict[str, TaskWaiting] = {}
+        self.rejected = 0
+        self._span = span
+        self._counts: Counter[type] = Counter()
+        self._failed: Counter[str] = Counter()
+        self._evicted: Counter[str] = Counter()
+        self._waits = array("q")
+        self._most_waiting = 0
+
+    def decided(self, output: Output) -> None:
+        self._counts.update(map(type, output.decisions))
+        self._waits.extend(output.waits)
+        for decision in output.decisions:
+            if type(decision) is TaskFailed:
+                self._failed[decision.reason] += 1
+            elif type(decision) is TaskEvicted:
+                self._evicted[decision.reason] += 1
+            elif type(decision) is TaskWaiting:
+                reason = _main_reason(decision.explanation)
+                self.reasons[reason] += 1
+                self.examples.setdefault(reason, decision)
+
+    def settled(self, engine: Engine, now: int, until: int | None) -> None:
+        self._most_waiting = max(self._most_waiting, engine.waiting)
+        at = now - START
+        gap = max(self._span, at) // _SAMPLES
+        if until is None or until - now > gap or not self.samples or at - self.samples[-1].at > gap:
+            self.samples.append(Sample(at, self._most_waiting, _total_use(engine)))
+            self._most_waiting = 0
+
+    @property
+    def duration(self) -> int:
+        return self.samples[-1].at if self.samples else 0
+
+    def resources(self) -> list[str]:
+        """Those with the highest peak use first."""
+        return sorted({name for sample in self.samples for name in sample.use}, key=lambda n: (-self._peak(n), n))
+
+    def _peak(self, resource: str) -> float:
+        return max(sample.percent(resource) for sample in self.samples)
+
+    def outcome_rows(self) -> Rows:
+        counts = {
+            "adopted": self._counts[TaskAdopted],
+            **{f"failed: {reason}": count for reason, count in self._failed.most_common()},
+            **{f"evicted: {reason}": count for reason, count in self._evicted.most_common()},
+            "released": self._counts[TaskReleased],
+            "still waiting": self.samples[-1].waiting if self.samples else 0,
+            "rejected events": self.rejected,
+        }
+        placed = ("placed", f"{self._counts[TaskAssigned]:,}")
+        return [("Outcome", "Count"), placed, *((name, f"{count:,}") for name, count in counts.items() if count)]
+
+    def resource_rows(self) -> Rows:
+        rows: Rows = [("Resource", "Used at the end", "Capacity", "At the end", "Peak")]
+        for name in self.resources():
+            used, capacity = (_rough_amount(name, amount) for amount in self.samples[-1].use.get(name, (0, 0)))
+            rows.append((name, used, capacity, f"{self.samples[-1].percent(name):.1f}%", f"{self._peak(name):.1f}%"))
+        return rows
+
+    def wait_rows(self) -> Rows:
+        """Of the placed tasks."""
+        waits = sorted(self._waits)
+        figures = [waits[(len(waits) * percent - 1) // 100] for percent in (50, 95, 100)] if waits else []
+        at_once = self._counts[TaskAssigned] - len(waits)
+        return [
+            ("Placed at once", "After a wait", "Median wait", "95th percentile", "Longest")[: 2 + len(figures)],
+            (f"{at_once:,}", f"{len(waits):,}", *map(rough_duration, figures)),
+        ]
+
+    def wait_histogram(self) -> dict[str, int]:
+        waits = sorted(self._waits)
+        within = [*(bisect_right(waits, bound) for bound in _WAIT_BOUNDS), len(waits)]
+        labels = [*(f"up to {format_duration(bound)}" for bound in _WAIT_BOUNDS[1:]), "longer"]
+        histogram = {label: within[index + 1] - within[index] for index, label in enumerate(labels)}
+        return {"none": self._counts[TaskAssigned] - len(waits)} | histogram
+
+
+def _total_use(engine: Engine) -> dict[str, tuple[int, int]]:
+    totals: dict[str, tuple[int, int]] = {}
+    for cell in engine.usage().values():
+        for name, (used, capacity) in cell.items():
+            all_used, all_capacity = totals.get(name, (0, 0))
+            totals[name] = (all_used + used, all_capacity + capacity)
+    return totals
+
+
+def _main_reason(explanation: Explanation) -> str:
+    """What the closest node lacks, or else the check that ruled out the most nodes."""
+    if explanation.cause != "no_fit":
+        return explanation.cause
+    if explanation.closest and explanation.closest.short:
+        return "short of " + ", ".join(explanation.closest.short)
+    return max(explanation.ruled_out, key=explanation.ruled_out.__getitem__, default="no nodes")
+
+
+def _rough_amount(resource: str, amount: int) -> str:
+    number, unit = amount / UNIT, ""
+    for larger in ("Ki", "Mi", "Gi", "Ti", "Pi") if resource in BYTE_RESOURCES else ():
+        if number >= 1024:
+            number, unit = number / 1024, larger
+    return f"{number:,.{1 if unit else 3}f}".rstrip("0").rstrip(".") + unit
+
+
+def rough_duration(micros: int) -> str:
+    precision = 60 * SECOND if micros >= 3600 * SECOND else SECOND if micros >= 60 * SECOND else 1000
+    return format_duration(round(micros / precision) * precision or micros)
