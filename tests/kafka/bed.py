@@ -15,10 +15,11 @@ from placement_worker.kafka.settings import WorkerSettings
 from placement_worker.kafka.topics import ensure_topics
 from placement_worker.kafka.worker import Worker
 from placement_worker.observe.observer import Observer
-from tests.support.topics import Reader, client_settings, read_events, send, wait_for_topics
+from tests.support.topics import Reader, Sender, client_settings, read_events, send, wait_for_topics
 from tests.support.waiting import wait_until
 
 QUICK = ("--session-timeout", "2s")
+PROMPT = {"enable.idempotence": False, "max.in.flight": 1}  # an idempotent producer takes half a second to start
 TRACEPARENT = b"00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 
 
@@ -91,10 +92,16 @@ class Bed:
         return {name: entry.value for name, entry in entries.items()}
 
     def nodes(self, *events, **options):
-        send(self.address, self.topics.nodes, events, **options)
+        self.send(self.topics.nodes, *events, **options)
 
     def tasks(self, *events, **options):
-        send(self.address, self.topics.tasks, events, **options)
+        self.send(self.topics.tasks, *events, **options)
+
+    def send(self, topic, *events, settings=None, **options):
+        send(self.address, topic, events, PROMPT | (settings or {}), **options)
+
+    def sender(self, settings=None):
+        return Sender(self.address, PROMPT | (settings or {}))
 
     def decisions(self, at_least=0):
         return read_events(self.address, self.topics.decisions, at_least)

@@ -7,14 +7,13 @@ from confluent_kafka import TopicPartition
 from placement_worker.events.model import Policy
 from placement_worker.kafka import inputs, rounds
 from tests.kafka.bed import cells_by_home, node, outline, release, request
-from tests.support.topics import Sender
 
 HEALTHY, SICK = cells_by_home(2)
 
 
 def test_nodes_on_any_partition_are_read_before_tasks_are_placed(bed, local_worker):
     bed.create(3)
-    sender = Sender(bed.address)
+    sender = bed.sender()
     for n in range(6000):
         sender.send(bed.topics.nodes, node(f"n{n % 10}", state="down"), partition=n % 3)
     for partition in range(3):
@@ -28,7 +27,7 @@ def test_nodes_on_any_partition_are_read_before_tasks_are_placed(bed, local_work
 
 def test_a_running_worker_applies_a_node_before_a_task_that_was_sent_after_it(bed, local_worker):
     local_worker(partitions=2).wait_ready()
-    sender = Sender(bed.address, {"linger.ms": 0})
+    sender = bed.sender({"linger.ms": 0})
     for n in range(60):
         sender.send(bed.topics.nodes, node(f"n{n}", cpu=1, cell=HEALTHY), partition=n % 2)
         sender.flush()

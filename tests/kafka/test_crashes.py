@@ -11,7 +11,6 @@ from placement_worker.kafka import rounds
 from tests.kafka.bed import cells_by_home, node, release, request
 from tests.kafka.crashing import PROGRAM
 from tests.support.auditor import Auditor
-from tests.support.topics import Sender
 from tests.support.waiting import wait_until
 
 # Late enough to pass the commits that taking two partitions needs.
@@ -24,7 +23,7 @@ def test_a_crash_at_each_step_leaves_the_ledger_exact(bed, start_worker):
     bed.create(2)
     cells = cells_by_home(2)
     bed.nodes(*(node(f"n{n}", cpu=4, cell=cell) for cell in cells for n in range(3)), partition=0)
-    sender, numbers = Sender(bed.address), itertools.count()
+    sender, numbers = bed.sender(), itertools.count()
 
     def feed():
         """One cell's records are all forwarded, each request comes twice, and some room is always short."""

@@ -11,7 +11,7 @@ from placement_worker.kafka.batches import committed_batches
 from placement_worker.kafka.errors import UnavailableError
 from placement_worker.kafka.layout import home_of
 from tests.kafka.bed import TRACEPARENT, node, outline, release, request
-from tests.support.topics import Sender, client_settings, read_records
+from tests.support.topics import client_settings, read_records
 from tests.support.waiting import wait_until
 
 
@@ -36,7 +36,7 @@ def test_every_codec_is_read_even_with_a_header_name_that_is_not_utf8(bed, local
     bed.nodes(node())
     expected = []
     for codec in ("none", "gzip", "snappy", "lz4", "zstd"):
-        sender = Sender(bed.address, {"compression.type": codec, "linger.ms": 50})
+        sender = bed.sender({"compression.type": codec, "linger.ms": 50})
         for name, headers in (("plain", []), ("odd", [(b"\xff\xfe", b"x"), ("traceparent", TRACEPARENT)])):
             for n in range(3):
                 expected.append(("assigned", f"{codec}-{name}-{n}"))

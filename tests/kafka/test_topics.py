@@ -8,7 +8,7 @@ from placement_worker.engine import FORMAT_VERSION
 from placement_worker.kafka import changelog
 from tests.kafka.bed import Bed, cells_by_home, node, outline, refusal, request
 from tests.support.brokers import Cluster
-from tests.support.topics import create_topic, send
+from tests.support.topics import create_topic
 
 NEWER = json.dumps([FORMAT_VERSION + 1, "something new"]).encode()
 
@@ -45,14 +45,14 @@ def test_the_command_exits_with_2_and_says_why(start_worker):
 )
 def test_a_state_topic_of_a_newer_release_or_another_program_is_refused(bed, key, value, message):
     create_topic(bed.address, bed.topics.state, config={"cleanup.policy": "compact"})
-    send(bed.address, bed.topics.state, [value], key=key)
+    bed.send(bed.topics.state, value, key=key)
     assert message in refusal(bed.settings())
 
 
 @pytest.mark.parametrize("key", [b'["home","progress"]', b'["something","default"]'])
 def test_a_newer_record_halts_its_partition_alone(bed, local_worker, key):
     bed.create(2)
-    send(bed.address, bed.topics.state, [NEWER], key=key, partition=0)
+    bed.send(bed.topics.state, NEWER, key=key, partition=0)
     worker = local_worker(partitions=2)
     assert worker.wait_for_problem(0, f"version {FORMAT_VERSION + 1}").state == "halted"
     cell = cells_by_home(2)[1]

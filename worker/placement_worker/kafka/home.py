@@ -35,7 +35,7 @@ T = TypeVar("T")
 
 _LONGEST_PAUSE_SECONDS = 10.0
 _REMINDER_SECONDS = 60.0
-_LARGE_RESTORE = 50_000  # records
+_LARGE_STATE = 50_000  # records
 
 
 class Home:
@@ -56,7 +56,6 @@ class Home:
         self._halted = False
         self._problem: str | None = None
         self._futile_sessions = 0
-        self._large = False
         self._outage = Outage(log, "can't take the partition yet", None, partition=index)
 
     @property
@@ -86,8 +85,6 @@ class Home:
                 self._note_failure(describe(error))
                 fields = {"partition": self._index, "cause": self._problem}
                 log.warning("dropped the partition's memory; restoring it", extra=fields, exc_info=not expected)
-            if self._large:
-                gc.collect()  # or the old engine and the new one would both be in memory
             while self._halted:
                 log.error("the partition is halted", extra={"partition": self._index, "cause": self._problem})
                 await asyncio.sleep(_REMINDER_SECONDS)
@@ -105,14 +102,17 @@ class Home:
         )
         taken: tuple[Session, AsyncExitStack] = await retrying(self._take)
         session, resources = taken
-        async with resources:
-            self._session = session
-            try:
-                await session.run()
-            finally:
-                self._session = None
-                if session.commits > 1:
-                    self._futile_sessions = 0
+        self._session = session
+        try:
+            await session.run()
+        finally:
+            self._session = None
+            await resources.aclose()
+            if session.commits > 1:
+                self._futile_sessions = 0
+            if session.state_records > _LARGE_STATE:
+                # An engine has reference cycles. Free it as soon as the exception on its way has let go of it.
+                asyncio.get_running_loop().call_later(0.02, gc.collect)
 
     async def _take(self) -> tuple[Session, AsyncExitStack]:
         async with AsyncExitStack() as resources:
@@ -144,7 +144,7 @@ class Home:
     async def _restore(self, brokers: Brokers, producer: Producer) -> Session:
         began = time.monotonic()
         restored = await self._replay(brokers, producer)
-        engine, self._large = restored.engine, restored.records > _LARGE_RESTORE
+        engine = restored.engine
         for cell in sorted(self._faults.suspended):
             engine.suspend(cell)
         if (ahead := self._clock.not_before(engine.latest_time or 0)) > SECOND:
@@ -163,7 +163,9 @@ class Home:
             extra={"partition": self._index, "state_records": restored.records, "seconds": round(seconds, 3)},
         )
         self._observer.restored(self._index, restored.records, seconds)
-        return Session(engine, inputs, rounds, producer, self._group, self._observer)
+        session = Session(engine, inputs, rounds, producer, self._group, self._observer)
+        session.state_records = restored.records
+        return session
 
     async def _replay(self, brokers: Brokers, producer: Producer) -> Restored:
         """Once our marker can be read, so can all that earlier owners committed."""

@@ -70,6 +70,7 @@ class Rounds:
         report = RoundReport(self._home, time.time_ns())
         self._yielded_at = time.monotonic()
         self._ends_at = self._yielded_at + _ROUND_SECONDS
+        self._engine.hold = self._inputs.hold
         careful = self._faults.careful(self._inputs.positions)
         last = self._apply_one(now, report) if careful else None
         if not careful:

@@ -25,6 +25,7 @@ class Session:
     ) -> None:
         self.inputs = inputs
         self.commits = 0
+        self.state_records = 0  # restored or written
         self._engine, self._rounds, self._producer = engine, rounds, producer
         self._group, self._observer = group, observer
         self._committing: asyncio.Task[None] | None = None
@@ -75,6 +76,7 @@ class Session:
         await self._producer.commit(sealed.transaction)
         sealed.report.committed_ns = time.time_ns()
         self.commits += 1
+        self.state_records += len(sealed.report.output.changes)
         self._group.report(sealed.offsets)
         self._observer.committed(sealed.report)
 
