@@ -1,0 +1,1 @@
+"""Speed, memory and packing, measured beside yardsticks. See docs/performance.md."""

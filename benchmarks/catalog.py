@@ -1,0 +1,48 @@
+"""Every benchmark by name, in the order of the report."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from benchmarks import churn, memory, rule_costs, through_kafka, throughput, workloads
+from benchmarks.bench import Bench
+from benchmarks.figures import Figure
+from placement_worker.events.model import Strategy
+
+Benchmark = Callable[[Bench], Iterable[Figure]]
+
+_PLAIN: list[Strategy] = ["fair", "binpack"]
+_ALL: list[Strategy] = [*_PLAIN, "defrag"]
+_SCALED: list[tuple[str, Strategy]] = [
+    ("uniform", "fair"),
+    ("rules", "fair"),
+    ("unique", "fair"),
+    ("unique", "binpack"),
+]
+
+BENCHMARKS: dict[str, Benchmark] = {
+    **{f"simulate-{w}-{s}": partial(throughput.against_scan, w, s) for w in workloads.WORKLOADS for s in _PLAIN},
+    "kafka-throughput": through_kafka.sustained,
+    "kafka-latency": through_kafka.latency,
+    "kafka-tracing": through_kafka.tracing,
+    "kafka-openb": through_kafka.openb,
+    **{f"scaling-{w}-{s}": partial(throughput.scaling, w, s) for w, s in _SCALED},
+    **{f"waiting-{queue}": partial(churn.waiting, queue) for queue in churn.QUEUES},
+    "churn": churn.churn,
+    **{f"openb-{s}": partial(throughput.openb, s) for s in _ALL},
+    "spread": rule_costs.spread,
+    "gang": rule_costs.gang,
+    "preemption": rule_costs.preemption,
+    "memory-million": memory.million,
+    "memory-flat": memory.flat,
+}
+
+
+def select(wanted: Iterable[str]) -> list[str]:
+    """The benchmarks that have one of these as their name or among its parts; all of them if none is given."""
+    chosen: set[str] = set()
+    for part in (part for names in wanted for part in names.replace(",", " ").split()):
+        matches = {name for name in BENCHMARKS if f"-{part}-" in f"-{name}-"}
+        if not matches:
+            raise ValueError(f"no benchmark is called {part!r}. There are: {', '.join(BENCHMARKS)}")
+        chosen |= matches
+    return [name for name in BENCHMARKS if name in chosen or not chosen]

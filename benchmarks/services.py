@@ -1,0 +1,111 @@
+"""The broker, the worker and the relay, each as a process of its own."""
+
+import os
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from confluent_kafka.admin import AdminClient
+
+from benchmarks import workloads
+from benchmarks.bench import Bench
+from benchmarks.figures import Skipped, expect
+from benchmarks.processes import HOST, running
+from benchmarks.traffic import PATIENCE_SECONDS, Traffic, connect
+from placement_worker.devbroker import Broker, KafkaUnavailable, find_kafka, free_port
+
+TOPICS = ("nodes", "tasks", "decisions", "rejected", "state")
+WARM_UP_TASKS = 200_000
+
+
+@contextmanager
+def worker(bench: Bench, nodes: Sequence[bytes], env: Mapping[str, str] | None = None) -> Iterator[Traffic]:
+    """A new worker with default settings, on new topics, that has taken in these nodes."""
+    profile = ["-m", "cProfile", "-o", f"{uuid.uuid4().hex}.prof"] if bench.profiler else []
+    script = str(Path(sys.executable).with_name("placement-worker"))
+    with _serving(bench, [*profile, script, "run", "--partitions", "1", "--http", "off"], env or {}) as traffic:
+        # Either topic takes any event. On one topic they keep their order, so an answer shows that all were applied.
+        traffic.send(nodes)
+        _await_service(traffic)
+        traffic.drain([workloads.event("task.release", task="first")])
+        yield traffic
+
+
+@contextmanager
+def relay(bench: Bench) -> Iterator[Traffic]:
+    with _serving(bench, ["-m", "benchmarks.relay"], {"PYTHONPATH": str(Path(__file__).parent.parent)}) as traffic:
+        _await_service(traffic)
+        yield traffic
+
+
+class Collector(ThreadingHTTPServer):
+    """Accepts OTLP over HTTP, and counts the bytes of spans."""
+
+    span_bytes = 0
+
+    @property
+    def env(self) -> dict[str, str]:
+        endpoint = f"http://{HOST}:{self.server_port}"
+        return {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf"}
+
+
+@contextmanager
+def collector() -> Iterator[Collector]:
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            if self.path == "/v1/traces":
+                server.span_bytes += len(body)
+            self.send_response_only(200)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+    with Collector((HOST, 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def _broker(bench: Bench) -> str:
+    if bench.broker_address is None:
+        try:
+            kafka = find_kafka()
+        except KafkaUnavailable as reason:
+            raise Skipped(str(reason)) from reason
+        bench.broker_address = bench.cleanup.enter_context(Broker(kafka, free_port(), bench.scratch / "kafka")).address
+        with relay(bench) as traffic:  # so that the first contender doesn't pay for the JVM's compiling
+            traffic.drain(workloads.uniform(0, bench.size(WARM_UP_TASKS)))
+            traffic.latencies(workloads.uniform(0, bench.size(10_000)), 2000)
+    return bench.broker_address
+
+
+@contextmanager
+def _serving(bench: Bench, arguments: list[str], env: Mapping[str, str]) -> Iterator[Traffic]:
+    address, prefix = _broker(bench), f"bench-{uuid.uuid4().hex[:8]}"
+    command = [sys.executable, *arguments, "--bootstrap-servers", address, "--prefix", prefix]
+    # The caller's own settings must neither change what is measured nor receive its telemetry.
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PLACEMENT_", "OTEL_"))}
+    admin = AdminClient({"bootstrap.servers": address})
+    topics = [f"{prefix}.{topic}" for topic in TOPICS]
+    with running(command, bench.scratch / "service.log", {**inherited, **env}, grace_seconds=20) as process:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not admin.list_topics(timeout=PATIENCE_SECONDS).topics.keys() >= set(topics):
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError("the service did not create its topics")
+            time.sleep(0.1)
+        with connect(address, prefix) as traffic:
+            yield traffic
+    for deletion in admin.delete_topics(topics).values():
+        deletion.result()
+
+
+def _await_service(traffic: Traffic) -> None:
+    _, assigned = traffic.drain([workloads.request("first", job="first", resources={})])
+    expect("assignments of the first request", assigned, 1)
