@@ -26,7 +26,7 @@ class TaskRef(Struct, frozen=True, gc=False):
     attempt: int
 
 
-class Comparison(Struct, frozen=True, cache_hash=True):
+class Comparison(Struct, frozen=True, cache_hash=True, omit_defaults=True, tag="test"):
     """One test of one attribute.
 
     Here and in every rule an attribute is `node`, `hostname`, `region`, `zone`, or `labels.` and a key.
@@ -38,7 +38,7 @@ class Comparison(Struct, frozen=True, cache_hash=True):
     ignore_case: bool = False
 
 
-class AnyOf(Struct, frozen=True, cache_hash=True):
+class AnyOf(Struct, frozen=True, cache_hash=True, tag="any"):
     groups: "tuple[tuple[Comparison | AnyOf, ...], ...]"
 
 
@@ -69,7 +69,7 @@ class Gang(Struct, frozen=True, gc=False):
     within: str | None = None
 
 
-class Spec(Struct, frozen=True, cache_hash=True):
+class Spec(Struct, frozen=True, cache_hash=True, omit_defaults=True):
     """The fields that many tasks have in common. Equal ones are parsed once and share one object."""
 
     group: str = ""

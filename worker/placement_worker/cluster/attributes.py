@@ -1,0 +1,78 @@
+"""Node attributes: stored sparsely, and coded as a column when a rule asks for one."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from placement_worker.cluster.columns import Column
+
+MISSING = 0
+_MAX_TABLES = 256
+
+
+class Coded:
+    """One attribute as a number for each row. Equal values have equal codes."""
+
+    def __init__(self, length: int, values: dict[int, Hashable]) -> None:
+        self.codes: Column = np.zeros(length, np.intp)
+        self.values: list[Any] = [None]
+        self.code_of: dict[Hashable, int] = {None: MISSING}
+        self._tables: dict[Hashable, Column] = {}
+        self.codes[list(values)] = [self.encode(value) for value in values.values()]
+
+    def encode(self, value: Hashable) -> int:
+        code = self.code_of.get(value)
+        if code is None:
+            code = self.code_of[value] = len(self.values)
+            self.values.append(value)
+        return code
+
+    def evaluate(self, key: Hashable, function: Callable[[Any], int], dtype: type = np.bool_) -> Column:
+        """The function's result for each row. It is called once for each distinct value, and remembered by `key`."""
+        table = self._tables.get(key)
+        known = 0 if table is None else len(table)
+        if table is None or known < len(self.values):
+            if len(self._tables) >= _MAX_TABLES:
+                self._tables.clear()
+            fresh: Column = np.fromiter(map(function, self.values[known:]), dtype)
+            table = self._tables[key] = fresh if table is None else np.concatenate((table, fresh))
+        return table[self.codes]
+
+
+class Attributes:
+    def __init__(self) -> None:
+        self._values: dict[str, dict[int, Hashable]] = {}
+        self.columns: dict[str, Coded] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._values
+
+    def value(self, name: str, row: int) -> Hashable:
+        return self._values[name].get(row) if name in self._values else None
+
+    def column(self, name: str, length: int) -> Coded:
+        if name not in self.columns:
+            self.columns[name] = Coded(length, self._values.get(name, {}))
+        return self.columns[name]
+
+    def change(self, row: int, before: dict[str, Hashable], after: dict[str, Hashable]) -> bool:
+        """Record a node's attributes, and say whether a column changed."""
+        column_changed = False
+        for name in before | after:
+            value = after.get(name)
+            if value == before.get(name):
+                continue
+            values = self._values.setdefault(name, {})
+            if value is not None:
+                values[row] = value
+            else:
+                del values[row]
+                if not values:
+                    del self._values[name]
+            if (column := self.columns.get(name)) is not None:
+                column_changed = True
+                column.codes[row] = column.encode(value)
+                if len(column.values) > 2 * len(column.codes):  # most of them are no longer on any node
+                    del self.columns[name]
+        return column_changed

@@ -1,0 +1,57 @@
+"""Nodes are rows, and what is known about them is held in NumPy columns."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Column: TypeAlias = NDArray[Any]
+Rows: TypeAlias = int | slice | Column
+"""One row, several or all. Indexing works alike for the three, so one piece of code serves them."""
+
+NO_ROW = -1
+FLOOR = -(2**61)
+"""Python keeps the exact totals. Columns stop here, so that no sum or difference of them can wrap."""
+NO_POOL = FLOOR - 1
+
+
+def grown(column: Column, length: int, fill: int = 0) -> Column:
+    longer = np.full(length, fill, column.dtype)
+    longer[: len(column)] = column
+    return longer
+
+
+class Room:
+    """How much of everything each node has: one column for each resource that some node lists.
+
+    The `gpu` column holds the largest need that fits: all the free devices, or else the most room on one.
+    """
+
+    def __init__(self, length: int) -> None:
+        self.amounts: dict[str, Column] = {}
+        self.pools: dict[str, Column] = {}
+        self.ports: Column = np.zeros(length, np.int64)
+        self.nothing: Column = np.zeros(length, np.int64)  # stands in for a resource that no node lists
+        # The same memory as `amounts`. Setting one item is twice as fast this way.
+        self.cells: dict[str, memoryview] = {}
+
+    def add_resource(self, name: str) -> None:
+        self.amounts[name] = np.zeros(len(self.ports), np.int64)
+        self.pools[name] = np.full(len(self.ports), NO_POOL, np.int64)
+        self.cells[name] = self.amounts[name].data
+
+    def drop_resource(self, name: str) -> None:
+        del self.amounts[name], self.pools[name], self.cells[name]
+
+    def grow(self, length: int) -> None:
+        self.ports, self.nothing = grown(self.ports, length), grown(self.nothing, length)
+        for name in self.amounts:
+            self.amounts[name] = grown(self.amounts[name], length)
+            self.pools[name] = grown(self.pools[name], length, NO_POOL)
+            self.cells[name] = self.amounts[name].data
+
+    def write(self, row: int, amounts: dict[str, int], pools: dict[str, int], ports: int) -> None:
+        for name, cells in self.cells.items():
+            cells[row] = max(amounts.get(name, 0), FLOOR)
+            self.pools[name][row] = max(pools[name], FLOOR) if name in pools else NO_POOL
+        self.ports[row] = ports

@@ -1,0 +1,98 @@
+"""Domains are sets of nodes that share attribute values: racks, zones, the racks within each zone."""
+
+from functools import cached_property
+
+import numpy as np
+
+from placement_worker.cluster.columns import Column
+
+
+class Domains:
+    """A division of the nodes: `codes` holds each row's domain, from 0 to `count` - 1."""
+
+    def __init__(self, codes: Column, count: int, by_id: Column) -> None:
+        self.codes = codes
+        self.cells = codes.data
+        self.count = count
+        self._by_id = by_id
+
+    def divided(self, codes: Column) -> "Domains":
+        """These domains, each split by a further attribute."""
+        pairs = self.codes[self._by_id] * (int(codes.max()) + 1) + codes[self._by_id]
+        unique, inverse = np.unique(pairs, return_inverse=True)
+        divided = np.zeros_like(self.codes)
+        divided[self._by_id] = inverse
+        return Domains(divided, max(1, len(unique)), self._by_id)
+
+    @cached_property
+    def rows(self) -> Column:
+        """All rows, by domain and then by id."""
+        return self._by_id[np.argsort(self.codes[self._by_id], kind="stable")]
+
+    @cached_property
+    def bounds(self) -> Column:
+        """Where each domain starts in `rows`, and where the last one ends."""
+        return np.searchsorted(self.codes[self.rows], np.arange(self.count + 1))
+
+    @cached_property
+    def positions(self) -> Column:
+        """Where each row stands in `rows`."""
+        positions = np.zeros_like(self.codes)
+        positions[self.rows] = np.arange(len(self.rows))
+        return positions
+
+    def rows_of(self, code: int) -> Column:
+        return self.rows[self.bounds[code] : self.bounds[code + 1]]
+
+
+class Tally:
+    """How many tasks of one job, or of one group of it, each domain holds."""
+
+    __slots__ = ("cells", "counts", "domains", "group")
+
+    def __init__(self, domains: Domains, group: str | None, groups: dict[str, dict[int, int]]) -> None:
+        self.domains = domains
+        self.group = group
+        self.counts: Column = np.zeros(domains.count, np.int64)
+        self.cells = self.counts.data
+        for name, by_row in groups.items():
+            if group is None or name == group:
+                np.add.at(self.counts, domains.codes[list(by_row)], list(by_row.values()))
+
+
+class Jobs:
+    """Where each job's tasks are."""
+
+    def __init__(self) -> None:
+        self.groups: dict[str, dict[str, dict[int, int]]] = {}  # job, group, row: tasks
+        self.tallies: dict[str, list[Tally]] = {}
+
+    def book(self, job: str, group: str, row: int, sign: int) -> None:
+        try:
+            by_row = self.groups[job][group]
+        except KeyError:
+            by_row = self.groups.setdefault(job, {})[group] = {}
+        if count := by_row.get(row, 0) + sign:
+            by_row[row] = count
+        else:
+            del by_row[row]
+            if not by_row:
+                del self.groups[job][group]
+                if not self.groups[job]:
+                    del self.groups[job]
+        if job in self.tallies:
+            for tally in self.tallies[job]:
+                if tally.group is None or tally.group == group:
+                    tally.cells[tally.domains.cells[row]] += sign
+
+    def tally(self, job: str, group: str | None, domains: Domains) -> Tally:
+        """It is kept up to date until `tallies` is cleared."""
+        tallies = self.tallies.setdefault(job, [])
+        for tally in tallies:
+            if tally.domains is domains and tally.group == group:
+                return tally
+        tallies.append(Tally(domains, group, self.groups.get(job, {})))
+        return tallies[-1]
+
+    def rows(self, job: str) -> list[int]:
+        return [row for by_row in self.groups.get(job, {}).values() for row in by_row]

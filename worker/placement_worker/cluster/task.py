@@ -1,0 +1,86 @@
+"""One attempt of a task, from its arrival to its end."""
+
+from msgspec import Struct
+
+from placement_worker.cluster.columns import NO_ROW
+from placement_worker.events.model import TaskRef, TaskRequest
+
+ARRIVAL_BITS = 53
+ARRIVAL_MASK = (1 << ARRIVAL_BITS) - 1
+NEVER = 2**62
+
+
+def queue_key(priority: int, arrival: int) -> int:
+    """One integer that sorts in queue order."""
+    return (-priority << ARRIVAL_BITS) + arrival
+
+
+class Terms(Struct, frozen=True, array_like=True, gc=False):
+    """The policy's rounds and times when a task arrived."""
+
+    max_rounds: int
+    retry_interval: int
+    reserve_after: int
+
+
+# A million of these would make every garbage collection long, so they are not tracked.
+# They must therefore never be part of a reference cycle: a task names its node by row.
+class Task(Struct, eq=False, gc=False):
+    request: TaskRequest
+    key: int
+    arrived_at: int
+    deadline: int
+    terms: Terms
+    trace: str | None = None
+    weight: int = 1  # of its decisions and its record, in the units that bound a transaction
+
+    # While it waits.
+    first_try: int | None = None
+    announced: bool = False
+    reserved: str | None = None
+
+    # Once it is placed.
+    row: int = NO_ROW
+    order: int = 0
+    gpus: tuple[int, ...] = ()
+    ports: tuple[int, ...] = ()
+    pooled: tuple[str, ...] = ()  # the resources that it takes from the node's revocable pool
+
+    @property
+    def ref(self) -> TaskRef:
+        return TaskRef(self.request.task, self.request.attempt)
+
+    @property
+    def arrival(self) -> int:
+        return self.key & ARRIVAL_MASK
+
+    @property
+    def max_rounds(self) -> int:
+        own = self.request.spec.max_rounds
+        return self.terms.max_rounds if own is None else own
+
+    @property
+    def last_round_at(self) -> int:
+        if self.first_try is None or not self.max_rounds:
+            return NEVER
+        return self.first_try + (self.max_rounds - 1) * self.terms.retry_interval
+
+    @property
+    def holds_out_until(self) -> int:
+        """Before this time it takes its preferred node or none."""
+        request = self.request
+        if request.preferred_node is None or not request.spec.preferred_wait:
+            return -NEVER
+        asked = self.arrived_at + request.spec.preferred_wait
+        return min(asked, self.last_round_at, self.deadline - self.terms.retry_interval)
+
+    @property
+    def reserves_at(self) -> int:
+        own = self.request.spec.reserve_after
+        wait = self.terms.reserve_after if own is None else own
+        return self.arrived_at + wait if wait else NEVER
+
+    def rounds(self, now: int) -> int:
+        if self.first_try is None:
+            return 0
+        return 1 + max(0, min(now, self.last_round_at) - self.first_try) // self.terms.retry_interval

@@ -1,0 +1,135 @@
+"""Who belongs to which gang, and whether it is complete."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from placement_worker.cluster.task import Task
+from placement_worker.events.model import TaskAdopt, TaskRequest
+from placement_worker.events.operators import attribute_name
+from placement_worker.events.rejection import Rejection
+
+
+def replaced_by(request: TaskRequest, placed: dict[str, Task]) -> list[Task]:
+    """The tasks among `placed` that this one takes over from: its earlier attempt, and the one that it names."""
+    olds = [placed[request.task]] if request.task in placed else []
+    if (named := request.replaces) is not None and named.task != request.task:
+        old = placed.get(named.task)
+        if old is not None and old.request.attempt == named.attempt:
+            olds.append(old)
+    return olds
+
+
+class Roster:
+    """The members of one gang: waiting ones in order of arrival, placed ones in order of placement."""
+
+    def __init__(self, identity: tuple[str | None, str]) -> None:
+        self.identity = identity
+        self.waiting: dict[str, Task] = {}
+        self.placed: dict[str, Task] = {}
+        self.leaving: Counter[str] = Counter()  # placed members, with how many waiting ones replace each
+        self.complete = False
+        self.holder: int | None = None  # the queue key under which it holds reservations
+
+    @property
+    def first(self) -> Task:
+        return next(iter(self.waiting.values()))
+
+    @property
+    def count(self) -> int:
+        return len(self.waiting) + len(self.placed) - len(self.leaving)
+
+    @property
+    def size(self) -> int:
+        gang = self.first.request.gang
+        assert gang is not None
+        return gang.size
+
+    def note_leaving(self, request: TaskRequest, sign: int) -> None:
+        for old in replaced_by(request, self.placed):
+            self.leaving[old.request.task] += sign
+            if not self.leaving[old.request.task]:
+                del self.leaving[old.request.task]
+
+
+class Gangs:
+    def __init__(self) -> None:
+        self.rosters: dict[tuple[str | None, str], Roster] = {}
+        self.touched: dict[Roster, bool] = {}  # since the last `regroup`: whether its waiting members changed
+
+    def of(self, request: TaskRequest) -> Roster | None:
+        return None if request.gang is None else self.rosters.get((request.job, request.gang.name))
+
+    def waits_in(self, task: Task) -> Roster | None:
+        """A waiting adoption is no member yet."""
+        return None if isinstance(task.request, TaskAdopt) else self.of(task.request)
+
+    def check(self, request: TaskRequest) -> None:
+        """Refuse a request that doesn't suit its gang. An earlier attempt that waits is about to give way to it."""
+        roster = self.of(request)
+        if roster is None or request.gang is None:
+            return
+        members = (task for group in (roster.waiting, roster.placed) for task in group.values())
+        other = next((task.request for task in members if task.request.task != request.task), None)
+        if other is None:
+            return
+        for (field, own), (_, theirs) in zip(_terms(request), _terms(other), strict=True):
+            if own != theirs:
+                raise Rejection("invalid", f"{field}: is {own}, but {theirs} for the rest of gang {request.gang.name}")
+        leaving = roster.leaving
+        earlier = roster.waiting.get(request.task)
+        staying = [] if earlier is None else _ids(replaced_by(earlier.request, roster.placed))
+        going = _ids(replaced_by(request, roster.placed))
+        count = roster.count + (earlier is None)
+        count += sum(leaving[task] == 1 and task not in going for task in staying)
+        count -= sum(task not in leaving for task in going)
+        if count > request.gang.size:
+            raise Rejection(
+                "invalid", f"gang.size: gang {request.gang.name} already has its {request.gang.size} members"
+            )
+
+    def add_waiting(self, task: Task) -> None:
+        roster = self._touch(task.request, waiting_changed=True)
+        roster.waiting[task.request.task] = task
+        roster.note_leaving(task.request, 1)
+
+    def remove_waiting(self, task: Task) -> None:
+        roster = self._touch(task.request, waiting_changed=True)
+        del roster.waiting[task.request.task]
+        roster.note_leaving(task.request, -1)
+
+    def add_placed(self, task: Task) -> None:
+        roster = self._touch(task.request, waiting_changed=False)
+        roster.placed[task.request.task] = task
+        if isinstance(task.request, TaskAdopt):  # a waiting member may have named it already
+            roster.leaving.clear()
+            for member in roster.waiting.values():
+                roster.note_leaving(member.request, 1)
+
+    def remove_placed(self, task: Task) -> None:
+        roster = self._touch(task.request, waiting_changed=False)
+        del roster.placed[task.request.task]
+        roster.leaving.pop(task.request.task, None)
+
+    def _touch(self, request: TaskRequest, waiting_changed: bool) -> Roster:
+        assert request.gang is not None
+        roster = self.of(request)
+        if roster is None:
+            roster = Roster((request.job, request.gang.name))
+            self.rosters[roster.identity] = roster
+        self.touched[roster] = self.touched.get(roster, False) or waiting_changed
+        return roster
+
+
+def _ids(tasks: Sequence[Task]) -> list[str]:
+    return [task.request.task for task in tasks]
+
+
+def _terms(request: TaskRequest) -> list[tuple[str, object]]:
+    gang = request.gang
+    assert gang is not None
+    return [
+        ("gang.size", gang.size),
+        ("gang.within", "not set" if gang.within is None else f'"{attribute_name(gang.within)}"'),
+        ("priority", request.spec.priority),
+        ("preemptible", str(request.spec.preemptible).lower()),
+    ]

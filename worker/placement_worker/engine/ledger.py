@@ -1,0 +1,105 @@
+"""Numbers and publishes one cell's decisions, and notes which of its stored records have changed."""
+
+from typing import Any
+
+from placement_worker.cluster.node import Node
+from placement_worker.cluster.task import Task
+from placement_worker.engine.context import Context
+from placement_worker.events.decisions import (
+    Decision,
+    EvictionReason,
+    Explanation,
+    FailureReason,
+    TaskAdopted,
+    TaskAssigned,
+    TaskEvicted,
+    TaskFailed,
+    TaskReleased,
+    TaskWaiting,
+)
+from placement_worker.events.model import Outcome, TaskRef
+from placement_worker.events.quantity import format_amounts
+
+
+class Changed:
+    """The keys of the records to write. Dictionaries serve as sets that keep their order."""
+
+    __slots__ = ("failures", "nodes", "policy", "stopping", "tasks")
+
+    def __init__(self) -> None:
+        self.tasks: dict[str, None] = {}
+        self.nodes: dict[str, None] = {}
+        self.stopping: dict[TaskRef, None] = {}
+        self.failures: dict[tuple[str, str], None] = {}
+        self.policy = False
+
+    def clear(self) -> None:
+        for keys in (self.tasks, self.nodes, self.stopping, self.failures):
+            keys.clear()
+        self.policy = False
+
+
+class Ledger:
+    def __init__(self, cell: str, context: Context) -> None:
+        self.cell = cell
+        self.seq = 0
+        self.round = 1
+        self.seq_before_round = 0
+        self.snapshot = 0
+        self.changed = Changed()
+        self._context = context
+
+    def close_round(self) -> None:
+        """Only rounds that decide something are counted, so an idle try after a restore leaves no mark."""
+        if self.seq != self.seq_before_round:
+            self.seq_before_round = self.seq
+            self.round += 1
+            self.snapshot += 1
+
+    def assigned(self, task: Task, node: Node, after: tuple[TaskRef, ...]) -> None:
+        context, rounds = self._context, 1
+        if task.arrived_at != context.now:
+            rounds = task.rounds(context.now)
+            context.output.waits.append(max(0, context.now - task.arrived_at))
+        if after:
+            context.weight += sum(len(ref.task) + 32 for ref in after) >> 10
+        resources = format_amounts(task.request.resources)
+        self._publish(TaskAssigned, task, node.id, node.host, resources, rounds, task.ports, task.gpus, after)
+
+    def waiting(self, task: Task, message: str, explanation: Explanation) -> None:
+        self._publish(TaskWaiting, task, format_amounts(task.request.resources), message, explanation)
+
+    def failed(self, task: Task, reason: FailureReason, message: str, explanation: Explanation | None = None) -> None:
+        self._publish(TaskFailed, task, reason, message, task.rounds(self._context.now), explanation)
+
+    def evicted(self, task: Task, node: Node, reason: EvictionReason, by: TaskRef | None) -> None:
+        self._publish(TaskEvicted, task, node.id, reason, by)
+
+    def released(self, task: Task, node: Node, outcome: Outcome) -> None:
+        self._publish(TaskReleased, task, node.id, outcome)
+
+    def adopted(self, task: Task, node: Node) -> None:
+        self._publish(TaskAdopted, task, node.id, task.gpus)
+
+    def _publish(self, kind: Any, task: Task, *fields: object) -> None:
+        context, request = self._context, task.request
+        self.seq += 1
+        # Positional, as it is twice as fast: every decision starts and ends with the same fields.
+        decision: Decision = kind(
+            self.cell,
+            self.seq,
+            self.round,
+            self.snapshot,
+            context.time,
+            request.task,
+            request.attempt,
+            *fields,
+            request.job,
+            request.metadata,
+        )
+        output = context.output
+        if task.trace is not None:
+            output.traces[len(output.decisions)] = task.trace, task.arrived_at
+        output.decisions.append(decision)
+        context.weight += task.weight
+        self.changed.tasks[request.task] = None

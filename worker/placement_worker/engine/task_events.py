@@ -1,0 +1,133 @@
+"""Applies requests, adoptions and releases. Whatever rejects an event does so before anything has changed."""
+
+from msgspec import structs
+
+from placement_worker.cluster import gpus
+from placement_worker.cluster.node import Node, gpu_need
+from placement_worker.cluster.task import NEVER, Task, queue_key
+from placement_worker.engine.records import stored_weight
+from placement_worker.engine.state import CellState
+from placement_worker.events import limits
+from placement_worker.events.model import Spec, TaskAdopt, TaskRef, TaskRelease, TaskRequest
+from placement_worker.events.rejection import Rejection
+
+_NOT_CONTENT = ("at", "runtime")
+
+
+def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> None:
+    task_id = request.task
+    earlier = state.waiting.get(task_id)
+    known = earlier is not None or task_id in state.cluster.placed or task_id in state.ended.by_task
+    if known and _is_repeat(state, request):
+        return
+    if request.gang is not None and type(request) is TaskRequest:
+        state.gangs.check(request)
+
+    state.ledger.snapshot += 1
+    if earlier is not None:
+        _give_way(state, earlier, request)
+
+    now, spec = state.context.now, request.spec
+    if request.deadline is None and spec.timeout is None:
+        deadline = now + spec.preferred_wait + state.policy.timeout if state.policy.timeout else NEVER
+    else:
+        deadline = min(NEVER if request.deadline is None else request.deadline, now + (spec.timeout or NEVER), NEVER)
+    state.arrivals += 1
+    task = Task(request, queue_key(spec.priority, state.arrivals), now, deadline, state.terms, trace)
+    task.weight = stored_weight(request)
+    state.context.weight += task.weight
+
+    if type(request) is TaskAdopt and (node := state.cluster.nodes.get(request.node)) and node.state != "down":
+        adopt(state, task, node)
+    elif len(state.waiting) >= limits.MAX_WAITING_TASKS:
+        state.ledger.failed(task, "overloaded", f"The cell already has {limits.MAX_WAITING_TASKS:,} waiting tasks.")
+        state.ended.add(task_id, request.attempt, now)
+    else:
+        state.start_waiting(task)
+
+
+def adopt(state: CellState, task: Task, node: Node) -> None:
+    request = task.request
+    assert isinstance(request, TaskAdopt)
+    if (earlier := state.cluster.placed.get(request.task)) is not None:
+        state.evict(earlier, "replaced", task.ref)
+    task.row, task.ports, task.pooled = node.row, request.ports, node.pooled(request)
+    task.gpus = gpus.whatever_fits(node.gpu_free, gpu_need(request)) if request.gpus is None else request.gpus
+    state.cluster.book(task, 1)
+    state.ledger.adopted(task, node)
+    state.placed(task)
+
+
+def apply_release(state: CellState, release: TaskRelease, trace: str | None) -> None:
+    task_id, attempt = release.task, release.attempt or 0
+    placed, waiting = state.cluster.placed.get(task_id), state.waiting.get(task_id)
+    stop = state.stopping.by_task.get(TaskRef(task_id, attempt)) if state.stopping.by_task else None
+    if placed is not None and placed.request.attempt == attempt:
+        state.ledger.snapshot += 1
+        state.release(placed, release.outcome)
+    elif waiting is not None and waiting.request.attempt == attempt:
+        state.ledger.snapshot += 1
+        state.fail(waiting, "cancelled", "Released while it was waiting.")
+        state.fail_gang_mates(waiting)
+    elif stop is not None and state.stopping.ends_at(stop) > state.context.now:
+        state.ledger.snapshot += 1
+    elif release.attempt is None and (live := waiting or placed) is not None:
+        raise Rejection("conflict", f"attempt: left out, but the task is at attempt {live.request.attempt}; name it")
+    elif attempt not in state.ended.attempts(task_id, state.horizon):
+        state.ledger.snapshot += 1
+        state.ended.add(task_id, attempt, state.context.now)
+    if stop is not None:
+        state.stopping.remove(TaskRef(task_id, attempt))
+
+
+def answer_invalid(state: CellState, rejection: Rejection, trace: str | None) -> None:
+    """Publish a failure for a request that was refused, unless that attempt has an answer of its own."""
+    task_id, attempt = rejection.task, rejection.attempt
+    if task_id is None or attempt is None:
+        return
+    known = [task.request.attempt for task in _live(state, task_id)] + state.ended.attempts(task_id, state.horizon)
+    if attempt not in known:
+        request = TaskRequest(state.name, None, task_id, attempt, rejection.job, (), Spec(), rejection.metadata)
+        task = Task(request, 0, state.context.now, NEVER, state.terms, trace, weight=stored_weight(request))
+        state.ledger.failed(task, "invalid", rejection.message)
+
+
+def _live(state: CellState, task_id: str) -> list[Task]:
+    return [task for task in (state.cluster.placed.get(task_id), state.waiting.get(task_id)) if task is not None]
+
+
+def _is_repeat(state: CellState, request: TaskRequest) -> bool:
+    """True for a harmless repeat, and False for a new attempt. Anything else is rejected."""
+    known = state.ended.attempts(request.task, state.horizon)
+    for task in _live(state, request.task):
+        if task.request.attempt == request.attempt:
+            if (field := _difference(task.request, request)) is None:
+                return True
+            message = (
+                f"{field}: differs from what attempt {request.attempt} came with; send a higher attempt to change it"
+            )
+            raise Rejection("conflict", message)
+        known.append(task.request.attempt)
+    if known and (latest := max(known)) >= request.attempt:
+        fact = "has ended" if request.attempt in known else f"is behind attempt {latest}"
+        raise Rejection(
+            "duplicate", f"attempt: {request.attempt} {fact}; send attempt {latest + 1} to run the task again"
+        )
+    return False
+
+
+def _difference(first: TaskRequest, second: TaskRequest) -> str | None:
+    """The first field in which two requests differ."""
+    if first == second:
+        return None
+    if type(first) is not type(second):
+        return "type"
+    ours, theirs = (structs.asdict(request) | structs.asdict(request.spec) for request in (first, second))
+    return next((name for name in ours if name not in (*_NOT_CONTENT, "spec") and ours[name] != theirs[name]), None)
+
+
+def _give_way(state: CellState, earlier: Task, request: TaskRequest) -> None:
+    roster = state.gangs.waits_in(earlier)
+    state.fail(earlier, "cancelled", f"Attempt {request.attempt} took over.")
+    if roster is not None and (type(request) is TaskAdopt or state.gangs.of(request) is not roster):
+        state.fail_gang_mates(earlier)

@@ -1,0 +1,35 @@
+"""Constraints as columns: which nodes meet one."""
+
+import numpy as np
+
+from placement_worker.cluster.cluster import Cluster
+from placement_worker.cluster.columns import Column
+from placement_worker.events.model import AnyOf, Constraint
+from placement_worker.events.operators import literals, predicate
+
+
+class Constraints:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._masks: dict[Constraint, Column] = cluster.new_cache()
+
+    def mask(self, constraint: Constraint) -> Column:
+        mask = self._masks.get(constraint)
+        if mask is None:
+            mask = self._masks[constraint] = self._evaluate(constraint)
+            self._cluster.charge(1)
+        return mask
+
+    def _evaluate(self, constraint: Constraint) -> Column:
+        if isinstance(constraint, AnyOf):
+            groups = [np.logical_and.reduce([self.mask(member) for member in group]) for group in constraint.groups]
+            return np.array(groups).any(axis=0, out=np.empty(self._cluster.length, np.bool_))
+        coded = self._cluster.attribute(constraint.attribute)
+        named = literals(constraint)
+        if named is None:
+            return coded.evaluate(constraint, predicate(constraint))
+        # Looking the values up spares a test of each one, and `node` has as many values as there are nodes.
+        values, negated = named
+        table = np.full(len(coded.values), negated)
+        table[[coded.code_of[value] for value in values if value in coded.code_of]] = not negated
+        return table[coded.codes]

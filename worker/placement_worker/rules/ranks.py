@@ -1,0 +1,55 @@
+"""Ranks: each gives every row a cost, and the lowest cost wins."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from placement_worker.cluster.columns import NO_ROW, Column, Rows
+from placement_worker.cluster.domains import Tally
+
+RULED_OUT = 2**63 - 1
+"""The first cost of a row that fails a check."""
+
+
+class Rank(Protocol):
+    def cost(self, rows: Rows) -> Any:
+        """A 64-bit integer for each row."""
+
+
+class Costs:
+    """A rank that is one column."""
+
+    def __init__(self, column: Column) -> None:
+        self._column = column
+
+    def cost(self, rows: Rows) -> Any:
+        return self._column[rows]
+
+
+class Crowding:
+    """The fewest tasks of the job's group in the node's domain."""
+
+    def __init__(self, tally: Tally) -> None:
+        self.tally = tally
+        self._codes, self._counts = tally.domains.codes, tally.counts
+
+    def cost(self, rows: Rows) -> Any:
+        return self._counts[self._codes[rows]]
+
+
+def cheapest(columns: Sequence[Column]) -> int:
+    """The first index with the lowest costs, where the first column that differs decides."""
+    first = columns[0]
+    if not len(first):
+        return NO_ROW
+    index = int(first.argmin())
+    if first[index] == RULED_OUT:
+        return NO_ROW
+    if len(columns) == 1:
+        return index
+    tied = np.flatnonzero(first == first[index])
+    for column in columns[1:]:
+        costs = column[tied]
+        tied = tied[costs == costs[costs.argmin()]]
+    return int(tied[0])
