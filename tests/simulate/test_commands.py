@@ -93,6 +93,13 @@ def test_the_summary():
     }
 
 
+def test_the_summary_counts_what_happens_between_its_samples_and_the_end():
+    events = [node(), task("a", at="300d", runtime=1), task("b", runtime=1)]
+    lines = [" ".join(line.split()) for line in run("simulate", "-", "--summary", events=events).stderr.splitlines()]
+    assert "cpu 0 1 0.0% 100.0%" in lines
+    assert not any(line.startswith("still waiting") for line in lines)
+
+
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()

@@ -55,9 +55,8 @@ def simulate(
             encode, write = msgspec.json.Encoder().encode_lines, sys.stdout.buffer.write
             for chunk in simulation.run():
                 write(encode(chunk))
-                show_progress("Placing", simulation.applied - simulation.engine.waiting)
+                show_progress("Placing", simulation.progress)
         sys.stdout.flush()
-        tally.rejected = simulation.rejected
         if report:
             from placement_worker.simulate.report import render_report
 

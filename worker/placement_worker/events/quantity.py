@@ -4,6 +4,7 @@ import re
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_CEILING, Context, Decimal
 
 from placement_worker.events import values
+from placement_worker.events.cache import BoundedCache
 from placement_worker.events.decisions import Quantities
 from placement_worker.events.limits import MAX_AMOUNT, MAX_NAME_CHARS, MAX_RESOURCE_NAMES
 from placement_worker.events.model import UNIT, Amounts
@@ -27,6 +28,7 @@ _BYTE_SUFFIXES = ("", "Ki", "Mi", "Gi", "Ti", "Pi")
 _ROUND_UP = Context(prec=40, rounding=ROUND_CEILING, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
 _EXPONENT_DIGITS = 9
 _EXACT_IN_A_FLOAT = 10**15
+_formatted: BoundedCache[Amounts, Quantities] = BoundedCache()
 
 
 def read_number(text: str, in_bytes: bool = False) -> int | None:
@@ -115,7 +117,11 @@ def format_quantity(name: str, amount: int) -> int | float | str:
 
 
 def format_amounts(amounts: Amounts) -> Quantities:
-    quantities = {}
-    for name, amount in amounts:
-        quantities[name] = format_quantity(name, amount)
+    """The result is shared between calls, so it must not be changed."""
+    quantities = _formatted.get(amounts)
+    if quantities is None:
+        quantities = {}
+        for name, amount in amounts:
+            quantities[name] = format_quantity(name, amount)
+        _formatted.keep(amounts, quantities, len(amounts) * MAX_NAME_CHARS)
     return quantities

@@ -16,6 +16,7 @@ def render_report(summary: Summary, inputs: list[str], strategy: str | None) -> 
     samples, resources = summary.samples, summary.resources()[:_PLOTTED_RESOURCES]
     times = [sample.at for sample in samples]
     use = [[sample.percent(name) for sample in samples] for name in resources]
+    queue = [length for sample in samples for length in (sample.most_waiting, sample.waiting)]
     reasons: Rows = [("Reason", "Tasks", "For example", "Its explanation")]
     for reason, count in summary.reasons.most_common(_SHOWN_REASONS):
         reasons.append((reason, f"{count:,}", summary.examples[reason].task, summary.examples[reason].message))
@@ -27,7 +28,7 @@ def render_report(summary: Summary, inputs: list[str], strategy: str | None) -> 
         legend="".join(f'<li><i class="s{index}"></i>{_text(name)}</li>' for index, name in enumerate(resources)),
         use_plot=step_plot("Use of each resource over time", times, use, 100, "%"),
         resources=_table(summary.resource_rows(), "No node listed a resource."),
-        queue_plot=step_plot("Waiting tasks over time", times, [[sample.waiting for sample in samples]], 1, ""),
+        queue_plot=step_plot("Waiting tasks over time", sorted(times * 2), [queue], 1, ""),
         wait_plot=bar_plot("Placed tasks by how long they waited", summary.wait_histogram()),
         waits=_table(summary.wait_rows(), ""),
         reasons=_table(reasons, "No task waited."),

@@ -31,6 +31,8 @@ class Observer(Protocol):
     def settled(self, engine: Engine, now: int, until: int | None) -> None:
         """Something happened at `now`, and nothing more will before `until`."""
 
+    def ended(self, engine: Engine, rejected: int) -> None: ...
+
 
 def simulate(events: Iterable[bytes], strategy: Strategy | None = None) -> Iterator[OutputEvent]:
     """The output for raw input events, as `placement-worker simulate` would print it for a file of them."""
@@ -42,12 +44,13 @@ class Simulation:
     def __init__(self, timeline: Timeline, strategy: Strategy | None = None, observer: Observer | None = None) -> None:
         self.engine = Engine(defaults=Policy(), strategy=strategy)
         self.now = START
-        self.applied = 0
+        self.progress = 0  # events that are through: a batch counts as its output comes
         self.rejected = 0
         self._timeline = timeline
         self._observer = observer
         self._runtimes = Runtimes()
         self._is_eventful = False
+        self._applied = 0
 
     def run(self) -> _Chunks:
         """All output in order, in chunks."""
@@ -67,6 +70,7 @@ class Simulation:
                 break
             self.now = now = max(due, self.now)
             if batch and START + batch[0] == now:
+                self.progress, self._applied = self._applied, self._applied + len(batch[1])
                 yield from self._apply(batch[1])
                 batch = next(batches, None)
             while ends and (release := self._runtimes.pop_due(now)):
@@ -78,6 +82,8 @@ class Simulation:
                 if engine.busy or engine.weight >= _CHUNK:
                     yield from self._finish_work()
             yield self._take()
+        if self._observer:
+            self._observer.ended(engine, self.rejected)
 
     def _apply(self, indexes: Sequence[int]) -> _Chunks:
         engine, now, events = self.engine, self.now, self._timeline.events
@@ -96,7 +102,6 @@ class Simulation:
                 self._runtimes.expect(event, event.runtime)
             if engine.busy:
                 yield from self._finish_work()
-        self.applied += len(indexes)
 
     def _reject(self, index: int, rejection: Rejection) -> _Chunks:
         self.rejected += 1
@@ -111,6 +116,7 @@ class Simulation:
 
     def _take(self) -> list[Decision]:
         output = self.engine.take()
+        self.progress = min(self.progress + len(output.decisions), self._applied)
         if self._runtimes.unplaced:
             self._runtimes.follow(output.decisions, self.now)
         if self._observer and output.decisions:

@@ -32,7 +32,8 @@ class Sample:
     """All cells together, from `at` until the next sample."""
 
     at: int
-    waiting: int  # the most since the sample before
+    waiting: int
+    most_waiting: int  # since the sample before
     use: dict[str, tuple[int, int]]  # used and capacity, by resource
 
     def percent(self, resource: str) -> float:
@@ -44,9 +45,10 @@ class Summary:
     def __init__(self, span: int) -> None:
         """`span` is the last `at` of the input."""
         self.samples: list[Sample] = []
+        self.duration = 0  # until the last event or decision
         self.reasons: Counter[str] = Counter()
         self.examples: dict[str, TaskWaiting] = {}
-        self.rejected = 0
+        self._rejected = 0
         self._span = span
         self._counts: Counter[type] = Counter()
         self._failed: Counter[str] = Counter()
@@ -69,15 +71,19 @@ class Summary:
 
     def settled(self, engine: Engine, now: int, until: int | None) -> None:
         self._most_waiting = max(self._most_waiting, engine.waiting)
-        at = now - START
+        at = self.duration = now - START
         gap = max(self._span, at) // _SAMPLES
-        if until is None or until - now > gap or not self.samples or at - self.samples[-1].at > gap:
-            self.samples.append(Sample(at, self._most_waiting, _total_use(engine)))
-            self._most_waiting = 0
+        if not self.samples or at - self.samples[-1].at > gap or (until is not None and until - now > gap):
+            self._sample(engine)
 
-    @property
-    def duration(self) -> int:
-        return self.samples[-1].at if self.samples else 0
+    def ended(self, engine: Engine, rejected: int) -> None:
+        self._rejected = rejected
+        self._sample(engine)
+
+    def _sample(self, engine: Engine) -> None:
+        waiting = engine.waiting
+        self.samples.append(Sample(self.duration, waiting, max(waiting, self._most_waiting), _total_use(engine)))
+        self._most_waiting = 0
 
     def resources(self) -> list[str]:
         """Those with the highest peak use first."""
@@ -92,8 +98,8 @@ class Summary:
             **{f"failed: {reason}": count for reason, count in self._failed.most_common()},
             **{f"evicted: {reason}": count for reason, count in self._evicted.most_common()},
             "released": self._counts[TaskReleased],
-            "still waiting": self.samples[-1].waiting if self.samples else 0,
-            "rejected events": self.rejected,
+            "still waiting": self.samples[-1].waiting,
+            "rejected events": self._rejected,
         }
         placed = ("placed", f"{self._counts[TaskAssigned]:,}")
         return [("Outcome", "Count"), placed, *((name, f"{count:,}") for name, count in counts.items() if count)]

@@ -47,8 +47,9 @@ def read_text(path: str | Path) -> bytes:
     data = _to_utf8(name, data)
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    # Joining files with `cat` leaves their marks at the start of lines. DOS tools end a file with Ctrl-Z.
-    return data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n").removesuffix(b"\x1a")
+    if not data.isascii():  # joining files with `cat` leaves their marks at the start of lines
+        data = data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+    return data.removesuffix(b"\x1a")  # DOS tools end a file with Ctrl-Z
 
 
 def _to_utf8(name: str, data: bytes) -> bytes:
