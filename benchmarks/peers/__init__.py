@@ -4,7 +4,6 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks import workloads
 from benchmarks.bench import Bench
 from benchmarks.peers import kube_scheduler, nomad
 
