@@ -20,6 +20,7 @@ from placement_worker.cluster.domains import Domains, Jobs
 from placement_worker.cluster.node import TAINTS, Node
 from placement_worker.cluster.ports import PortIndex
 from placement_worker.cluster.spare import Spare
+from placement_worker.cluster.states import States
 from placement_worker.cluster.task import Task
 from placement_worker.events.model import GPU, UNIT
 
@@ -58,6 +59,7 @@ class Cluster:
 
         self._weights = weights
         self._load_cells, self._vacancy_cells = self.load.data, self.vacancy.data
+        self._states: States | None = None
         self._unused_rows: list[int] = []
         self._sorted_ids: list[str] = []
         self._sorted_rows = array("q")
@@ -77,6 +79,8 @@ class Cluster:
             cache.clear()
         self.ports.forget_columns()
         self.claims.ports.forget_columns()
+        if self._states is not None:
+            self._states.before_journal_is_cleared()
         self.journal.clear()
         self._cached_cells = 0
 
@@ -122,6 +126,12 @@ class Cluster:
             domains = self._derived[()] = Domains(np.zeros(self.length, np.intp), 1, by_id)
         return domains
 
+    def states(self) -> States:
+        if self._states is None:
+            self._states = States(self.at_row, self.journal)
+        self._states.refresh(self.length)
+        return self._states
+
     def attribute(self, name: str) -> Coded:
         return self.attributes.column(name, self.length)
 
@@ -164,13 +174,15 @@ class Cluster:
 
     def node_changed(self, node: Node, attributes_before: dict[str, Hashable]) -> None:
         """Take over a change to the node's fields."""
-        listed_before = node.capacity | node.pool
+        capacity_before, listed_before = node.capacity, node.capacity | node.pool
         node.recompute()
         self._relist(listed_before, node.capacity | node.pool)
         attributes = node.attributes()
         column_changed = self.attributes.change(node.row, attributes_before, attributes)
         if column_changed or attributes.get(TAINTS) != attributes_before.get(TAINTS):
             self.invalidate()
+        if self._states is not None and node.capacity != capacity_before and GPU in node.capacity | capacity_before:
+            self.invalidate()  # under `defrag`, what one node's GPUs are worth depends on those of the others
         self.size.write(node.row, node.capacity, node.pool, node.book.size)
         self.free.write(node.row, *node.room_left())
         self.has_pool[node.row] = bool(node.pool)

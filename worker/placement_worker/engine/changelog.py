@@ -10,6 +10,7 @@ from placement_worker.engine.records import (
     NO_METADATA,
     CellRecord,
     FailuresRecord,
+    MixRecord,
     NodeRecord,
     PolicyRecord,
     StopRecord,
@@ -62,6 +63,9 @@ def write_changes(cell: Cell, changes: list[Change]) -> None:
     for job_and_node in changed.failures:
         times = state.failures.times.get(job_and_node)
         write(("failures", *job_and_node), times and FailuresRecord(FORMAT_VERSION, times))
+    for page in changed.mix:
+        requests = state.defrag.history.pages.get(page)
+        write(("mix", page), requests and MixRecord(FORMAT_VERSION, requests))
 
     record = cell_record(state)
     counters = structs.replace(record, time=0)

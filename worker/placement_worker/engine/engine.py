@@ -123,6 +123,8 @@ class Engine:
         output, context.output, context.weight = context.output, Output(), 0
         for cell in self._changed:
             cell.noted = False
+            if cell.state.defrag.history.count and cell.is_empty:
+                cell.state.defrag.forget()
             if self._changelog:
                 self.active_cell = cell.state.name
                 write_changes(cell, output.changes)

@@ -24,17 +24,18 @@ from placement_worker.events.quantity import format_amounts
 class Changed:
     """The keys of the records to write. Dictionaries serve as sets that keep their order."""
 
-    __slots__ = ("failures", "nodes", "policy", "stopping", "tasks")
+    __slots__ = ("failures", "mix", "nodes", "policy", "stopping", "tasks")
 
     def __init__(self) -> None:
         self.tasks: dict[str, None] = {}
         self.nodes: dict[str, None] = {}
         self.stopping: dict[TaskRef, None] = {}
         self.failures: dict[tuple[str, str], None] = {}
+        self.mix: dict[int, None] = {}
         self.policy = False
 
     def clear(self) -> None:
-        for keys in (self.tasks, self.nodes, self.stopping, self.failures):
+        for keys in (self.tasks, self.nodes, self.stopping, self.failures, self.mix):
             keys.clear()
         self.policy = False
 

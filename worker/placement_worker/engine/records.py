@@ -16,6 +16,7 @@ from placement_worker.engine.state import Settling
 from placement_worker.engine.stopping import Stop
 from placement_worker.events.cache import BoundedCache
 from placement_worker.events.model import Amounts, Gang, NodeState, PortRanges, Spec, TaskRef, TaskRequest
+from placement_worker.rules.defrag.history import Seen
 
 FORMAT_VERSION = 1
 NO_METADATA = Raw(b"null")
@@ -138,6 +139,12 @@ class FailuresRecord(Record, gc=False):
     """`["failures", cell, job, node]`"""
 
     times: tuple[int, ...]
+
+
+class MixRecord(Record):
+    """`["mix", cell, page]`: some of the GPU requests that `defrag` learns from."""
+
+    requests: list[Seen]
 
 
 _specs: BoundedCache[Spec, Raw] = BoundedCache()

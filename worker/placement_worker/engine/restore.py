@@ -26,6 +26,7 @@ _KINDS: dict[str, Any] = {
     "task": records.TaskRecord,
     "stopping": records.StopRecord,
     "failures": records.FailuresRecord,
+    "mix": records.MixRecord,
 }
 _DECODERS = {kind: msgspec.json.Decoder(record).decode for kind, record in _KINDS.items()}
 _decode_key = msgspec.json.Decoder(tuple[str | int, ...]).decode
@@ -104,6 +105,8 @@ class _CellLoader:
                 yield
         for (job, node), record in sorted(self._drain("failures"), key=lambda item: item[1].times[-1]):
             state.failures.set(job, node, record.times)
+        for page, record in self._drain("mix"):
+            state.defrag.history.restore(page, record.requests)
 
         state.settling = self._counters.settling
         state.regroup()

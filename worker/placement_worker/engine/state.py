@@ -23,6 +23,8 @@ from placement_worker.engine.timers import Timers
 from placement_worker.events.decisions import EvictionReason, Explanation, FailureReason
 from placement_worker.events.model import Outcome, Policy, Strategy, TaskAdopt, TaskRef
 from placement_worker.rules.chooser import Chooser
+from placement_worker.rules.defrag.history import History
+from placement_worker.rules.defrag.strategy import Defrag
 
 
 class Settling(Struct, frozen=True, array_like=True):
@@ -46,7 +48,8 @@ class CellState:
         self._forced = {} if strategy is None else {"strategy": strategy}
 
         self.cluster = Cluster(defaults.weights)
-        self.chooser = Chooser(self.cluster, defaults)
+        self.defrag = Defrag(self.cluster, History(changed.mix))
+        self.chooser = Chooser(self.cluster, self.defrag, defaults)
         self.settling: Settling | None = None
 
         self.arrivals = 0

@@ -37,6 +37,9 @@ def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> 
     task.weight = stored_weight(request)
     state.context.weight += task.weight
 
+    if (spec.strategy or state.policy.strategy) == "defrag" and gpu_need(request):
+        state.defrag.learn(request.resources, spec)
+
     if type(request) is TaskAdopt and (node := state.cluster.nodes.get(request.node)) and node.state != "down":
         adopt(state, task, node)
     elif len(state.waiting) >= limits.MAX_WAITING_TASKS:

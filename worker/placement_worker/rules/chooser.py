@@ -9,14 +9,16 @@ from placement_worker.cluster.columns import NO_ROW, Column
 from placement_worker.events.model import Amounts, Policy, Spec, TaskRequest
 from placement_worker.rules.checks import passing
 from placement_worker.rules.constraints import Constraints
+from placement_worker.rules.defrag.strategy import Defrag
 from placement_worker.rules.ranking import Ranking, SpreadRanking, cost_columns
 from placement_worker.rules.ranks import Costs, Rank, cheapest
 from placement_worker.rules.shape import Outline, Shape, counts_own_job
 
 
 class Chooser:
-    def __init__(self, cluster: Cluster, policy: Policy) -> None:
+    def __init__(self, cluster: Cluster, defrag: Defrag, policy: Policy) -> None:
         self._cluster = cluster
+        self._defrag = defrag
         self._policy = policy
         self._constraints = Constraints(cluster)
         self._outlines: dict[Spec | tuple[Spec, str | None], Outline] = cluster.new_cache()
@@ -35,7 +37,7 @@ class Chooser:
             return shape
         self._cluster.trim()
         if outline is None or not self._outlines:
-            outline = Outline(self._cluster, self._constraints, self._policy, spec, request.job or "")
+            outline = Outline(self._cluster, self._constraints, self._defrag, self._policy, spec, request.job or "")
             self._outlines[key] = outline
         return self._add_shape(outline, request.resources)
 

@@ -4,6 +4,8 @@ An `Outline` holds what follows from a request's spec and job. A `Shape` adds it
 share both, and a rule that a task doesn't use is simply not in its lists.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,9 +18,10 @@ from placement_worker.events.model import GPU, Amounts, Policy, Spec
 from placement_worker.events.operators import describe
 from placement_worker.rules.checks import Check, Count, Mask, PooledResource, Ports, Reserved, Resource, passing
 from placement_worker.rules.constraints import Constraints
+from placement_worker.rules.defrag.strategy import Defrag
 from placement_worker.rules.ranking import Ranking
 from placement_worker.rules.ranks import Costs, Crowding, Rank
-from placement_worker.rules.strategies import strategy_rank
+from placement_worker.rules.strategies import StrategyRank, usage_ranks
 
 
 def counts_own_job(spec: Spec) -> bool:
@@ -26,7 +29,9 @@ def counts_own_job(spec: Spec) -> bool:
 
 
 class Outline:
-    def __init__(self, cluster: Cluster, constraints: Constraints, policy: Policy, spec: Spec, job: str) -> None:
+    def __init__(
+        self, cluster: Cluster, constraints: Constraints, defrag: Defrag, policy: Policy, spec: Spec, job: str
+    ) -> None:
         self.spec = spec
         self.shapes: dict[Amounts, Shape] = {}
 
@@ -54,7 +59,12 @@ class Outline:
             self.preferences.append(Costs(np.sum(weights, axis=0)))
         if "node" in spec.spread:
             self.preferences.append(Crowding(cluster.jobs.tally(job, spec.group, cluster.domains("node"))))
-        self.strategy = strategy_rank(spec.strategy or policy.strategy, cluster)
+        strategy = spec.strategy or policy.strategy
+        self.strategy_for: Callable[[Amounts], StrategyRank] = (
+            partial(defrag.rank, partial(_admitted, cluster, constraints, policy), spec.revocable)
+            if strategy == "defrag"
+            else usage_ranks(strategy, cluster)
+        )
         cluster.charge(len(self.counts) + len(self.preferences) + 2 * len(self.ports))
 
 
@@ -76,7 +86,7 @@ class Shape:
                 Reserved(cluster, [*self.resource_checks(cluster.claims.left), *outline.ports_beside_holder])
             )
         self.checks = outline.before_resources + self.room
-        self.strategy = outline.strategy
+        self.strategy = outline.strategy_for(needs)
         self.ranking: Ranking | None = None
         self.scans = 0  # full scans since it last had a ranking
         self.memo: dict[str, Any] = {}
@@ -118,6 +128,12 @@ def _attribute_checks(cluster: Cluster, constraints: Constraints, policy: Policy
         words = describe(constraint)
         checks.append(Mask(f"constraint:{index}", constraints.mask(constraint), f"fails {words}", f"fail {words}"))
     return checks
+
+
+def _admitted(cluster: Cluster, constraints: Constraints, policy: Policy, spec: Spec) -> Any:
+    """The rows that the spec's taints, role and constraints allow, whatever state their nodes are in."""
+    _, *checks = _attribute_checks(cluster, constraints, policy, spec)
+    return passing(checks, slice(None)) if checks else np.ones(cluster.length, np.bool_)
 
 
 def _count_checks(cluster: Cluster, spec: Spec, job: str) -> list[Count]:

@@ -1,11 +1,11 @@
 """Strategies: the last rank, and the choice of GPUs on the node that wins."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from placement_worker.cluster import gpus
 from placement_worker.cluster.cluster import Cluster
-from placement_worker.events.model import Strategy
+from placement_worker.events.model import Amounts, Strategy
 from placement_worker.rules.ranks import Costs, Rank
 
 
@@ -36,5 +36,7 @@ class Binpack(_ByUsage):
         super().__init__(cluster.vacancy)
 
 
-def strategy_rank(name: Strategy, cluster: Cluster) -> StrategyRank:
-    return Fair(cluster) if name == "fair" else Binpack(cluster)
+def usage_ranks(name: Strategy, cluster: Cluster) -> Callable[[Amounts], StrategyRank]:
+    """`fair` and `binpack` have one rank for all needs."""
+    rank = Fair(cluster) if name == "fair" else Binpack(cluster)
+    return lambda needs: rank

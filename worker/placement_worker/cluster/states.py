@@ -1,0 +1,67 @@
+"""What `defrag` reads beyond `Room`: the room on each GPU, and which nodes are alike. Kept once it is asked for."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from placement_worker.cluster.columns import Column, grown
+from placement_worker.cluster.node import Node
+from placement_worker.events.model import UNIT
+
+WHOLE = UNIT
+"""A *gap* below this is the room on a partly used GPU. `WHOLE + n` is n unused GPUs."""
+
+
+class States:
+    def __init__(self, nodes: Sequence[Node | None], journal: list[int]) -> None:
+        self.gaps: Column = np.zeros((0, 2), np.intp)
+        """For each row: its unused GPUs, then each partly used one, then zeros, of which there is at least one."""
+        self.gpu_room: Column = np.zeros(0, np.int64)
+        self.least_share: Column = np.zeros(0, np.float64)  # free ÷ capacity of the resource that is most used
+        self.resource_count: Column = np.zeros(0, np.int64)
+        self._codes: Column = np.zeros(0, np.intp)  # rows with one code have the same capacity and the same room
+        self._code_of: dict[Hashable, int] = {}
+        self._nodes, self._journal = nodes, journal
+        self._seen = len(journal)
+        self._stale = set(range(len(nodes)))
+
+    def before_journal_is_cleared(self) -> None:
+        self._stale.update(self._journal[self._seen :])
+        self._seen = 0
+
+    def refresh(self, length: int) -> None:
+        if length > len(self._codes):
+            self.gaps = np.pad(self.gaps, ((0, length - len(self._codes)), (0, 0)))
+            self.gpu_room, self.least_share = grown(self.gpu_room, length), grown(self.least_share, length)
+            self.resource_count, self._codes = grown(self.resource_count, length), grown(self._codes, length)
+        if len(self._code_of) > 3 * length:  # most of these states are past
+            self._code_of.clear()
+            self._stale.update(range(len(self._nodes)))
+        self._stale.update(self._journal[self._seen :])
+        self._seen = len(self._journal)
+        for row in self._stale:  # the order changes which code a state gets, and nothing else
+            self._write(row, self._nodes[row] or Node(""))
+        self._stale.clear()
+
+    def twins(self) -> Column:
+        """For each row in use, one row that stands for all those in the same state."""
+        codes = self._codes[: len(self._nodes)]
+        leaders = np.empty(len(self._code_of), np.intp)
+        leaders[codes] = np.arange(len(codes))
+        twins: Column = leaders[codes]
+        return twins
+
+    def _write(self, row: int, node: Node) -> None:
+        whole = node.gpu_free.count(UNIT)
+        partial = sorted([room for room in node.gpu_free if 0 < room < UNIT])
+        padding = self.gaps.shape[1] - 1 - len(partial)
+        if padding < 1:
+            self.gaps = np.pad(self.gaps, ((0, 0), (0, 1 - padding)))
+            padding = 1
+        self.gaps[row] = [WHOLE + whole, *partial, *[0] * padding]
+        self.gpu_room[row] = whole * UNIT + sum(partial)
+        free = node.free
+        self.least_share[row] = min([free[name] / size for name, size in node.resources], default=0)
+        self.resource_count[row] = len(node.resources)
+        state = (node.resources, node.revocable, whole, *partial, *free.items())
+        self._codes[row] = self._code_of.setdefault(state, len(self._code_of))
