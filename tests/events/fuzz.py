@@ -4,13 +4,16 @@ usage: python -m tests.events.fuzz CORPUS_FOLDER TARGET [libFuzzer flags]
 """
 
 import json
+import random
 import sys
 from pathlib import Path
 
 import atheris
 
 with atheris.instrument_imports(include=["placement_worker"]):
+    from placement_worker.events.wire import EVENT_TYPES
     from tests.conformance.cases import CASES
+    from tests.events.mutation import as_lines, mutate
     from tests.events.properties import TARGETS
 
 WORDS = ["null", "true", "[]", "{}", '""', "-1", "0.5", "1e999", "1e-999", "9007199254740993", "\\ud800", "\\u0000"]
@@ -24,9 +27,13 @@ def seeds(target):
     return sorted({event for history in histories for event in history}) if target == "decoder" else VALUES
 
 
-def main(folder, target, *flags):
-    from placement_worker.events.wire import EVENT_TYPES
+def mutate_history(data, max_size, seed):
+    events = [event for event in map(json.loads, data.splitlines()) if isinstance(event, dict)] if data.strip() else []
+    mutate(events, random.Random(seed))
+    return changed if len(changed := as_lines(events)) <= max_size else data
 
+
+def main(folder, target, *flags):
     corpus = Path(folder, target)
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds(target)):
@@ -35,7 +42,8 @@ def main(folder, target, *flags):
     dictionary = corpus.with_suffix(".dict")
     dictionary.write_text("".join(json.dumps(word) + "\n" for word in WORDS + fields))
     options = [f"-dict={dictionary}", f"-artifact_prefix={corpus}-", "-timeout=20"]
-    atheris.Setup([sys.argv[0], str(corpus), *options, *flags], TARGETS[target])
+    mutator = {"custom_mutator": mutate_history} if target == "engine" else {}
+    atheris.Setup([sys.argv[0], str(corpus), *options, *flags], TARGETS[target], **mutator)
     atheris.Fuzz()
 
 

@@ -17,6 +17,7 @@ from placement_worker.events.rejection import Rejection
 from placement_worker.events.times import format_duration, format_time, parse_duration, parse_time
 from placement_worker.events.values import BadValue, Number
 from placement_worker.events.versions import parse_requirement, parse_version, satisfies
+from placement_worker.simulate.simulation import simulate
 
 PLAIN_NUMBER = re.compile(r"[0-9]{1,60}(\.[0-9]{1,60})?(e-?[0-9]{1,2})?")
 
@@ -84,8 +85,6 @@ def check_version(raw):
 
 def check_engine(raw):
     """Whatever the decoder lets through, the engine takes or rejects."""
-    from placement_worker.simulate.simulation import simulate
-
     last_seq = {}
     for event in simulate(raw.split(b"\n")):
         output = msgspec.json.decode(msgspec.json.encode(event))

@@ -9,6 +9,7 @@ from placement_worker.events import model
 from placement_worker.events.decode import cell_of, decode
 from placement_worker.events.wire import EVENT_TYPES
 from tests.conformance.cases import CASES
+from tests.events.mutation import places
 from tests.events.properties import check_decoder
 
 SSD = {"attribute": "disk", "op": "==", "value": "ssd", "ignore_case": True}
@@ -151,13 +152,6 @@ def test_the_events_of_every_case_survive_a_round_trip():
     for case in CASES:
         for given in case["events"]:
             check_decoder(json.dumps(given).encode())
-
-
-def places(value):
-    """Every container in a JSON value, with each of its keys."""
-    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield value, key
-        yield from places(value[key])
 
 
 @pytest.mark.parametrize("given", FULL_EVENTS, ids=WITH_EVERY_FIELD)

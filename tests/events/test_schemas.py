@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -7,7 +8,9 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
+from placement_worker.events.decode import decode
 from placement_worker.events.schemas import ALL_TYPES, documents
+from placement_worker.events.wire import EVENT_TYPES
 from tests.events.test_decode import FULL_EVENTS
 from tests.support.schemas import SCHEMAS, schema_faults
 
@@ -66,3 +69,10 @@ def test_the_official_parser_accepts_the_asyncapi_document(validate_asyncapi, tm
     faults, faults_of_broken = validate_asyncapi(SCHEMAS / "asyncapi.json", broken)
     assert faults == []
     assert faults_of_broken
+
+
+def test_the_examples_in_the_manual_are_valid():
+    blocks = re.findall(r"```json\n(\{\"type\".*?)```", (ROOT / "docs" / "events.md").read_text(), re.DOTALL)
+    events = {event["type"]: event for event in map(json.loads, blocks)}
+    assert [fault for event in events.values() for fault in schema_faults(event)] == []
+    assert {decode(json.dumps(events[name]).encode()).cell for name in EVENT_TYPES} == {"default"}

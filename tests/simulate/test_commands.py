@@ -68,6 +68,18 @@ def test_what_cannot_run_gives_exit_2_and_no_output(arguments, message, tmp_path
     assert message in result.stderr
 
 
+@pytest.mark.parametrize("stream", ["<", ">"])
+def test_a_closed_stream_is_named(stream):
+    done = subprocess.run(["sh", "-c", f'"$0" validate - {stream}&-', COMMAND], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.endswith("put is closed\n")) == (2, True)
+
+
+def test_a_crash_does_not_pass_for_a_finished_run(monkeypatch):
+    monkeypatch.setattr("placement_worker.engine.Engine.run", lambda *arguments: 1 / 0)
+    result = run("simulate", "-", events=STORY)
+    assert (result.exit_code, "ZeroDivisionError" in result.stderr) == (2, True)
+
+
 def test_strategy_overrides_the_policy():
     events = [b'{"type": "policy.update", "strategy": "fair"}', node("n1", 2), node("n2", 2), task("a"), task("b")]
     for flags, nodes in (([], ["n1", "n2"]), (["--strategy", "binpack"], ["n1", "n1"])):

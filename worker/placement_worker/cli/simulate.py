@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -44,7 +45,7 @@ def simulate(
     if report and report.suffix in _EVENT_SUFFIXES:
         raise typer.BadParameter(f"{report} looks like a file of events; name an .html file", param_hint="--report")
     show_summary = sys.stderr.isatty() if summary is None else summary
-    with reporting_file_errors(), _seldom_collecting():
+    with _crashing_with_2(), reporting_file_errors(), _seldom_collecting():
         inputs = [read_events(file) for file in files]
         if report:
             report.touch()  # a wrong path should fail before a long run
@@ -75,6 +76,18 @@ def _progress(events: int) -> AbstractContextManager[Callable[[str, int], None]]
     from placement_worker.simulate.terminal import progress_bar
 
     return progress_bar(events)
+
+
+@contextmanager
+def _crashing_with_2() -> Iterator[None]:
+    """Python's own status for a crash is 1, which here would mean that the output is complete."""
+    try:
+        yield
+    except typer.Exit:
+        raise
+    except Exception:
+        traceback.print_exc()
+        raise typer.Exit(2) from None
 
 
 @contextmanager

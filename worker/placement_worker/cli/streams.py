@@ -25,6 +25,8 @@ def reporting_file_errors() -> Iterator[None]:
     from placement_worker.simulate.text import FileError
 
     try:
+        if sys.stdout is None:
+            raise FileError("-", None, "standard output is closed")
         yield
         sys.stdout.flush()
     except (FileError, OSError) as error:

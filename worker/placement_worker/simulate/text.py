@@ -32,6 +32,8 @@ def display_name(path: str | Path) -> str:
 def read_text(path: str | Path) -> bytes:
     """The content with LF line ends and no byte-order mark. It is UTF-8 unless the file's bytes are wrong."""
     name = display_name(path)
+    if str(path) == STANDARD_INPUT and sys.stdin is None:
+        raise FileError(name, None, "standard input is closed")
     try:
         data = sys.stdin.buffer.read() if str(path) == STANDARD_INPUT else Path(path).read_bytes()
     except OSError as error:
