@@ -36,7 +36,7 @@ class Engine:
         self.latest_time = 0
         """The time of the last change."""
 
-        self._defaults = Policy() if defaults is None else defaults
+        self.defaults = Policy() if defaults is None else defaults
         self._changelog, self._strategy = changelog, strategy
         self._context = Context()
         self._due: dict[Cell, None] = {}
@@ -235,7 +235,7 @@ class Engine:
         return self._wake(name)
 
     def _wake(self, name: str) -> Cell:
-        state = CellState(name, self._context, self._defaults, self._strategy)
+        state = CellState(name, self._context, self.defaults, self._strategy)
         cell = self.cells[name] = Cell(state)
         if (counters := self.dormant.pop(name, None)) is not None:
             ledger = state.ledger

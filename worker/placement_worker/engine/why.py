@@ -34,3 +34,12 @@ def why(state: CellState, placer: Placer, task: Task) -> tuple[Explanation, str]
         message = f"It holds out for node {request.preferred_node}: {reasons}."
         return Explanation("preferred_node", nodes, found.ruled_out, found.closest), message
     return found, f"No node can take it: {refusals.reasons}."
+
+
+def main_reason(explanation: Explanation) -> str:
+    """What the closest node lacks, or else the check that ruled out the most nodes."""
+    if explanation.cause != "no_fit":
+        return explanation.cause
+    if explanation.closest and explanation.closest.short:
+        return "short of " + ", ".join(explanation.closest.short)
+    return max(explanation.ruled_out, key=explanation.ruled_out.__getitem__, default="no nodes")

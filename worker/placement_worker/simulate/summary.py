@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from placement_worker.engine import Engine, Output
+from placement_worker.engine.why import main_reason
 from placement_worker.events.decisions import (
-    Explanation,
     TaskAdopted,
     TaskAssigned,
     TaskEvicted,
@@ -65,7 +65,7 @@ class Summary:
             elif type(decision) is TaskEvicted:
                 self._evicted[decision.reason] += 1
             elif type(decision) is TaskWaiting:
-                reason = _main_reason(decision.explanation)
+                reason = main_reason(decision.explanation)
                 self.reasons[reason] += 1
                 self.examples.setdefault(reason, decision)
 
@@ -136,15 +136,6 @@ def _total_use(engine: Engine) -> dict[str, tuple[int, int]]:
             all_used, all_capacity = totals.get(name, (0, 0))
             totals[name] = (all_used + used, all_capacity + capacity)
     return totals
-
-
-def _main_reason(explanation: Explanation) -> str:
-    """What the closest node lacks, or else the check that ruled out the most nodes."""
-    if explanation.cause != "no_fit":
-        return explanation.cause
-    if explanation.closest and explanation.closest.short:
-        return "short of " + ", ".join(explanation.closest.short)
-    return max(explanation.ruled_out, key=explanation.ruled_out.__getitem__, default="no nodes")
 
 
 def _rough_amount(resource: str, amount: int) -> str:

@@ -1,0 +1,110 @@
+"""What a view says about a cell. These are copies: they never change, and changing them changes no cell."""
+
+from typing import Any, Generic, Literal, TypeVar
+
+from msgspec import Struct
+
+from placement_worker.events.decisions import Explanation
+from placement_worker.events.model import NodeState
+
+Item = TypeVar("Item")
+
+
+class Page(Struct, Generic[Item], frozen=True):
+    """Part of a list of `total` items, from `offset` on."""
+
+    items: tuple[Item, ...]
+    offset: int
+    total: int
+
+
+class Use(Struct, frozen=True):
+    """One resource, in its own unit: cores, bytes, devices. An overfilled node uses more than its capacity."""
+
+    used: float
+    capacity: float
+
+
+class CellInfo(Struct, frozen=True):
+    """A cell's totals, after the decision numbered `seq`."""
+
+    cell: str
+    seq: int
+    snapshot: int
+    strategy: str
+    nodes: int
+    node_states: dict[str, int]
+    placed: int
+    waiting: int
+    stopping: int
+    resources: dict[str, Use]  # over the nodes that are up
+
+
+class NodeInfo(Struct, frozen=True):
+    """A node, and how full it is."""
+
+    node: str
+    state: NodeState
+    hostname: str
+    region: str | None
+    zone: str | None
+    labels: dict[str, str]
+    taints: tuple[str, ...]
+    usage: float  # the weighted mean that `fair` and `binpack` go by; 1 is full
+    resources: dict[str, Use]
+    revocable: dict[str, Use]
+    gpus: tuple[float, ...]  # the share in use of each device
+    ports: Use  # of its ranges
+    tasks: int
+    stopping: int
+    reserved_for: str | None
+
+
+class TaskInfo(Struct, frozen=True, omit_defaults=True):
+    """One attempt that is placed or waiting."""
+
+    task: str
+    attempt: int
+    state: Literal["placed", "waiting"]
+    resources: dict[str, float]
+    priority: int
+    preemptible: bool
+    arrived: str
+    job: str | None = None
+    gang: str | None = None
+    metadata: dict[str, Any] | None = None
+
+    # Once it is placed.
+    node: str | None = None
+    gpus: tuple[int, ...] = ()
+    ports: tuple[int, ...] = ()
+
+    # While it waits.
+    deadline: str | None = None
+    reserved: str | None = None  # the node that it has reserved
+
+
+class Step(Struct, frozen=True):
+    """One check, with how many nodes it rules out and how many are left after it."""
+
+    check: str  # as an explanation names it, such as "constraint:0"
+    rule: str  # in words, such as "disk == ssd"
+    ruled_out: int
+    left: int
+
+
+class Why(Struct, frozen=True):
+    """Why a task waits. `steps` is empty when no node was looked at, as for an incomplete gang."""
+
+    message: str
+    explanation: Explanation
+    steps: tuple[Step, ...]
+
+
+class WaitingGroup(Struct, frozen=True):
+    """Tasks that wait for the same main reason, with the message of one of them."""
+
+    reason: str
+    tasks: int
+    message: str
+    example: str | None = None
