@@ -15,6 +15,7 @@ from aiokafka import AIOKafkaProducer
 from placement_worker.cli import main
 from placement_worker.engine import Engine, Restorer
 from placement_worker.kafka.producer import Transaction
+from placement_worker.observe.observer import Observer
 
 PROGRAM = (sys.executable, "-m", "tests.kafka.crashing")
 STEPS = {
@@ -27,6 +28,7 @@ STEPS = {
     "sending": (AIOKafkaProducer, "send_batch"),
     "sent": (AIOKafkaProducer, "commit_transaction"),  # this one dies before the call
     "committed": (AIOKafkaProducer, "commit_transaction"),
+    "published": (Observer, "committed"),  # only rounds with decisions count
 }
 
 
@@ -46,7 +48,8 @@ def arm(step, calls):
         return count(await original(*args, **options))
 
     def called(*args, **options):
-        return count(original(*args, **options))
+        result = original(*args, **options)
+        return result if step == "published" and not args[1].output.decisions else count(result)
 
     setattr(owner, name, awaited if inspect.iscoroutinefunction(original) else called)
 

@@ -42,6 +42,25 @@ def test_the_event_is_found_rejected_and_passed(bed, local_worker, monkeypatch, 
     assert heir.seen.drops == []
 
 
+def test_a_node_that_breaks_rounds_is_found_too(bed, local_worker, monkeypatch):
+    take = Engine.take
+
+    def faulty_take(engine):
+        output = take(engine)
+        if any(getattr(decision, "node", None) == "poison" for decision in output.decisions):
+            raise ZeroDivisionError
+        return output
+
+    monkeypatch.setattr(Engine, "take", faulty_take)
+    local_worker()
+    bed.tasks(request("a"))
+    bed.decisions(1)
+    bed.nodes(node("poison"))
+    assert bed.rejections(1)[0]["source"] == {"topic": bed.topics.nodes, "partition": 0, "offset": 0}
+    bed.nodes(node("sound"))
+    assert bed.decisions(2)[1]["node"] == "sound"
+
+
 def test_a_cell_whose_timer_raises_is_suspended_and_its_neighbour_goes_on(bed, local_worker, monkeypatch):
     take = Engine.take
 

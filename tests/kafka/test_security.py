@@ -114,7 +114,8 @@ def test_wrong_credentials_end_the_worker_with_advice(start, listener, flags, ad
 
 
 def test_a_listener_that_hangs_up_gets_a_hint(start):
-    start("MUTUAL", f"--security-protocol SSL {TRUST}").wait_for_log("wants a client certificate")
+    for worker in [start("MUTUAL", f"--security-protocol SSL {TRUST}"), start("CLEAR", "")]:
+        worker.wait_for_log("hung up: if that goes on, check that its listener speaks")
 
 
 def test_each_missing_right_is_named_and_the_documented_ones_suffice(bed, listeners, local_worker):

@@ -61,6 +61,17 @@ def test_a_newer_record_halts_its_partition_alone(bed, local_worker, key):
     assert outline(bed.decisions(1)) == [("assigned", "a")]
 
 
+def test_the_shells_records_of_format_version_1_are_read(bed, local_worker):
+    create_topic(bed.address, bed.topics.state, partitions=3, config={"cleanup.policy": "compact"})
+    create_topic(bed.address, bed.topics.tasks, partitions=3)
+    bed.send(bed.topics.state, b'[1,1,"c2VjcmV0"]', key=b'["home","layout","00"]', partition=0)
+    bed.send(bed.topics.state, b"[1]", key=b'["home","taken"]', partition=0)
+    bed.send(bed.topics.state, b'[1,[["nodes",0,0],["tasks",0,1]]]', key=b'["home","progress"]', partition=0)
+    bed.tasks(request("read before"), request("new"), partition=0)
+    local_worker().wait_ready(1)
+    assert outline(bed.decisions(1)) == [("waiting", "new")]
+
+
 def test_a_restore_that_outlasts_half_of_delete_retention_starts_again(bed, local_worker, monkeypatch):
     worker = local_worker()
     bed.nodes(node())

@@ -3,14 +3,15 @@
 import asyncio
 import ssl
 from collections import defaultdict
-from collections.abc import AsyncIterator, Hashable, Iterable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Coroutine, Hashable, Iterable
+from contextlib import asynccontextmanager, closing, suppress
 from typing import Any, NamedTuple
 
 from aiokafka import errors
 from aiokafka.client import AIOKafkaClient, ConnectionGroup
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.offset import OffsetRequest
 from aiokafka.structs import TopicPartition
 
@@ -57,7 +58,7 @@ class Brokers:
             broker = self._client.get_random_node() if broker is None else broker
             return await self._client.send(broker, request, group=lane)
         except errors.KafkaError as error:
-            raise UnavailableError(f"broker {broker} doesn't answer: {describe(error)}") from None
+            raise UnavailableError(f"broker {broker} doesn't answer ({type(error).__name__})") from None
 
     async def refresh(self) -> None:
         """Look for the leaders again, from the bootstrap servers if no known broker answers."""
@@ -119,7 +120,7 @@ def check(code: int, topic: str, right: str) -> None:
         return
     kind = errors.for_code(code)
     if kind is errors.OffsetOutOfRangeError:
-        raise OutOfRangeError(topic)
+        raise OutOfRangeError(f"topic {topic} does not hold the offset asked for")
     if kind in (errors.TopicAuthorizationFailedError, errors.ClusterAuthorizationFailedError):
         raise SetupError(f"not allowed to use topic {topic}: grant this user {right} on it")
     raise UnavailableError(f"topic {topic} is not available: {kind.__name__} (error {code})")
@@ -140,10 +141,19 @@ async def connect(connection: Connection) -> AsyncIterator[Brokers]:
 
 
 async def close_client(client: Any) -> None:
-    # Closing waits for unsent bytes and for TLS's goodbye, which a frozen broker never allows.
-    with suppress(TimeoutError):
-        async with asyncio.timeout(1):
-            await client.close()
+    await finish(client.close(), 1)
+
+
+async def finish(call: Coroutine[None, None, None], seconds: float) -> bool:
+    """Give one of aiokafka's closing calls this long, and say whether it succeeded.
+
+    They wait for ever on a frozen broker, and they swallow cancellation: hence a task of its own.
+    """
+    task = asyncio.create_task(call)
+    timer = asyncio.get_running_loop().call_later(seconds, task.cancel)
+    await asyncio.wait([task], timeout=seconds)
+    timer.cancel()
+    return not task.cancel() and not task.cancelled() and task.exception() is None
 
 
 async def _diagnose(connection: Connection) -> Exception:
@@ -153,7 +163,8 @@ async def _diagnose(connection: Connection) -> Exception:
     for host, port, _ in collect_hosts(options.pop("bootstrap_servers")):
         server = f"{host}:{port}"
         try:
-            (await create_conn(host, port, request_timeout_ms=3000, **options)).close()
+            with closing(await create_conn(host, port, request_timeout_ms=3000, **options)) as link:
+                await link.send(MetadataRequest([]))
         except (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError):
             return SetupError(
                 f"{server} refused user {connection.sasl_username!r} with {connection.sasl_mechanism}: "

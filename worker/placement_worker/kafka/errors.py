@@ -13,7 +13,7 @@ class HaltError(Exception):
     """Going on with a partition would lose or misread data, so it waits for an operator."""
 
 
-class OutOfRangeError(Exception):
+class OutOfRangeError(UnavailableError):
     """The offset is not in the partition's log."""
 
 

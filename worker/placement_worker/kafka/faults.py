@@ -17,7 +17,7 @@ class Faults:
     """What a home has learned from its engine's exceptions. It outlives the engine, which each one costs.
 
     An exception from applying an event convicts that event. One from a round doesn't say which event of the batch
-    is to blame, so the batch is repeated with a round after each. One that follows no event suspends its cell.
+    is to blame, so the batch is repeated with a round after each. One that no event explains suspends its cell.
     """
 
     def __init__(self, home: int) -> None:
@@ -25,6 +25,11 @@ class Faults:
         self.suspended: set[str] = set()
         self._home = home
         self._careful_until: dict[Partition, int] = {}
+        self._searched: set[str | None] = set()  # cells whose failure no event has explained yet
+
+    @property
+    def found(self) -> int:
+        return len(self.poisoned) + len(self.suspended)
 
     def careful(self, positions: dict[Partition, int]) -> bool:
         """Whether to take events one at a time from here."""
@@ -38,15 +43,17 @@ class Faults:
 
     def convict(self, event: Position, error: Exception) -> None:
         self.poisoned[event] = self.poisoned.get(event, 0) + 1
+        self._searched.clear()
         where = {"partition": self._home, "source": str(event[0]), "offset": event[1]}
         log.error("an event made the engine fail, and will be rejected", extra=where, exc_info=error)
 
-    def suspect(self, positions: dict[Partition, int], error: Exception) -> None:
-        self._careful_until = positions
-        log.error("a round failed; looking for the event to blame", extra={"partition": self._home}, exc_info=error)
-
-    def suspend(self, cell: str | None, error: Exception) -> None:
-        if cell is not None:
-            self.suspended.add(cell)
+    def round_failed(self, cell: str | None, batch_end: dict[Partition, int] | None, error: Exception) -> None:
+        """`batch_end` is None for a round that followed no input."""
         where = {"partition": self._home, "cell": cell}
-        log.error("a round failed; the cell gets no more until a worker restarts", extra=where, exc_info=error)
+        if batch_end and cell not in self._searched:
+            self._careful_until = batch_end
+            self._searched.add(cell)
+            log.error("a round failed; looking for the event to blame", extra=where, exc_info=error)
+        elif cell is not None:
+            self.suspended.add(cell)
+            log.error("a round failed; the cell gets no more until a worker restarts", extra=where, exc_info=error)

@@ -16,7 +16,7 @@ from aiokafka.protocol.group import HeartbeatRequest
 from aiokafka.structs import TopicPartition
 
 from placement_worker.kafka.assignor import HomeAssignor
-from placement_worker.kafka.brokers import Partition, close_client
+from placement_worker.kafka.brokers import Partition, close_client, finish
 from placement_worker.kafka.errors import SetupError, UnavailableError, describe
 from placement_worker.kafka.settings import WorkerSettings
 from placement_worker.observe.logs import Outage
@@ -150,15 +150,13 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             self._unreported = {source: at for source, at in self._unreported.items() if offsets.get(source) != at}
 
     async def _leave(self, consumer: Any) -> None:
-        with suppress(TimeoutError, errors.KafkaError):
-            async with asyncio.timeout(2):
-                await consumer.stop()
-                return
+        if await finish(consumer.stop(), 2):
+            return
         if consumer._fetcher:  # `stop` got stuck at the coordinator, and left the rest running
             for task in (consumer._coordinator._heartbeat_task, consumer._coordinator._commit_refresh_task):
                 if task:
                     task.cancel()
-            await consumer._fetcher.close()
+            await finish(consumer._fetcher.close(), 1)
         await close_client(consumer._client)
 
     def _explain(self, error: Exception) -> Exception:

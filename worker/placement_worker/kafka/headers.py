@@ -44,13 +44,12 @@ class Stamps:
 
     def origin(self, record: Record, source: Partition) -> tuple[int, int] | None:
         """The partition and offset that a worker forwarded this record from, if one did."""
-        for name, value in record.headers:
-            if name == SOURCE and value and value.count(b":") == 2:
-                partition, offset, signature = value.split(b":")
-                expected = self._signature(b"%s:%s:" % (partition, offset), source.partition, record)
-                if hmac.compare_digest(signature, expected):
-                    return int(partition), int(offset)
-        return None
+        name, value = record.headers[0] if record.headers else ("", None)  # a worker puts its stamp first
+        if name != SOURCE or not value or value.count(b":") != 2:
+            return None
+        partition, offset, signature = value.split(b":")
+        expected = self._signature(b"%s:%s:" % (partition, offset), source.partition, record)
+        return (int(partition), int(offset)) if hmac.compare_digest(signature, expected) else None
 
     def _signature(self, origin: bytes, home: int, record: Record) -> bytes:
         signer = self._signer.copy()

@@ -74,12 +74,15 @@ class Home:
 
     async def run(self) -> None:
         while True:
+            found = self._faults.found
             try:
                 await self._own()
             except (HaltError, StateError) as error:
                 self._halted, self._problem = True, str(error)
             except EngineFaultError:
                 self._note_failure("the engine failed")
+                if self._faults.found > found:
+                    self._futile_sessions = 0
             except Exception as error:
                 expected = isinstance(error, UnavailableError | SetupError)
                 self._note_failure(describe(error))

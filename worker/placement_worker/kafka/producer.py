@@ -12,7 +12,7 @@ from aiokafka.producer import sender
 from aiokafka.protocol.transaction import EndTxnRequest
 
 from placement_worker.kafka.batches import Headers
-from placement_worker.kafka.brokers import REQUEST_TIMEOUT_MS, Partition, close_client
+from placement_worker.kafka.brokers import REQUEST_TIMEOUT_MS, Partition, close_client, finish
 from placement_worker.kafka.errors import SetupError, UnavailableError, describe
 from placement_worker.kafka.settings import Connection
 
@@ -105,11 +105,10 @@ class Producer:
     async def abandon(self) -> None:
         """Stop at once. aiokafka's own `stop` waits for undeliverable batches, and retries them for ever."""
         self._abandoned = self._producer._closed = True
-        if task := self._producer._sender.sender_task:
-            task.cancel()
-            await asyncio.wait([task], timeout=0.2)
-            task.cancel()
-        await close_client(self._producer.client)
+        try:
+            await finish(self._producer._sender.close(), 0.2)
+        finally:
+            await close_client(self._producer.client)
 
     async def _guarded_send(self, broker: int, request: Any, **options: Any) -> Any:
         if self._abandoned:

@@ -26,7 +26,7 @@ from placement_worker.observe.observer import Observer, RoundReport
 MAX_RECORDS = 4000  # of each input partition
 MAX_INPUT_BYTES = 4 << 20
 MAX_WEIGHT = 16_000  # of the engine's output, in units of at most about 1 KiB
-_ROUND_SECONDS = 0.5  # slow work is published as it goes
+_PHASE_SECONDS = 0.5  # for applying, and again for deciding: slow work is published as it goes
 
 # How much is done between turns of the event loop, which carries the heartbeats and the commit in flight.
 _SLICE = 200
@@ -59,8 +59,8 @@ class Rounds:
         """When a round has work: 0 if now, None if only input can bring any."""
         if self._engine.busy or self._inputs.ready or self._inputs.positions != self._sealed:
             return 0
-        self._engine.hold = hold = self._inputs.hold
-        if hold is Hold.ROUNDS or (wake_at := self._engine.wake_at) is None:
+        self._engine.hold = self._inputs.hold
+        if (wake_at := self._engine.wake_at) is None:
             return None
         return max(0, wake_at - self._clock.now()) / SECOND
 
@@ -69,13 +69,16 @@ class Rounds:
         now = self._clock.now()
         report = RoundReport(self._home, time.time_ns())
         self._yielded_at = time.monotonic()
-        self._ends_at = self._yielded_at + _ROUND_SECONDS
-        self._engine.hold = self._inputs.hold
-        careful = self._faults.careful(self._inputs.positions)
-        last = self._apply_one(now, report) if careful else None
-        if not careful:
+        self._ends_at = self._yielded_at + _PHASE_SECONDS
+        self._engine.hold = hold = self._inputs.hold
+        last = None
+        if self._faults.careful(self._inputs.positions):
+            self._engine.hold = Hold.EXPIRY if hold is Hold.ROUNDS else hold  # each event must have its round
+            last = self._apply_one(now, report)
+        else:
             await self._apply(now, report)
-        report.applied_ns = time.time_ns()
+            self._engine.hold = self._inputs.hold
+        report.applied_ns, self._ends_at = time.time_ns(), time.monotonic() + _PHASE_SECONDS
         try:
             await self._decide(now)
             report.output = output = self._engine.take()
@@ -112,8 +115,9 @@ class Rounds:
                 await self._breathe()
 
     def _apply_one(self, now: int, report: RoundReport) -> Position | None:
+        """Only when nothing else is due, so that a failure of the round is this event's."""
         for feed in self._inputs.feeds:
-            if feed.ready and self._inputs.may_apply(feed) and not self._engine.busy:
+            if feed.ready and self._inputs.may_apply(feed) and not (self._engine.busy or self._due(now)):
                 records = feed.peek(1)
                 self._take(feed, 1, now, report)
                 return (feed.source, records[0].offset) if records else None
@@ -131,13 +135,12 @@ class Rounds:
             raise self._blame(error, report, None) from error
 
     async def _decide(self, now: int) -> None:
-        engine = self._engine
-        engine.hold = hold = self._inputs.hold
-        if engine.busy:
-            await self._resume(now)
-        elif hold is not Hold.ROUNDS and (wake_at := engine.wake_at) is not None and wake_at <= now:
-            engine.run(now, _SLICE)
-            await self._resume(now)
+        if not self._engine.busy and self._due(now):
+            self._engine.run(now, _SLICE)
+        await self._resume(now)
+
+    def _due(self, now: int) -> bool:
+        return (wake_at := self._engine.wake_at) is not None and wake_at <= now
 
     async def _resume(self, now: int) -> None:
         while self._engine.busy and not self._full:
@@ -156,10 +159,9 @@ class Rounds:
     def _blame(self, error: Exception, report: RoundReport, only_event: Position | None) -> EngineFaultError:
         if only_event is not None and only_event not in self._faults.poisoned:
             self._faults.convict(only_event, error)
-        elif report.records and only_event is None:
-            self._faults.suspect(self._inputs.positions, error)
         else:
-            self._faults.suspend(self._engine.active_cell, error)
+            batch_end = self._inputs.positions if report.records else None
+            self._faults.round_failed(self._engine.active_cell, batch_end, error)
         return EngineFaultError()
 
 

@@ -40,6 +40,13 @@ def configure_logging(level: str) -> None:
     logging.captureWarnings(True)
     # aiokafka logs every retry as an error, and at debug level it logs passwords.
     logging.getLogger("aiokafka").setLevel(logging.INFO if level == "debug" else logging.CRITICAL)
+    logging.getLogger("asyncio").addFilter(_is_not_an_echo)
+
+
+def _is_not_an_echo(record: logging.LogRecord) -> bool:
+    """aiokafka copies a failure that we have handled into futures that nobody awaits, and asyncio reports each."""
+    kind = record.exc_info[0] if record.exc_info else None
+    return not (kind and kind.__module__.startswith("aiokafka") and "never retrieved" in record.getMessage())
 
 
 class Outage:
