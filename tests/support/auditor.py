@@ -192,6 +192,11 @@ class CellBooks:
         self.findings.append(Finding(kind, detail))
 
 
+def _forwarded(record):
+    """The worker's own copies are no evidence of what was asked."""
+    return "placement-source" in dict(record.headers() or ())
+
+
 class Auditor(ExitStack):
     """Follows a prefix's public topics, as a `read_committed` consumer does."""
 
@@ -207,7 +212,7 @@ class Auditor(ExitStack):
         decided = self.decisions.to_end()
         self.rejected.to_end()
         records = self.nodes.to_end() + self.tasks.to_end()
-        inputs = {(r.topic(), r.partition(), r.offset()): r.value() for r in records}
+        inputs = {(r.topic(), r.partition(), r.offset()): r.value() for r in records if not _forwarded(r)}
         findings = audit(inputs, self.decisions.events, self.rejected.events)
         homes = Counter(key for key, _ in {(record.key(), record.partition()) for record in decided})
         return findings + [Finding("sequence", f"{cell} is on {n} partitions") for cell, n in homes.items() if n > 1]
