@@ -24,6 +24,7 @@ from placement_worker.cluster.states import States
 from placement_worker.cluster.task import Task
 from placement_worker.events.model import GPU, UNIT
 
+BLOCK_BITS = 8
 TASK_COUNT_BITS = 21
 _MAX_USAGE = 2**41  # 2,000 times overfilled; with the task count it fills 62 bits
 _HALF = 0.50001  # a little over, so that float error can't round two equal halves apart
@@ -124,6 +125,13 @@ class Cluster:
         if domains is None:
             by_id = np.array(self._sorted_rows, np.intp)
             domains = self._derived[()] = Domains(np.zeros(self.length, np.intp), 1, by_id)
+        return domains
+
+    def blocks(self) -> Domains:
+        """The nodes in id order, cut into domains of equal size."""
+        domains: Domains | None = self._derived.get(BLOCK_BITS)
+        if domains is None:
+            domains = self._derived[BLOCK_BITS] = self.whole().divided(self.whole().positions >> BLOCK_BITS)
         return domains
 
     def states(self) -> States:

@@ -27,7 +27,14 @@ class Domains:
     @cached_property
     def rows(self) -> Column:
         """All rows, by domain and then by id."""
+        if self.count == 1:
+            return self._by_id
         return self._by_id[np.argsort(self.codes[self._by_id], kind="stable")]
+
+    @cached_property
+    def selector(self) -> slice | Column:
+        """`rows`, as a slice if it can be one: that is several times faster to index with."""
+        return slice(len(self.rows)) if np.array_equal(self.rows, np.arange(len(self.rows))) else self.rows
 
     @cached_property
     def bounds(self) -> Column:

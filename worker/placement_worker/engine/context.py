@@ -24,9 +24,10 @@ class Output(Struct):
 
 
 class Context:
-    __slots__ = ("hold", "now", "output", "time", "weight")
+    __slots__ = ("hold", "now", "output", "stores", "time", "weight")
 
-    def __init__(self) -> None:
+    def __init__(self, stores: bool) -> None:
+        self.stores = stores  # whether there is a changelog
         self.hold = Hold.NONE
         self.output = Output()
         self.weight = 0  # of the output, in units of at most about a kibibyte

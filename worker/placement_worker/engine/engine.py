@@ -37,8 +37,8 @@ class Engine:
         """The time of the last change."""
 
         self.defaults = Policy() if defaults is None else defaults
-        self._changelog, self._strategy = changelog, strategy
-        self._context = Context()
+        self._strategy = strategy
+        self._context = Context(changelog)
         self._due: dict[Cell, None] = {}
         self._unfinished: dict[Cell, None] = {}
         self._changed: dict[Cell, None] = {}
@@ -125,7 +125,7 @@ class Engine:
             cell.noted = False
             if cell.state.defrag.history.count and cell.is_empty:
                 cell.state.defrag.forget()
-            if self._changelog:
+            if context.stores:
                 self.active_cell = cell.state.name
                 write_changes(cell, output.changes)
             cell.state.changed.clear()

@@ -77,10 +77,12 @@ class GangPlacer:
 
     def _place_all(self, members: Sequence[Task], among: Column | None, may_preempt: bool) -> bool:
         mark = self._trial.mark()
-        if all(self._placer.place(task, among, may_preempt) for task in members):
-            return True
-        self._trial.roll_back(mark)
-        return False
+        for task in members:
+            if not self._placer.place(task, among, may_preempt):
+                self._trial.roll_back(mark)
+                return False
+            self._trial.seat(task)
+        return True
 
 
 def codes_in_order(domains: Domains, rows: Column, allowed: Column) -> list[int]:

@@ -10,6 +10,7 @@ from placement_worker.events.decisions import (
     EvictionReason,
     Explanation,
     FailureReason,
+    Quantities,
     TaskAdopted,
     TaskAssigned,
     TaskEvicted,
@@ -17,7 +18,7 @@ from placement_worker.events.decisions import (
     TaskReleased,
     TaskWaiting,
 )
-from placement_worker.events.model import Outcome, TaskRef
+from placement_worker.events.model import Amounts, Outcome, TaskRef
 from placement_worker.events.quantity import format_amounts
 
 
@@ -49,6 +50,8 @@ class Ledger:
         self.snapshot = 0
         self.changed = Changed()
         self._context = context
+        self._amounts: Amounts = ()  # of the last assignment, which the next is likely to share
+        self._quantities: Quantities = {}
 
     def close_round(self) -> None:
         """Only rounds that decide something are counted, so an idle try after a restore leaves no mark."""
@@ -58,14 +61,21 @@ class Ledger:
             self.snapshot += 1
 
     def assigned(self, task: Task, node: Node, after: tuple[TaskRef, ...]) -> None:
-        context, rounds = self._context, 1
+        context, request, rounds = self._context, task.request, 1
         if task.arrived_at != context.now:
             rounds = task.rounds(context.now)
             context.output.waits.append(max(0, context.now - task.arrived_at))
         if after:
             context.weight += sum(len(ref.task) + 32 for ref in after) >> 10
-        resources = format_amounts(task.request.resources)
-        self._publish(TaskAssigned, task, node.id, node.host, resources, rounds, task.ports, task.gpus, after)
+        if request.resources is not self._amounts:
+            self._amounts, self._quantities = request.resources, format_amounts(request.resources)
+        metadata: Any = request.metadata
+        # Spelled out, as this is the one decision whose speed matters.
+        decision = TaskAssigned(
+            self.cell, self.seq + 1, self.round, self.snapshot, context.time, request.task, request.attempt,
+            node.id, node.host, self._quantities, rounds, task.ports, task.gpus, after, request.job, metadata,
+        )  # fmt: skip
+        self._record(task, decision)
 
     def waiting(self, task: Task, message: str, explanation: Explanation) -> None:
         self._publish(TaskWaiting, task, format_amounts(task.request.resources), message, explanation)
@@ -83,24 +93,17 @@ class Ledger:
         self._publish(TaskAdopted, task, node.id, task.gpus)
 
     def _publish(self, kind: Any, task: Task, *fields: object) -> None:
-        context, request = self._context, task.request
-        self.seq += 1
-        # Positional, as it is twice as fast: every decision starts and ends with the same fields.
-        decision: Decision = kind(
-            self.cell,
-            self.seq,
-            self.round,
-            self.snapshot,
-            context.time,
-            request.task,
-            request.attempt,
-            *fields,
-            request.job,
-            request.metadata,
-        )
+        """Every decision starts and ends with the same fields."""
+        request = task.request
+        head = (self.cell, self.seq + 1, self.round, self.snapshot, self._context.time, request.task, request.attempt)
+        self._record(task, kind(*head, *fields, request.job, request.metadata))
+
+    def _record(self, task: Task, decision: Decision) -> None:
+        context = self._context
         output = context.output
         if task.trace is not None:
             output.traces[len(output.decisions)] = task.trace, task.arrived_at
         output.decisions.append(decision)
+        self.seq += 1
         context.weight += task.weight
-        self.changed.tasks[request.task] = None
+        self.changed.tasks[decision.task] = None

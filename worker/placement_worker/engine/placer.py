@@ -1,4 +1,4 @@
-"""Puts one task on its best node, within a trial."""
+"""Finds one task its place: the best node, or failing that one where it may preempt."""
 
 from collections.abc import Collection, Container
 
@@ -16,22 +16,25 @@ from placement_worker.rules.shape import Shape
 class Placer:
     def __init__(self, state: CellState, trial: Trial) -> None:
         self._state, self._cluster, self._chooser, self._trial = state, state.cluster, state.chooser, trial
+        self._suspects = state.failures.suspects
 
     def place(self, task: Task, among: Column | None = None, may_preempt: bool = True) -> bool:
-        request = task.request
-        if request.preferred_node is not None:
+        """Choose the task's node, GPUs and ports, lifting any victims. The caller books it there."""
+        request, chooser = task.request, self._chooser
+        shape = chooser.shape(request)
+        if among is None and request.preferred_node is None and request.job not in self._suspects:
+            row = chooser.best(shape)
+        else:
             among = self.narrowed(task, among)
-        shape = self._chooser.shape(request)
-        failing = self.failing(task) if request.job in self._state.failures.suspects else ()
-        row = self._chooser.choose(shape, request.preferred_node, failing, among)
-        if row == NO_ROW and may_preempt and self._cluster.spare.any_below(request.spec.priority):
-            row = self._preempt(task, shape, among)
+            row = chooser.choose(shape, request.preferred_node, self.failing(task), among)
         if row == NO_ROW:
-            return False
+            if may_preempt and self._cluster.spare.any_below(request.spec.priority):
+                row = self._preempt(task, shape, among)
+            if row == NO_ROW:
+                return False
         task.row = row
         if shape.gpu or request.spec.ports or request.spec.revocable:
             self._equip(task, shape, self._cluster.node_at(row))
-        self._trial.seat(task)
         return True
 
     def failing(self, task: Task) -> Collection[str]:

@@ -23,7 +23,7 @@ def candidates(cluster: Cluster, shape: Shape, among: Column | None) -> Iterator
     cluster.spare.refresh(cluster.at_row, [check.resource for check in shape.resources])
     bids = shape.memo.get("bids")
     if among is None and bids is not None:
-        bids.repair()
+        bids.repair(shape)
     else:
         bids = _Bids(cluster, shape, cluster.whole().rows if among is None else among)
         if among is None and not shape.outline.counts:  # with those, a change on one node is felt on others
@@ -44,23 +44,23 @@ class _Bids:
     """Each row's cost: exact for those in `victims`, and a lower bound for the rest."""
 
     def __init__(self, cluster: Cluster, shape: Shape, rows: Column) -> None:
-        self._cluster, self._shape = cluster, shape
+        self._cluster = cluster
         self._seen = len(cluster.journal)
         self.rows = rows
-        self.top, self.count = self._bounds(rows)
+        self.top, self.count = self._bounds(shape, rows)
         self.victims: dict[int, list[Task]] = {}
 
-    def repair(self) -> None:
+    def repair(self, shape: Shape) -> None:
         changed = list(dict.fromkeys(self._cluster.journal[self._seen :]))
         self._seen = len(self._cluster.journal)
         rows = np.array(changed, np.intp)
         positions = self._cluster.whole().positions[rows]
-        self.top[positions], self.count[positions] = self._bounds(rows)
+        self.top[positions], self.count[positions] = self._bounds(shape, rows)
         for row in changed:
             self.victims.pop(row, None)
 
-    def _bounds(self, rows: Column) -> tuple[Column, Column]:
-        cluster, shape, spare = self._cluster, self._shape, self._cluster.spare
+    def _bounds(self, shape: Shape, rows: Column) -> tuple[Column, Column]:
+        cluster, spare = self._cluster, self._cluster.spare
         possible = shape.could_ever_take(cluster, rows)
         for rule in shape.outline.counts:  # only tasks on the node itself can be evicted to meet one
             hosts = np.zeros(cluster.length, np.bool_)

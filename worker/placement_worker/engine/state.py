@@ -117,8 +117,14 @@ class CellState:
             for mate in list(roster.waiting.values()):
                 self.fail(mate, "gang_failed", f"Task {failed.request.task} of its gang failed.")
 
+    def assigned(self, task: Task) -> None:
+        """The task is already on its node."""
+        node, stopping = self.cluster.node_at(task.row), self.stopping.by_node
+        self.ledger.assigned(task, node, tuple(stopping[node.id]) if node.id in stopping else ())
+        self.placed(task)
+
     def placed(self, task: Task) -> None:
-        """The task is on its node, and its assignment or adoption has just been published."""
+        """The task's assignment or adoption has just been published."""
         task.order = self.ledger.seq
         if task.request.gang is not None:
             self.gangs.add_placed(task)

@@ -8,10 +8,10 @@ from placement_worker.cluster.task import NEVER, Task, queue_key
 from placement_worker.engine.records import stored_weight
 from placement_worker.engine.state import CellState
 from placement_worker.events import limits
-from placement_worker.events.model import Spec, TaskAdopt, TaskRef, TaskRelease, TaskRequest
+from placement_worker.events.model import Progress, Spec, TaskAdopt, TaskRef, TaskRelease, TaskRequest
 from placement_worker.events.rejection import Rejection
 
-_NOT_CONTENT = ("at", "runtime")
+_NOT_CONTENT = ("at", "runtime", "progress")
 
 
 def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> None:
@@ -33,9 +33,13 @@ def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> 
     else:
         deadline = min(NEVER if request.deadline is None else request.deadline, now + (spec.timeout or NEVER), NEVER)
     state.arrivals += 1
-    task = Task(request, queue_key(spec.priority, state.arrivals), now, deadline, state.terms, trace)
-    task.weight = stored_weight(request)
-    state.context.weight += task.weight
+    key = queue_key(spec.priority, state.arrivals) if spec.priority else state.arrivals
+    task = Task(request, key, now, deadline, state.terms, trace)
+    if state.context.stores:
+        task.weight = stored_weight(request)
+        state.context.weight += task.weight - 1
+    if request.progress is not None:
+        _carry_on(task, request.progress, now)
 
     if (spec.strategy or state.policy.strategy) == "defrag" and gpu_need(request):
         state.defrag.learn(request.resources, spec)
@@ -49,12 +53,23 @@ def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> 
         state.start_waiting(task)
 
 
+def _carry_on(task: Task, progress: Progress, now: int) -> None:
+    own_deadline = task.request.deadline
+    task.arrived_at = now - progress.waited
+    task.deadline = NEVER if progress.time_left is None else now + progress.time_left
+    if own_deadline is not None:
+        task.deadline = min(task.deadline, own_deadline)
+    if progress.tried_for is not None:
+        task.first_try = now - progress.tried_for
+
+
 def adopt(state: CellState, task: Task, node: Node) -> None:
     request = task.request
     assert isinstance(request, TaskAdopt)
     if (earlier := state.cluster.placed.get(request.task)) is not None:
         state.evict(earlier, "replaced", task.ref)
-    task.row, task.ports, task.pooled = node.row, request.ports, node.pooled(request)
+    task.row, task.ports = node.row, request.ports
+    task.pooled = tuple(name for name in node.pooled(request) if name not in request.unpooled)
     task.gpus = gpus.whatever_fits(node.gpu_free, gpu_need(request)) if request.gpus is None else request.gpus
     state.cluster.book(task, 1)
     state.ledger.adopted(task, node)

@@ -43,13 +43,9 @@ class Trial:
         state = self._state
         for task in self.seated:
             state.stop_waiting(task)
-        if self.lifted:
-            for task, reason, by in self.lifted:
-                state.evicted(task, reason, by.ref)
-            self.lifted.clear()
-        stopping = state.stopping.by_node
+        for task, reason, by in self.lifted:
+            state.evicted(task, reason, by.ref)
         for task in self.seated:
-            node = self._cluster.node_at(task.row)
-            state.ledger.assigned(task, node, tuple(stopping[node.id]) if node.id in stopping else ())
-            state.placed(task)
+            state.assigned(task)
+        self.lifted.clear()
         self.seated.clear()

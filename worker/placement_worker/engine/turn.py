@@ -41,10 +41,16 @@ class Turns:
             return
         if task.first_try is None:
             task.first_try = now
-        if self._placer.place(task):
-            self._trial.commit()
-        else:
+        if not self._placer.place(task):
             self._miss([task])
+        elif self._trial.lifted:
+            self._trial.seat(task)
+            self._trial.commit()
+        else:  # nothing to undo, so no need of the trial
+            state = self._state
+            state.cluster.book(task, 1)
+            state.stop_waiting(task)
+            state.assigned(task)
 
     def explain(self, task: Task) -> tuple[Explanation, str]:
         """Why the task waits, as things stand. It changes nothing."""

@@ -1,9 +1,10 @@
 """Checks: each says which rows pass it, and in words why the others don't."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
+from msgspec import Struct
 
 from placement_worker.cluster.attributes import MISSING
 from placement_worker.cluster.cluster import Cluster
@@ -15,6 +16,7 @@ from placement_worker.events.model import GPU, UNIT, Spec
 from placement_worker.events.operators import attribute_name
 
 _NAMED_VALUES = 3
+_PAST_ANY_LIMIT = 2**61
 
 
 class Check(Protocol):
@@ -22,8 +24,9 @@ class Check(Protocol):
     def name(self) -> str:
         """What an explanation calls it."""
 
-    def passes(self, rows: Rows) -> Any:
-        """A boolean for each row."""
+    @property
+    def passes(self) -> Callable[[Rows], Any]:
+        """Gives a boolean for each row."""
 
     def refusal(self, rows: Column) -> str:
         """Why it ruled out these rows, which come in id order."""
@@ -46,11 +49,8 @@ class Mask:
 
     def __init__(self, name: str, mask: Column, singular: str, plural: str) -> None:
         self.name = name
-        self._mask = mask
+        self.passes: Callable[[Rows], Any] = mask.__getitem__
         self._words = singular, plural
-
-    def passes(self, rows: Rows) -> Any:
-        return self._mask[rows]
 
     def refusal(self, rows: Column) -> str:
         return nodes(len(rows), *self._words)
@@ -67,12 +67,16 @@ class Count:
         self._values = cluster.attribute(by).values
         self._by = attribute_name(by)
         self._codes, self._counts = self.tally.domains.codes, self.tally.counts
-        self._present = self._codes != MISSING
+        self._counts[MISSING] = _PAST_ANY_LIMIT  # which rules out the nodes without the attribute
 
     def passes(self, rows: Rows) -> Any:
-        counts = self._counts[self._codes[rows]]
-        passes = (counts <= self.high) & self._present[rows]
-        return passes & (counts >= self.low) if self.low else passes
+        return self._allows(self._counts[self._codes[rows]])
+
+    def by_domain(self) -> Any:
+        return self._allows(self._counts)
+
+    def _allows(self, counts: Any) -> Any:
+        return (counts <= self.high) & (counts >= self.low) if self.low else counts <= self.high
 
     def refusal(self, rows: Column) -> str:
         codes = self._codes[rows]
@@ -97,23 +101,20 @@ class Count:
         return f"{self._by} {named}{more} {'is' if len(firsts) == 1 else 'are'}"
 
 
-class Resource:
-    __slots__ = ("_amounts", "need", "resource")
-
-    def __init__(self, room: Room, resource: str, need: int) -> None:
-        self.resource = resource
-        self.need = need
-        self._amounts = room.amounts.get(resource, room.nothing)
+class Resource(Struct, gc=False):
+    resource: str
+    need: int
+    amounts: Column
 
     @property
     def name(self) -> str:
         return f"resource:{self.resource}"
 
     def passes(self, rows: Rows) -> Any:
-        return self._amounts[rows] >= self.need
+        return self.amounts[rows] >= self.need
 
     def available(self, rows: Rows) -> Any:
-        amounts = self._amounts[rows]
+        amounts = self.amounts[rows]
         # Room for a share is of no use to a task that needs whole devices.
         return amounts // UNIT * UNIT if self.resource == GPU and self.need >= UNIT else amounts
 
@@ -121,21 +122,17 @@ class Resource:
         return f"{nodes(len(rows), 'lacks', 'lack')} {self.resource}"
 
 
-class PooledResource(Resource):
+class PooledResource(Resource, gc=False):
     """A revocable task's need: met from the pool on nodes that pool it, and from ordinary capacity elsewhere."""
 
-    __slots__ = ("_pools",)
-
-    def __init__(self, room: Room, resource: str, need: int) -> None:
-        super().__init__(room, resource, need)
-        self._pools = room.pools.get(resource)
+    pools: Column | None
 
     def passes(self, rows: Rows) -> Any:
         return self.available(rows) >= self.need
 
     def available(self, rows: Rows) -> Any:
-        ordinary = super().available(rows)
-        return ordinary if self._pools is None else np.where(self._pools[rows] == NO_POOL, ordinary, self._pools[rows])
+        ordinary = Resource.available(self, rows)
+        return ordinary if self.pools is None else np.where(self.pools[rows] == NO_POOL, ordinary, self.pools[rows])
 
 
 class Ports:

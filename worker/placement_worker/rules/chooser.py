@@ -1,4 +1,8 @@
-"""Finds the best node for a task. Every node is considered; the caches only spare the work of looking again."""
+"""Finds the best node for a task.
+
+`_scan` is the definition: all checks and ranks over all nodes. The other ways run the same checks and ranks on fewer
+rows, and answer only when they can be sure that the scan would agree.
+"""
 
 from collections.abc import Collection, Sequence
 
@@ -10,9 +14,26 @@ from placement_worker.events.model import Amounts, Policy, Spec, TaskRequest
 from placement_worker.rules.checks import passing
 from placement_worker.rules.constraints import Constraints
 from placement_worker.rules.defrag.strategy import Defrag
-from placement_worker.rules.ranking import Ranking, SpreadRanking, cost_columns
+from placement_worker.rules.ranking import FlatRanking, Ranking, cost_columns
 from placement_worker.rules.ranks import Costs, Rank, cheapest
 from placement_worker.rules.shape import Outline, Shape, counts_own_job
+from placement_worker.rules.shortlist import Shortlist
+from placement_worker.rules.tree_ranking import TreeRanking
+
+_ANSWERS_TO_REPAY = 4  # what a shortlist must have answered to have been worth making
+
+
+class _Family:
+    """The shapes of one outline."""
+
+    __slots__ = ("least", "outline", "pause", "shapes", "shortlist", "skips")
+
+    def __init__(self, outline: Outline) -> None:
+        self.outline = outline
+        self.shapes: dict[Amounts, Shape] = {}
+        self.shortlist: Shortlist | None = None
+        self.least: Amounts | None = None  # what every shape that used the shortlist needs at least
+        self.pause = self.skips = 1  # how many scans go by before the next shortlist
 
 
 class Chooser:
@@ -21,7 +42,9 @@ class Chooser:
         self._defrag = defrag
         self._policy = policy
         self._constraints = Constraints(cluster)
-        self._outlines: dict[Spec | tuple[Spec, str | None], Outline] = cluster.new_cache()
+        self._families: dict[Spec | tuple[Spec, str | None], _Family] = cluster.new_cache()
+        self._last: tuple[TaskRequest, Shape] | None = None
+        self._family: _Family  # of the last shape
 
     def set_policy(self, policy: Policy) -> None:
         self._policy = policy
@@ -31,27 +54,34 @@ class Chooser:
     def shape(self, request: TaskRequest) -> Shape:
         """The request's shape. It is good until the next call, which may empty the caches."""
         spec = request.spec
+        if self._families and self._last is not None:
+            last, shape = self._last
+            if request.resources is last.resources and spec is last.spec and request.job == last.job:
+                return shape
         key = (spec, request.job) if counts_own_job(spec) else spec
-        outline = self._outlines.get(key)
-        if outline is not None and (shape := outline.shapes.get(request.resources)) is not None:
-            return shape
-        self._cluster.trim()
-        if outline is None or not self._outlines:
+        family = self._families.get(key)
+        known = None if family is None else family.shapes.get(request.resources)
+        if known is None:
+            self._cluster.trim()
+        if family is None or not self._families:
             outline = Outline(self._cluster, self._constraints, self._defrag, self._policy, spec, request.job or "")
-            self._outlines[key] = outline
-        return self._add_shape(outline, request.resources)
+            family = self._families[key] = _Family(outline)
+        self._family = family
+        shape = known or self._add_shape(request.resources)
+        self._last = request, shape
+        return shape
 
-    def _add_shape(self, outline: Outline, needs: Amounts) -> Shape:
-        shape = outline.shapes[needs] = Shape(self._cluster, outline, needs)
+    def _add_shape(self, needs: Amounts) -> Shape:
+        shape = self._family.shapes[needs] = Shape(self._cluster, self._family.outline, needs)
         self._cluster.charge(0)
         return shape
 
     def choose(self, shape: Shape, preferred: str | None, failing: Collection[str], among: Column | None) -> int:
         """The best row or `NO_ROW`. `failing` are nodes to avoid; `among` limits the choice to rows, in id order."""
-        if preferred is not None and (node := self._cluster.nodes.get(preferred)) is not None:  # noqa: SIM102
-            if (among is None or node.row in among) and shape.takes(node.row):
-                return node.row
-        row = self._best(shape) if among is None else self._scan(shape, shape.ranks, among)
+        node = None if preferred is None else self._cluster.nodes.get(preferred)
+        if node is not None and (among is None or node.row in among) and shape.takes(node.row):
+            return node.row
+        row = self.best(shape) if among is None else self._scan(shape, shape.ranks, among)
         if failing and row != NO_ROW and self._cluster.node_at(row).id in failing:
             return self._scan(shape, [self._avoiding(failing), *shape.ranks], among)
         return row
@@ -70,7 +100,8 @@ class Chooser:
         costs[[nodes[node_id].row for node_id in node_ids if node_id in nodes]] = 1
         return Costs(costs)
 
-    def _best(self, shape: Shape) -> int:
+    def best(self, shape: Shape) -> int:
+        """The best row by the shape's own ranks, or `NO_ROW`."""
         if shape.ranking is not None:
             row = shape.ranking.best()
             if row is not None:
@@ -78,8 +109,10 @@ class Chooser:
             shape.ranking, shape.scans = None, 0
         if not shape.scans and shape.needs and shape.strategy.favours_room:
             # The best node for a task that needs nothing usually has room, and all needs share that ranking.
-            outline = shape.outline
-            row = self._best(outline.shapes.get(()) or self._add_shape(outline, ()))
+            bare = self._family.shapes.get(()) or self._add_shape(())
+            row = None if bare.ranking is None else bare.ranking.best()
+            if row is None:
+                row = self.best(bare)
             if row == NO_ROW:
                 return row
             for check in shape.room:
@@ -88,24 +121,56 @@ class Chooser:
             else:
                 return row
         shape.scans += 1
-        if shape.scans == 1 or not self._cluster.nodes:  # a shape seen once is not worth a ranking
-            return self._scan(shape, shape.ranks, None)
-        shape.ranking = self._rank(shape)
-        return self._best(shape)
+        if shape.scans > 1 and self._cluster.nodes:
+            shape.ranking = self._rank(shape)
+            return self.best(shape)
+        row = self._from_shortlist(shape)  # a shape seen once is not worth a ranking
+        return self._scan(shape, shape.ranks, None) if row is None else row
 
     def _rank(self, shape: Shape) -> Ranking:
         cluster, outline = self._cluster, shape.outline
         ranks = [*outline.preferences, shape.strategy]
-        cluster.charge(len(ranks) + 2 * len(outline.spread))
-        if outline.spread:
-            return SpreadRanking(cluster, shape.checks, outline.counts, ranks, outline.spread)
-        return Ranking(cluster, shape.checks, outline.counts, ranks, cluster.whole())
+        cluster.charge(len(ranks) + len(outline.spread))
+        if outline.spread or outline.preferences:
+            return TreeRanking(cluster, shape.checks, outline.counts, ranks, [rank.tally for rank in outline.spread])
+        return FlatRanking(cluster, shape.checks, outline.counts, shape.strategy)
+
+    def _from_shortlist(self, shape: Shape) -> int | None:
+        family, outline = self._family, shape.outline
+        if outline.counts or outline.spread or outline.preferences or not isinstance(shape.strategy, Costs):
+            return None
+        if family.least is None or not _covers(shape.needs, family.least):
+            needs = dict(shape.needs)
+            before = shape.needs if family.least is None else family.least
+            family.least = tuple((name, min(amount, needs[name])) for name, amount in before if name in needs)
+            family.shortlist = None
+        if family.shortlist is None:
+            if family.skips:
+                family.skips -= 1
+                return None
+            least = Shape(self._cluster, outline, family.least)
+            family.shortlist = Shortlist(self._cluster, least.checks, shape.strategy)
+        row = family.shortlist.best(shape.checks)
+        if row is None:
+            family.pause = 0 if family.shortlist.answers >= _ANSWERS_TO_REPAY else min(2 * family.pause + 1, 255)
+            family.shortlist, family.skips = None, family.pause
+        return row
 
     def _scan(self, shape: Shape, ranks: Sequence[Rank], among: Column | None) -> int:
+        whole = self._cluster.whole()
+        rows = self._cluster.every if among is None else among
+        passes = passing(shape.checks, rows)
+        if not np.count_nonzero(passes):
+            return NO_ROW
+        columns = cost_columns(passes, ranks, rows)
         if among is None:
-            among = self._cluster.whole().rows
-            columns = [column[among] for column in cost_columns(shape.checks, ranks, self._cluster.every)]
-        else:
-            columns = cost_columns(shape.checks, ranks, among)
-        index = cheapest(columns)
-        return NO_ROW if index == NO_ROW else int(among[index])
+            return int(whole.rows[cheapest([column[whole.selector] for column in columns])])
+        return int(among[cheapest(columns)])
+
+
+def _covers(needs: Amounts, least: Amounts) -> bool:
+    amounts = dict(needs)
+    for name, amount in least:  # noqa: SIM110 - a generator is three times slower, on the path of every new shape
+        if amounts.get(name, 0) < amount:
+            return False
+    return True

@@ -1,6 +1,6 @@
 """Ranks: each gives every row a cost, and the lowest cost wins."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,18 +13,16 @@ RULED_OUT = 2**63 - 1
 
 
 class Rank(Protocol):
-    def cost(self, rows: Rows) -> Any:
-        """A 64-bit integer for each row."""
+    @property
+    def cost(self) -> Callable[[Rows], Any]:
+        """Gives a 64-bit integer for each row."""
 
 
 class Costs:
     """A rank that is one column."""
 
     def __init__(self, column: Column) -> None:
-        self._column = column
-
-    def cost(self, rows: Rows) -> Any:
-        return self._column[rows]
+        self.cost: Callable[[Rows], Any] = column.__getitem__
 
 
 class Crowding:

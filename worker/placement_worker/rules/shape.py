@@ -13,7 +13,7 @@ import numpy as np
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import Room, Rows
 from placement_worker.cluster.node import TAINTS
-from placement_worker.cluster.task import NEVER
+from placement_worker.events.limits import MAX_INTEGER
 from placement_worker.events.model import GPU, Amounts, Policy, Spec
 from placement_worker.events.operators import describe
 from placement_worker.rules.checks import Check, Count, Mask, PooledResource, Ports, Reserved, Resource, passing
@@ -33,7 +33,6 @@ class Outline:
         self, cluster: Cluster, constraints: Constraints, defrag: Defrag, policy: Policy, spec: Spec, job: str
     ) -> None:
         self.spec = spec
-        self.shapes: dict[Amounts, Shape] = {}
 
         # Checks, in order: state, taint, role, constraints, distinct, neighbors, revocable, resources, ports, reserved.
         leading = _attribute_checks(cluster, constraints, policy, spec)
@@ -69,7 +68,7 @@ class Outline:
 
 
 class Shape:
-    __slots__ = ("checks", "gpu", "memo", "needs", "outline", "ranking", "resources", "room", "scans", "strategy")
+    __slots__ = ("_memo", "checks", "gpu", "needs", "outline", "ranking", "resources", "room", "scans", "strategy")
 
     def __init__(self, cluster: Cluster, outline: Outline, needs: Amounts) -> None:
         self.outline = outline
@@ -82,23 +81,33 @@ class Shape:
         self.room: list[Check] = [*self.resources, *outline.ports]
         """The checks that follow `outline.before_resources`."""
         if cluster.claims.by_row and self.room:
-            self.room.append(
-                Reserved(cluster, [*self.resource_checks(cluster.claims.left), *outline.ports_beside_holder])
-            )
+            beside_holder: list[Check] = [*self.resource_checks(cluster.claims.left), *outline.ports_beside_holder]
+            self.room.append(Reserved(cluster, beside_holder))
         self.checks = outline.before_resources + self.room
         self.strategy = outline.strategy_for(needs)
         self.ranking: Ranking | None = None
         self.scans = 0  # full scans since it last had a ranking
-        self.memo: dict[str, Any] = {}
-        """For those who work something out about this shape and want it to live as long as the shape."""
+        self._memo: dict[str, Any] | None = None
+
+    @property
+    def memo(self) -> dict[str, Any]:
+        """For those who work something out about this shape, and want it to live as long as the shape."""
+        if self._memo is None:
+            self._memo = {}
+        return self._memo
 
     @property
     def ranks(self) -> list[Rank]:
         return [*self.outline.spread, *self.outline.preferences, self.strategy]
 
     def resource_checks(self, room: Room) -> list[Resource]:
-        check = PooledResource if self.outline.spec.revocable else Resource
-        return [check(room, name, amount) for name, amount in self.needs]
+        amounts, nothing = room.amounts, room.nothing
+        if self.outline.spec.revocable:
+            return [
+                PooledResource(name, need, amounts.get(name, nothing), room.pools.get(name))
+                for name, need in self.needs
+            ]
+        return [Resource(name, need, amounts.get(name, nothing)) for name, need in self.needs]
 
     def takes(self, row: int) -> bool:
         return all(check.passes(row) for check in self.checks)
@@ -142,6 +151,6 @@ def _count_checks(cluster: Cluster, spec: Spec, job: str) -> list[Count]:
         group = spec.group if distinct.scope == "group" else None
         checks.append(Count(f"distinct:{index}", cluster, job, group, distinct.by, 0, distinct.limit - 1))
     for index, near in enumerate(spec.neighbors):
-        high = NEVER if near.max is None else near.max
+        high = MAX_INTEGER if near.max is None else near.max
         checks.append(Count(f"neighbors:{index}", cluster, near.job, None, near.by, near.min, high))
     return checks
