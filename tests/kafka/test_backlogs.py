@@ -1,44 +1,75 @@
 """Input that piled up, or was deleted, while no worker read it."""
 
+import asyncio
 import time
 
+import pytest
 from confluent_kafka import TopicPartition
 
-from placement_worker.events.model import Policy
+from placement_worker.events.model import SECOND, Policy
 from placement_worker.kafka import inputs, rounds
+from placement_worker.kafka.brokers import Brokers
 from tests.kafka.bed import cells_by_home, node, outline, release, request
 
-HEALTHY, SICK = cells_by_home(2)
+HERE, THERE = cells_by_home(2)
+PATIENT = Policy(retry_interval=600 * SECOND, dedupe_window=600 * SECOND, timeout=0)
 
 
-def test_nodes_on_any_partition_are_read_before_tasks_are_placed(bed, local_worker):
-    bed.create(3)
-    sender = bed.sender()
-    for n in range(6000):
-        sender.send(bed.topics.nodes, node(f"n{n % 10}", state="down"), partition=n % 3)
-    for partition in range(3):
-        sender.send(bed.topics.nodes, node(f"last-{partition}", cpu=1), partition=partition)
-    sender.flush()
-    for partition in range(3):
-        bed.tasks(request(f"t{partition}", max_rounds=1), partition=partition)
-    local_worker(partitions=3)
-    assert sorted(decision.get("node") for decision in bed.decisions(3)) == ["last-0", "last-1", "last-2"]
+@pytest.fixture
+def an_hour_passes(monkeypatch):
+    real = time.time_ns
+    return lambda: monkeypatch.setattr(time, "time_ns", lambda: real() + 3600 * 10**9)
 
 
-def test_a_running_worker_applies_a_node_before_a_task_that_was_sent_after_it(bed, local_worker):
+@pytest.fixture
+def slow_nodes(monkeypatch):
+    """Whatever is fetched from a nodes topic arrives late, so that tasks would overtake it."""
+    fetch = Brokers.fetch
+
+    async def delayed(brokers, source, *args, **options):
+        fetched = await fetch(brokers, source, *args, **options)
+        if fetched.batches and source.topic.endswith(".nodes"):
+            await asyncio.sleep(0.2)
+        return fetched
+
+    monkeypatch.setattr(Brokers, "fetch", delayed)
+
+
+@pytest.mark.parametrize("worker_first", [False, True])
+def test_at_the_start_nodes_on_any_partition_come_before_tasks(bed, local_worker, slow_nodes, worker_first):
+    bed.create(2)
+    if worker_first:
+        local_worker(partitions=2).wait_ready()
+    bed.nodes(node(cell=HERE), partition=1)
+    bed.tasks(request("a", max_rounds=1, cell=HERE), partition=0)
+    if not worker_first:
+        local_worker(partitions=2)
+    assert outline(bed.decisions(1)) == [("assigned", "a")]
+
+
+def test_after_a_restart_nodes_on_any_partition_come_before_timers(bed, local_worker, slow_nodes, an_hour_passes):
+    worker = local_worker(partitions=2, policy=PATIENT)
+    bed.tasks(request("a", cell=HERE, max_rounds=2), partition=0)
+    bed.decisions(1)
+    worker.stop()
+    bed.nodes(node(cell=HERE), partition=1)
+    an_hour_passes()
+    local_worker(partitions=2, policy=PATIENT)
+    assert outline(bed.decisions(2)) == [("waiting", "a"), ("assigned", "a")]
+
+
+def test_later_too_a_node_comes_before_a_task_sent_after_it_to_the_same_partition(bed, local_worker, slow_nodes):
     local_worker(partitions=2).wait_ready()
-    sender = bed.sender({"linger.ms": 0})
-    for n in range(60):
-        sender.send(bed.topics.nodes, node(f"n{n}", cpu=1, cell=HEALTHY), partition=n % 2)
-        sender.flush()
-        sender.send(bed.topics.tasks, request(f"t{n}", max_rounds=1, cell=HEALTHY), partition=n % 2)
-        sender.flush()
-    assert {decision["type"] for decision in bed.decisions(60)} == {"task.assigned"}
+    for n in range(4):
+        bed.nodes(node(f"n{n}", cpu=1, cell=HERE), partition=n % 2)
+        bed.tasks(request(f"t{n}", max_rounds=1, cell=HERE), partition=n % 2)
+        assert bed.decisions(n + 1)[-1]["type"] == "task.assigned"
 
 
-def test_a_backlog_is_read_before_rounds_run_out_or_attempts_are_forgotten(bed, local_worker, monkeypatch):
-    policy = Policy(retry_interval=1_000_000, dedupe_window=2_000_000)
-    worker = local_worker(policy=policy)
+def test_a_backlog_is_read_before_rounds_run_out_or_attempts_are_forgotten(
+    bed, local_worker, monkeypatch, an_hour_passes
+):
+    worker = local_worker(policy=PATIENT)
     bed.nodes(node(cpu=1))
     bed.tasks(request("holder"), request("patient", max_rounds=3), request("ended", cpu=0), release("ended"))
     with bed.reader(bed.topics.decisions) as reader:
@@ -46,8 +77,8 @@ def test_a_backlog_is_read_before_rounds_run_out_or_attempts_are_forgotten(bed, 
     worker.stop()
     monkeypatch.setattr(rounds, "MAX_RECORDS", 20)
     bed.tasks(*[request("holder")] * 200, request("ended", cpu=0), release("holder"))
-    time.sleep(2)  # both limits run out
-    local_worker(policy=policy)
+    an_hour_passes()
+    local_worker(policy=PATIENT)
     assert [rejection["code"] for rejection in bed.rejections(1)] == ["duplicate"]
     with bed.reader(bed.topics.decisions) as reader:
         decisions = reader.until(
@@ -59,15 +90,15 @@ def test_a_backlog_is_read_before_rounds_run_out_or_attempts_are_forgotten(bed, 
 def test_lost_input_halts_its_partition_alone_until_skipping_is_allowed(bed, local_worker, monkeypatch):
     monkeypatch.setattr(inputs, "_PATIENCE_SECONDS", 0.5)
     worker = local_worker(partitions=2)
-    for home, cell in enumerate((HEALTHY, SICK)):
+    for home, cell in enumerate((HERE, THERE)):
         bed.nodes(node(cell=cell), partition=home)
         bed.tasks(request("first", cell=cell), partition=home)
     bed.decisions(2)
     worker.stop()
-    bed.tasks(request("lost", cell=SICK), request("kept", cell=SICK), partition=1)
+    bed.tasks(request("lost", cell=THERE), request("kept", cell=THERE), partition=1)
     for deleted in bed.admin.delete_records([TopicPartition(bed.topics.tasks, 1, 2)]).values():
         deleted.result(60)
-    bed.tasks(request("fine", cell=HEALTHY), partition=0)
+    bed.tasks(request("fine", cell=HERE), partition=0)
 
     worker = local_worker(partitions=2)
     status = worker.wait_for_problem(1, "--skip-lost-input")
@@ -83,15 +114,15 @@ def test_lost_input_halts_its_partition_alone_until_skipping_is_allowed(bed, loc
 
 def test_retention_of_input_that_was_read_is_no_loss(bed, local_worker):
     worker = local_worker(partitions=2)
-    bed.nodes(node(cell=SICK), partition=0)
-    bed.tasks(request("a", cell=SICK), partition=0)
+    bed.nodes(node(cell=THERE), partition=0)
+    bed.tasks(request("a", cell=THERE), partition=0)
     bed.decisions(1)
     worker.stop()
     everything = [TopicPartition(topic, home, -1) for topic in bed.topics[:2] for home in (0, 1)]
     for deleted in bed.admin.delete_records(everything).values():
         deleted.result(60)
     local_worker(partitions=2)
-    bed.tasks(request("b", cell=SICK), partition=0)
+    bed.tasks(request("b", cell=THERE), partition=0)
     assert outline(bed.decisions(2)) == [("assigned", "a"), ("assigned", "b")]
 
 

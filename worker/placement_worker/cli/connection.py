@@ -16,7 +16,7 @@ import typer
 from placement_worker.events.model import Policy, PolicyUpdate
 from placement_worker.events.rejection import Rejection
 from placement_worker.kafka.errors import SetupError
-from placement_worker.kafka.settings import Connection, WorkerSettings
+from placement_worker.kafka.settings import Connection, ConnectionWithPolicy, WorkerSettings
 
 __all__ = ["fail", "load_settings", "with_settings"]
 
@@ -35,7 +35,7 @@ def fail(message: str) -> NoReturn:
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's first parameter, a `Connection` or `WorkerSettings`, into options."""
+    """Turn a command's first parameter, a `Connection` of any kind, into options."""
     first, *rest = inspect.signature(command).parameters.values()
     options = _options(first.annotation)
 
@@ -74,7 +74,7 @@ def load_settings(kind: type[S], flags: Mapping[str, Any], environment: Mapping[
                 chosen.pop(f"{name}_file", None)  # or a file named at a lower level would outrank the secret
             chosen[name] = layer[name], describe(name)
     values = {name: _parse(name, value, origin) for name, (value, origin) in sorted(chosen.items())}
-    if issubclass(kind, WorkerSettings):
+    if issubclass(kind, ConnectionWithPolicy):
         values["policy"] = _policy(file.get("policy", {}), f"{path}", variables, flags.get("policy") or [])
     settings = kind(**values)
     settings.client_options()  # loads the certificates and passwords
@@ -99,7 +99,7 @@ def _options(kind: type[Connection]) -> list[inspect.Parameter]:
         if (about := field.metadata) and not about["secret"]:
             annotation = str | None if about["metavar"] else bool | None
             options.append(option(field.name, annotation, about["metavar"], about["help"], field.default))
-    if issubclass(kind, WorkerSettings):
+    if issubclass(kind, ConnectionWithPolicy):
         options.append(
             option("policy", list[str] | None, "FIELD=VALUE", "A default of every cell's policy. Repeatable.")
         )

@@ -9,6 +9,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, w
 
 from placement_worker.engine import Engine, Restorer
 from placement_worker.events.model import Policy
+from placement_worker.kafka.batches import Batch
 from placement_worker.kafka.brokers import FETCH_WAIT_MS, Brokers, Partition, connect
 from placement_worker.kafka.errors import SetupError, UnavailableError
 from placement_worker.kafka.layout import Layout, home_of, pack, read_layout, unpack
@@ -35,6 +36,21 @@ def progress_record(offsets: dict[Partition, int]) -> Outgoing:
     """The input offsets that a transaction's state includes. Topics go without their prefix."""
     rows = [(topic.rpartition(".")[2], partition, offset) for (topic, partition), offset in offsets.items()]
     return _PROGRESS_KEY, pack(rows), []
+
+
+def _read_progress(source: Partition, value: bytes | None) -> dict[Partition, int]:
+    prefix = source.topic.rpartition(".")[0]
+    rows = unpack(value, tuple[int, list[tuple[str, int, int]]])[1]
+    return {Partition(f"{prefix}.{name}", index): at for name, index, at in rows}
+
+
+def latest_progress(source: Partition, batches: list[Batch]) -> dict[Partition, int]:
+    """How far the input has been applied, by the last word on it in these batches of the state topic."""
+    for batch in reversed(batches):
+        for record in reversed(batch.records(0)):
+            if record.key == _PROGRESS_KEY:
+                return _read_progress(source, record.value)
+    return {}
 
 
 async def replay(brokers: Brokers, source: Partition, restorer: Restorer, marker: int = -1) -> Restored:
@@ -75,9 +91,7 @@ async def replay(brokers: Brokers, source: Partition, restorer: Restorer, marker
             break
     for _ in restorer.build():
         await asyncio.sleep(0)
-    rows = unpack(progress, tuple[int, list[tuple[str, int, int]]])[1] if progress else []
-    prefix = source.topic.rpartition(".")[0]
-    return Restored(restorer.engine, {Partition(f"{prefix}.{name}", index): at for name, index, at in rows}, count)
+    return Restored(restorer.engine, _read_progress(source, progress) if progress else {}, count)
 
 
 async def stored_layout(brokers: Brokers, connection: Connection) -> Layout:

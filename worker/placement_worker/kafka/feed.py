@@ -36,6 +36,7 @@ class Feed:
         self.source = source
         self.position = self.end = position
         self.buffered = 0  # records, roughly
+        self.started = asyncio.Event()  # set once there has been something to apply
         self._brokers, self._wake, self._precursor = brokers, wake, precursor
         self._fetch_at = self._backlog_end = position
         self._queue: deque[tuple[Batch, int]] = deque()  # each with the precursor's end
@@ -116,6 +117,7 @@ class Feed:
             self._queue.append((batch, after))
             self.buffered += batch.size
             self._queued_bytes += len(batch.data)
+            self.started.set()
         if fetched.batches or not was_caught_up or self._blocked_since < math.inf:
             self._wake.set()
 

@@ -36,6 +36,7 @@ class Inputs:
         ]
         self.feeds = self._nodes + self._tasks
         self._nodes_forwarded = self._tasks_forwarded = False
+        self._admitted = set(self._nodes)
 
     @property
     def hold(self) -> Hold:
@@ -59,11 +60,19 @@ class Inputs:
 
     def may_apply(self, feed: Feed) -> bool:
         """Tasks stay in Kafka while no round can run, so that their time doesn't start."""
-        return feed in self._nodes or self.hold is not Hold.ROUNDS
+        return feed in self._admitted and (feed in self._nodes or self.hold is not Hold.ROUNDS)
 
     def routines(self) -> list[Coroutine[None, None, None]]:
         """What must run beside the rounds."""
-        return [self._await_forwarding(), *(feed.run(self._settings.skip_lost_input) for feed in self.feeds)]
+        fetching = [feed.run(self._settings.skip_lost_input) for feed in self.feeds]
+        return [*fetching, self._await_forwarding(), *map(self._admit, self._tasks)]
+
+    async def _admit(self, feed: Feed) -> None:
+        """The first tasks may come long after the start, right behind the first nodes: wait for those once more."""
+        await feed.started.wait()
+        await self._await_others(self._nodes)
+        self._admitted.add(feed)
+        self.wake.set()
 
     async def _await_forwarding(self) -> None:
         await self._await_others(self._nodes)

@@ -15,7 +15,7 @@ from placement_worker.events.model import SECOND, Policy
 from placement_worker.events.times import parse_duration
 from placement_worker.kafka.errors import SetupError
 
-__all__ = ["Connection", "Topics", "WorkerSettings"]
+__all__ = ["Connection", "ConnectionWithPolicy", "Topics", "WorkerSettings"]
 
 T = TypeVar("T")
 
@@ -174,7 +174,14 @@ def _secret(value: str | None, file: Path | None) -> str | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class WorkerSettings(Connection):
+class ConnectionWithPolicy(Connection):
+    """For whoever loads a cell's state: the defaults of its policy are the workers' settings, and are not stored."""
+
+    policy: Policy = field(default_factory=Policy)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerSettings(ConnectionWithPolicy):
     """What `placement-worker run` needs beyond a connection."""
 
     partitions: int | None = setting(
@@ -193,4 +200,3 @@ class WorkerSettings(Connection):
     log_level: str = setting(
         "info", one_of("debug", "info", "warning", "error"), "LEVEL", "debug, info, warning or error."
     )
-    policy: Policy = field(default_factory=Policy)

@@ -29,6 +29,7 @@ class RoundReport:
     waiting: int = 0
     lag: int = 0  # offsets of input still to read
     output: Output = field(init=False)
+    answered_traces: dict[int, str] = field(default_factory=dict)  # by decision: the trace that its request came with
 
 
 class Observer:
