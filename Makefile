@@ -58,3 +58,7 @@ FUZZ_SECONDS ?= 120
 fuzz: $(READY)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
 	set -e; for target in $(FUZZ); do $(BIN)/python -m tests.events.fuzz .local/fuzz $$target -max_total_time=$(FUZZ_SECONDS); done
+
+.PHONY: soak
+soak: $(READY)
+	$(BIN)/python -m tests.oracle.soak $(ARGS)

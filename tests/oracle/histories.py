@@ -46,9 +46,11 @@ class Generator:
         self.random = random.Random(seed)
         self.pick = self.random.choice
         self.strategies = strategies
-        density = self.pick((0.15, 0.3, 0.5, 0.9))
-        favoured = ("gangs", "preemption", "reservations", "churn")
+        density = self.pick((0.1, 0.2, 0.3, 0.5, 0.9))
+        favoured = ("gangs", "preemption", "reservations", "churn", "attempts")
         self.features = [name for name in FEATURES if self.chance(max(density, 0.55 * (name in favoured)))]
+        # What the tasks compete for. Unless that is CPU, they need little of it.
+        self.focus = self.pick(("cpu", "cpu", "cpu", "gpus", "ports", "revocable", "distinct", "neighbors"))
         self.is_large = seed % 8 == 7
         count = self.random.randint(25, 40) if self.is_large else self.pick((1, 2, 2, 3, 3, 4, 5, 6, 12))
         self.nodes = [f"n{index}" for index in range(count)]
@@ -62,6 +64,8 @@ class Generator:
         return self.random.random() < probability
 
     def uses(self, feature, probability):
+        if feature == self.focus:
+            return self.chance(1.5 * probability)
         return feature in self.features and self.chance(probability)
 
     def some(self, options, most):
@@ -100,6 +104,8 @@ class Generator:
 
     def shape(self):
         resources = {"cpu": self.pick((0, 0.5, 1, 1, 1, 2, 2, 3, 4)), "memory": self.pick((0, 0, "1Gi", "3Gi"))}
+        if self.focus not in ("cpu", "revocable"):
+            resources = {"cpu": self.pick((0, 0.25, 0.5, 1))}
         if self.uses("gpus", 0.6):
             resources["gpu"] = self.pick((0.25, 0.5, 0.5, 0.75, 1, 1, 2))
         shape = {"job": self.pick(JOBS), "resources": resources}

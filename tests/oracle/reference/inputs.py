@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from placement_worker.events.model import TaskRef
 from placement_worker.events.rejection import Rejection
 from tests.oracle.reference.room import Room
-from tests.oracle.reference.state import Node, Task
+from tests.oracle.reference.state import Node, Task, reached
 
 NODE_FIELDS = ("state", "hostname", "region", "zone", "labels", "resources", "revocable", "ports", "taints")
 
@@ -44,7 +44,7 @@ def update_node(cell, event):
     if node.up_since is None:
         node.up_since = cell.now
     for placement in placed_on(cell, node):
-        if any(node.gpu_count <= device < old_gpu_count for device in placement.gpus):
+        if node.gpu_count < old_gpu_count and any(device >= node.gpu_count for device in placement.gpus):
             cell.evict(placement, "revoked")
     shrunk = [name for name, amount in old_pool.items() if node.revocable.get(name, 0) < amount]
     newest_first = placed_on(cell, node)[::-1]
@@ -52,7 +52,7 @@ def update_node(cell, event):
         if any(name in shrunk and Room(node, cell.placed).pool[name] < 0 for name in placement.pooled):
             cell.evict(placement, "revoked")
     for task in list(cell.waiting):
-        if task.is_adoption and task.request.node == node.id:
+        if task.is_adoption and task.request.node == node.id and not reached(cell.now, task.deadline):
             adopt(cell, task, node)
 
 
@@ -89,9 +89,10 @@ def gang_terms(task):
 
 
 def check_gang(cell, task):
-    waiting = [other for other in cell.waiting if other.gang == task.gang and other.ref.task != task.ref.task]
-    placed = [each.task for each in cell.placed if each.task.gang == task.gang]
-    if any(gang_terms(member) != gang_terms(task) for member in waiting + placed):
+    waiting = [other for other in cell.unit_of(task) if other.ref.task != task.ref.task]
+    placed = [each.task for each in cell.placed if each.task.gang == task.gang and each.task.ref.task != task.ref.task]
+    others = waiting + placed  # they can differ among themselves only by adoption, and then the first one counts
+    if others and gang_terms(others[0]) != gang_terms(task):
         raise Rejection("invalid", "it disagrees with its gang")
     if len(waiting) + len(cell.staying_members([*waiting, task])) >= task.request.gang.size:
         raise Rejection("invalid", "its gang is full")
@@ -106,10 +107,10 @@ def request_task(cell, event):
             raise Rejection("conflict", "that attempt has other content")
     if any(attempt >= event.attempt for attempt in known_attempts(cell, event.task)):
         raise Rejection("duplicate", "that attempt has ended, or a later one is known")
-    if task.gang:
+    if task.gang and not task.is_adoption:
         check_gang(cell, task)
     for earlier in [other for other in cell.waiting if other.ref.task == event.task]:
-        if earlier.gang == task.gang:
+        if earlier.gang == task.gang and not task.is_adoption:
             cell.fail(earlier, "cancelled")
         else:
             cell.fail_together([earlier], "cancelled")

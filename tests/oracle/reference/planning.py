@@ -104,7 +104,7 @@ def plan_for(cell, unit):
         return not can_take, rank(cell, first, node, placed)
 
     choices = domains(cell, unit, preference)
-    for may_preempt in (False, True):
+    for may_preempt in (False, True) if len(choices) > 1 else (True,):
         for nodes in choices:
             if plan := plan_among(cell, unit, nodes, may_preempt):
                 return plan

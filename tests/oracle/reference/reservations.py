@@ -1,22 +1,20 @@
 """Keeping, dropping and taking a unit's reservation, after a try that failed."""
 
 from tests.oracle.reference.planning import domains, placed_as_seen_by
-from tests.oracle.reference.room import Room, pooled
+from tests.oracle.reference.room import Room
 from tests.oracle.reference.rules import broken_rule, holders_ahead, wanted_nodes
 from tests.oracle.reference.state import reached
 
 
 def is_large_enough(node, tasks):
-    empty = Room(node, [])
+    seated = []
     for task in tasks:
-        empty.subtract(task, pooled(task, node))
+        if Room(node, seated).lacks(task):
+            return False
+        seated.append(Room(node, seated).place(task))
     static = [port for task in tasks for port in task.spec.static_ports]
-    dynamic = sum(task.spec.ports for task in tasks)
-    return (
-        all(left >= 0 for left in [*empty.ordinary.values(), *empty.pool.values()])
-        and len(set(static)) == len(static)
-        and dynamic <= len([port for port in node.port_range if port not in static])
-    )
+    ports_needed = sum(Room(node, []).ports_needed(task) for task in tasks)
+    return len(set(static)) == len(static) and ports_needed <= len(node.port_range)
 
 
 def can_serve(cell, task, node, placed, claims):

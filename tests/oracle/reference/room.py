@@ -62,20 +62,24 @@ class Room:
     def free_ports(self):
         return [port for port in self.node.port_range if port not in self.taken_ports]
 
-    def port_shortfall(self, task):
-        static = task.spec.static_ports
-        shortfalls = [Fraction(sum(port in self.taken_ports for port in static), len(static) or 1)]
-        need = task.spec.ports + sum(port in self.node.port_range for port in static)
-        if need:
-            shortfalls.append(Fraction(need - len(self.free_ports()) + self.promised_ports, need))
-        return max(shortfalls)
+    def ports_needed(self, task):
+        """How many ports of the ranges the task takes: its dynamic ones, and its static ones that lie inside."""
+        return task.spec.ports + sum(port in self.node.port_range for port in task.spec.static_ports)
+
+    def has_ports(self, task):
+        enough = self.ports_needed(task) <= max(0, len(self.free_ports()) - self.promised_ports)
+        return enough and not any(port in self.taken_ports for port in task.spec.static_ports)
 
     def fits(self, task):
-        return not self.lacks(task) and not self.port_shortfall(task)
+        return not self.lacks(task) and self.has_ports(task)
 
     def worst_shortfall(self, task):
         shares = [Fraction(amount, task.needs[name]) for name, amount in self.lacks(task).items()]
-        return max([self.port_shortfall(task), *shares])
+        if static := task.spec.static_ports:
+            shares.append(Fraction(sum(port in self.taken_ports for port in static), len(static)))
+        if task.spec.ports:
+            shares.append(1 - Fraction(len(self.free_ports()), self.ports_needed(task)))
+        return max([0, *shares])
 
     def emptiest_devices(self, task):
         by_room = sorted(range(len(self.devices)), key=lambda device: -self.devices[device])

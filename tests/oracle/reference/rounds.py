@@ -4,7 +4,7 @@ from collections import Counter
 
 from placement_worker.events.quantity import format_amounts
 from tests.oracle.reference.planning import placed_as_seen_by, plan_for
-from tests.oracle.reference.reservations import closeness, review_reservation
+from tests.oracle.reference.reservations import review_reservation
 from tests.oracle.reference.room import Room
 from tests.oracle.reference.rules import failed_check
 from tests.oracle.reference.state import reached, reference
@@ -21,12 +21,13 @@ def explain(cell, unit):
     placed = placed_as_seen_by(cell, unit)
     checks = {node: check for node in nodes if (check := failed_check(cell, task, node, placed))}
     explanation = {"cause": "no_fit", "nodes": len(nodes), "ruled_out": dict(Counter(checks.values()))}
-    short = [node for node, check in checks.items() if check.startswith("resource:")]
-    short = [node for node in short if not Room(node, placed).port_shortfall(task)]
-    if short:
-        node = min(short, key=lambda node: closeness(task, node, placed))
-        missing = tuple(Room(node, placed).lacks(task).items())
-        explanation["closest"] = {"node": node.id, "short": format_amounts(missing)}
+    rooms = [Room(node, placed) for node, check in checks.items() if check.startswith("resource:")]
+    listed = [name for node in nodes for name in node.resources | node.revocable]
+    for room in rooms:  # what no node lists is short by the need, even where adopted tasks claim to use some
+        room.ordinary = {name: left for name, left in room.ordinary.items() if name in listed}
+    if rooms := [room for room in rooms if room.has_ports(task)]:
+        room = min(rooms, key=lambda room: (room.worst_shortfall(task), room.node.id))
+        explanation["closest"] = {"node": room.node.id, "short": format_amounts(tuple(room.lacks(task).items()))}
     return explanation
 
 
@@ -51,27 +52,39 @@ def carry_out(cell, plan):
     cell.reset_incomplete_gangs()
 
 
-def take_turn(cell, unit):
-    now = cell.now
-    if late := [task for task in unit if reached(now, task.deadline)]:
-        cell.fail_together(late, "deadline_exceeded", explain(cell, unit))
-        return
-    if not unit[0].is_adoption and cell.is_complete(unit):
-        first_try = min((task.first_try for task in unit if task.first_try is not None), default=now)
-        for task in unit:
-            task.first_try = first_try
-        if plan := plan_for(cell, unit):
-            carry_out(cell, plan)
-            return
-        if spent := [task for task in unit if reached(now, task.last_round_at)]:
-            cell.fail_together(spent, "max_rounds_exceeded", explain(cell, unit))
-            return
-        review_reservation(cell, unit)
+def announce(cell, task):
+    if not task.announced:
+        task.announced = True
+        resources, explanation = format_amounts(task.request.resources), explain(cell, cell.unit_of(task))
+        cell.publish("task.waiting", task.request, resources=resources, explanation=explanation)
+
+
+def try_unit(cell, unit):
     for task in unit:
-        if not task.announced:
-            task.announced = True
-            resources = format_amounts(task.request.resources)
-            cell.publish("task.waiting", task.request, resources=resources, explanation=explain(cell, unit))
+        if task.first_try is None:
+            task.first_try = cell.now
+    if plan := plan_for(cell, unit):
+        carry_out(cell, plan)
+    elif spent := [task for task in unit if reached(cell.now, task.last_round_at)]:
+        cell.fail_together(spent, "max_rounds_exceeded", explain(cell, unit))
+    else:
+        for task in unit:
+            announce(cell, task)
+        review_reservation(cell, unit)
+
+
+def take_turn(cell, task):
+    unit = cell.unit_of(task)
+    can_be_tried = not task.is_adoption and cell.is_complete(unit)
+    if can_be_tried and task is not unit[0]:
+        return  # a complete gang stands where its first member does
+    late = [member for member in unit if reached(cell.now, member.deadline)]
+    if task in late or (late and can_be_tried):
+        cell.fail_together(late, "deadline_exceeded", explain(cell, unit))
+    elif can_be_tried:
+        try_unit(cell, unit)
+    else:
+        announce(cell, task)
 
 
 def run_rounds(cell):
@@ -79,8 +92,8 @@ def run_rounds(cell):
     before = None
     while before != (before := (len(cell.decisions), [task.reserved for task in cell.waiting])):
         for task in sorted(cell.waiting, key=lambda task: task.queue_position):
-            if task in cell.waiting and cell.unit_of(task)[0] is task:
-                take_turn(cell, cell.unit_of(task))
+            if task in cell.waiting:
+                take_turn(cell, task)
 
 
 def next_round_at(cell):

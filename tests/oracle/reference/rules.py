@@ -67,7 +67,7 @@ def failed_check(cell, task, node, placed):
     room = Room(node, placed)
     for name in room.lacks(task):
         return f"resource:{name}"
-    if room.port_shortfall(task):
+    if not room.has_ports(task):
         return "ports"
     if not visible_room(cell, task, node, placed).fits(task):
         return "reserved"

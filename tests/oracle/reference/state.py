@@ -219,5 +219,7 @@ class Cell:
         task = placement.task
         self.placed.remove(placement)
         self.ended[task.ref] = self.now
-        self.stopping.append(Stopping(task.ref, placement.node.id, placement.ports, self.now))
+        if self.policy.stop_grace or reason in ("node_down", "node_removed"):
+            self.stopping = [entry for entry in self.stopping if entry.ref != task.ref]
+            self.stopping.append(Stopping(task.ref, placement.node.id, placement.ports, self.now))
         self.publish("task.evicted", task.request, node=placement.node.id, reason=reason, by=by and reference(by.ref))

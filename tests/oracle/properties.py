@@ -1,0 +1,75 @@
+"""What is asked of the engine on any history. Each property raises AssertionError where it doesn't hold."""
+
+import json
+from itertools import zip_longest
+
+from tests.oracle.histories import random_history
+from tests.oracle.hosted_engine import HostedEngine
+from tests.oracle.invariants import audit
+from tests.oracle.playback import play
+from tests.oracle.reference import Oracle
+from tests.oracle.shrinking import shrink
+
+EVERY_STRATEGY = ("fair", "binpack", "defrag", "defrag")
+
+
+def as_the_oracle_says_it(decision):
+    """Drop what the rules leave to the engine: its wording, its counters and the detail of most explanations."""
+    kept = {name: value for name, value in decision.items() if name not in ("message", "round", "snapshot")}
+    explanation = kept.get("explanation")
+    if explanation and explanation["cause"] != "no_fit":
+        kept["explanation"] = {"cause": explanation["cause"], "nodes": explanation["nodes"]}
+    return kept
+
+
+def assert_same(expected, actual):
+    for wanted, found in zip_longest(expected, actual):
+        assert wanted == found, f"expected {json.dumps(wanted)}\n but got {json.dumps(found)}"
+
+
+def equals_the_oracle(history):
+    log = play(HostedEngine(), history)
+    comparable = [(now, kind, as_the_oracle_says_it(what) if kind == "decision" else what) for now, kind, what in log]
+    assert_same(play(Oracle(), history), comparable)
+
+
+def keeps_the_invariants(history):
+    audit(play(HostedEngine(), history))
+
+
+def ignores_budgets(history):
+    expected = play(HostedEngine(), history)
+    for budget in (1, 3):
+        assert_same(expected, play(HostedEngine(budget=budget), history))
+
+
+def survives_restarts(history):
+    expected = play(HostedEngine(), history)
+    assert_same(expected, play(HostedEngine(restart_chance=1, compacted=True), history))
+    assert_same(expected, play(HostedEngine(budget=1, restart_chance=0.3, compacted=True), history))
+    assert_same(expected, play(HostedEngine(budget=2, restart_chance=0.05), history))
+
+
+PROPERTIES = {
+    each.__name__: each for each in (equals_the_oracle, keeps_the_invariants, ignores_budgets, survives_restarts)
+}
+
+
+def fault_of(check, history):
+    try:
+        check(history)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+    return None
+
+
+def counterexample(name, seed):
+    """A report with a minimal failing history, if the property fails on this seed's history."""
+    check = PROPERTIES[name]
+    history = random_history(seed) if check is equals_the_oracle else random_history(seed, EVERY_STRATEGY)
+    if not (fault := fault_of(check, history)):
+        return None
+    kind = fault.partition(":")[0]
+    history = shrink(history, lambda shorter: (fault_of(check, shorter) or "").startswith(kind))
+    lines = [f"{name} fails on seed {seed}:", *map(json.dumps, history), fault_of(check, history)]
+    return "\n".join(lines)

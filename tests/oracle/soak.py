@@ -1,0 +1,30 @@
+"""Check the properties on many more histories than the tests have time for: `make soak`."""
+
+import argparse
+import sys
+
+from tests.oracle.properties import PROPERTIES, counterexample
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--first", type=int, default=1000, help="the first seed")
+    parser.add_argument("--seeds", type=int, default=5000, help="how many histories")
+    parser.add_argument("--only", choices=PROPERTIES, help="one property instead of all")
+    parser.add_argument("--failures", type=int, default=1, help="stop after this many")
+    options = parser.parse_args()
+    failures = 0
+    for count, seed in enumerate(range(options.first, options.first + options.seeds), 1):
+        for name in [options.only] if options.only else PROPERTIES:
+            if report := counterexample(name, seed):
+                print(report, end="\n\n", flush=True)
+                failures += 1
+            if failures == options.failures:
+                return 1
+        if count % 500 == 0 or count == options.seeds:
+            print(f"{count} histories, {failures} failures", flush=True)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,83 @@
+"""Corners that random histories seldom reach. The oracle and the engine must both get them right."""
+
+import pytest
+
+from tests.oracle.hosted_engine import HostedEngine
+from tests.oracle.playback import START, play
+from tests.oracle.reference import Oracle
+
+pytestmark = pytest.mark.parametrize("subject", [Oracle, HostedEngine])
+
+
+def node(name, cpu=1, **fields):
+    return {"type": "node.update", "node": name, "resources": {"cpu": cpu}, **fields}
+
+
+def request(task, cpu=0, **fields):
+    return {"type": "task.request", "task": task, "resources": {"cpu": cpu}, **fields}
+
+
+def release(task, **fields):
+    return {"type": "task.release", "task": task, **fields}
+
+
+def assignments(subject, *history):
+    """Each assigned task's node, and the second at which it got it."""
+    log = play(subject(), list(history))
+    assert not [what for _, kind, what in log if kind == "rejected"]
+    assigned = [(now, what) for now, _, what in log if what["type"] == "task.assigned"]
+    return {what["task"]: (what["node"], (now - START) / 1e6) for now, what in assigned}
+
+
+def test_a_static_port_inside_the_range_cannot_take_a_reserved_dynamic_port(subject):
+    assigned = assignments(
+        subject,
+        node("n1", ports=["100-101"]),
+        request("running", ports=1, runtime=20),
+        request("holder", ports=2, runtime=5),
+        request("inside", static_ports=[101], at=15),
+        request("outside", static_ports=[80]),
+    )
+    assert assigned == {"running": ("n1", 0), "outside": ("n1", 15), "holder": ("n1", 20), "inside": ("n1", 25)}
+
+
+def test_a_node_that_lacks_a_dynamic_port_beside_the_static_one_is_not_the_closest(subject):
+    assigned = assignments(
+        subject,
+        node("n1", ports=["100-101"]),
+        node("n2", ports=["100-101"]),
+        request("port", static_ports=[101], preferred_node="n1"),
+        request("cpu", 0.25, preferred_node="n2"),
+        request("holder", 1, ports=1, static_ports=[100]),
+        request("small", 0.5, preferred_node="n2", at=15),
+    )
+    assert assigned["small"] == ("n1", 15)
+
+
+def test_a_node_with_over_a_thousand_stopping_tasks_opens_when_one_has_stopped(subject):
+    assigned = assignments(
+        subject,
+        node("n1"),
+        *({"type": "task.adopt", "task": f"old-{index}", "node": "n1"} for index in range(1001)),
+        node("n1", state="down", at=1),
+        node("n1", state="ready", at=2),
+        request("new"),
+        release("old-7", at=5),
+    )
+    assert assigned == {"new": ("n1", 5)}
+
+
+def test_without_a_stop_grace_no_assignment_waits_for_an_evicted_task(subject):
+    history = [
+        {"type": "policy.update", "stop_grace": 0},
+        node("n1"),
+        request("old"),
+        request("new", replaces="old", at=1),
+        request("next"),
+    ]
+    decisions = [what for _, kind, what in play(subject(), history) if kind == "decision"]
+    assert [(each["task"], each["type"], each.get("after")) for each in decisions[1:]] == [
+        ("old", "task.evicted", None),
+        ("new", "task.assigned", None),
+        ("next", "task.assigned", None),
+    ]

@@ -1,0 +1,98 @@
+"""The engine on seeded random histories. `make soak` checks many more."""
+
+import json
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.oracle.histories import random_history
+from tests.oracle.invariants import audit
+from tests.oracle.playback import play
+from tests.oracle.properties import EVERY_STRATEGY, counterexample
+from tests.oracle.reference import Oracle
+from tests.oracle.shrinking import shrink
+
+SEEDS = {"equals_the_oracle": 160, "keeps_the_invariants": 80, "ignores_budgets": 40, "survives_restarts": 24}
+
+
+@pytest.mark.parametrize("name", SEEDS)
+def test_the_engine(name):
+    for seed in range(SEEDS[name]):
+        if report := counterexample(name, seed):
+            pytest.fail(report, pytrace=False)
+
+
+def test_output_is_the_same_bytes_under_any_hash_seed():
+    events = [
+        event | {"cell": f"{event.get('cell', 'west')}-{seed}"}
+        for seed in range(40)
+        for event in random_history(seed, EVERY_STRATEGY)
+    ]
+    outputs = [
+        subprocess.run(
+            [Path(sys.executable).with_name("placement-worker"), "simulate", "-"],
+            input="\n".join(map(json.dumps, events)).encode(),
+            capture_output=True,
+            env=os.environ | {"PYTHONHASHSEED": hash_seed},
+            timeout=120,
+        )
+        for hash_seed in ("0", "1", "4242")
+    ]
+    assert not any(b"Traceback" in output.stderr for output in outputs)
+    assert outputs[0].stdout.count(b"task.assigned") > 500
+    assert outputs[0].stdout == outputs[1].stdout == outputs[2].stdout
+
+
+def test_the_histories_reach_every_outcome_and_every_check():
+    seen = Counter()
+    for seed in range(60):
+        for _, kind, what in play(Oracle(), random_history(seed)):
+            if kind != "accepted":
+                explanation = what.get("explanation", {})
+                seen.update([what.get("code"), what.get("reason"), explanation.get("cause")])
+                seen.update(check.partition(":")[0] for check in explanation.get("ruled_out", ()))
+    wanted = """
+        conflict duplicate invalid unknown_node deadline_exceeded max_rounds_exceeded cancelled gang_failed node_down
+        node_removed revoked preempted replaced no_fit preferred_node gang_incomplete gang_no_fit state taint role
+        constraint distinct neighbors revocable resource ports reserved
+    """
+    assert [name for name in wanted.split() if not seen[name]] == []
+
+
+@pytest.mark.parametrize(
+    ("tampering", "complaint"),
+    [
+        ({"ports": [100]}, "a port has two holders"),
+        ({"gpus": [0]}, "a GPU is over-booked"),
+        ({"node": "tainted"}, "breaks taint"),
+        ({"type": "task.waiting"}, "sleeps while"),
+        ({"task": "a"}, "doesn't wait"),
+    ],
+)
+def test_the_audit_notices_a_wrong_decision(tampering, complaint):
+    node = {"type": "node.update", "resources": {"gpu": 2}, "ports": ["100-101"]}
+    task = {"type": "task.request", "resources": {"gpu": 1}, "ports": 1}
+    history = [
+        node | {"node": "n1"},
+        node | {"node": "tainted", "taints": ["x"]},
+        task | {"task": "a"},
+        task | {"task": "b"},
+    ]
+    *log, (now, kind, last) = play(Oracle(), history)
+    audit([*log, (now, kind, last)])
+    with pytest.raises(AssertionError, match=complaint):
+        audit([*log, (now, kind, last | tampering)])
+
+
+def test_shrinking_leaves_only_what_the_failure_needs():
+    def preempts(history):
+        return any(what.get("reason") == "preempted" for _, _, what in play(Oracle(), history))
+
+    history = next(history for history in map(random_history, range(100)) if preempts(history))
+    minimal = shrink(history, preempts)
+    assert preempts(minimal) and len(minimal) < 8 < len(history)
+    assert not any(preempts(minimal[:index] + minimal[index + 1 :]) for index in range(len(minimal)))
