@@ -143,22 +143,20 @@ class Ports:
         self._free = room.ports
         self._taken = index.taken(spec.static_ports, cluster.length)
         self._own = room.nothing  # the task's static ports that are inside the node's ranges
-        if spec.ports and spec.static_ports:
+        if spec.static_ports:
             self._own = cluster.attribute(PORT_RANGES).evaluate(
                 spec.static_ports, lambda ranges: sum(in_ranges(ranges or (), p) for p in spec.static_ports), np.int64
             )
 
     def passes(self, rows: Rows) -> Any:
-        static_free = self._taken[rows] == 0
-        if not self._spec.ports:
-            return static_free
-        return static_free & (self._free[rows] - self._own[rows] >= self._spec.ports)
+        needed = self._own[rows] + self._spec.ports  # beside a reservation, less than nothing may be free
+        return (self._taken[rows] == 0) & ((needed == 0) | (self._free[rows] >= needed))
 
     def shortfall(self, rows: Rows) -> Any:
         """What is lacking, as a share of the need."""
         static = self._taken[rows] / max(1, len(self._spec.static_ports))
-        dynamic = self._spec.ports
-        return np.maximum(static, (dynamic - self._free[rows]) / dynamic) if dynamic else static
+        needed = self._own[rows] + self._spec.ports
+        return np.maximum(static, (needed - self._free[rows]) / needed) if self._spec.ports else static
 
     def refusal(self, rows: Column) -> str:
         taken = int(np.count_nonzero(self._taken[rows]))
