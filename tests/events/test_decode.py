@@ -27,6 +27,7 @@ TASK = COMMON | {
     "preemptible": True,
     "gang": {"name": "g", "size": 2, "within": "rack"},
     "runtime": "1m",
+    "progress": {"waited": 2, "tried_for": 0, "time_left": "1m", "reserved": "n"},
 }
 LIMITS = {"strategy": "defrag", "max_rounds": 0, "timeout": 0, "reserve_after": "1h"}
 WITH_EVERY_FIELD = {
@@ -42,7 +43,7 @@ WITH_EVERY_FIELD = {
     | {"distinct": [{"by": "rack", "limit": 2, "scope": "group"}], "neighbors": [{"job": "db", "max": 0}]}
     | {"preferred_node": "n", "preferred_wait": 2, "deadline": "2026-01-01T01:00:00+01:00"},
     "task.release": COMMON | {"task": "t", "attempt": 0, "outcome": "failed"},
-    "task.adopt": TASK | {"node": "n", "gpus": [3, 1], "ports": [31001, 31000]},
+    "task.adopt": TASK | {"node": "n", "gpus": [3, 1], "ports": [31001, 31000], "unpooled": ["memory"]},
     "policy.update": COMMON
     | LIMITS
     | {"weights": {"cpu": 0.1, "gpu": 0}, "roles": {"a": {"any_of": [[SSD]], "suppressed": True}, "b": {}}}
@@ -158,6 +159,8 @@ def test_the_events_of_every_case_survive_a_round_trip():
 def test_any_value_in_any_place_is_read_or_rejected(given):
     odd = [None, True, 0, -1, 1.0, 1.5, 1e300, 2**53 + 1, 2**70, "", "x", "\ud800", "\x00", "x" * 257, [], [[]], {}]
     given = json.loads(json.dumps(given))
+    if given["type"] != "task.request":
+        del given["metadata"]  # which would keep it off the decoder's shortcut
     for container, key in list(places(given)):
         original = container[key]
         for container[key] in odd:

@@ -38,7 +38,7 @@ def build_event(given: dict[str, Any], size: int) -> InputEvent:
     if kind is wire.TaskRelease:
         return model.TaskRelease(cell, at, **fields)
     if kind is wire.NodeUpdate:
-        return _node_update(cell, at, fields)
+        return model.NodeUpdate(cell, at, **build_equipment(fields))
     if kind is wire.NodeRemove:
         return model.NodeRemove(cell, at, **fields)
     return model.PolicyUpdate(cell, at, _policy_changes(fields))
@@ -100,9 +100,11 @@ def check_needs(resources: Amounts) -> Amounts:
 
 
 def build_particulars(fields: Fields) -> Fields:
-    """Converts a task's `gang` and `replaces` in place."""
+    """Converts a task's `gang`, `progress` and `replaces` in place."""
     if "gang" in fields:
         fields["gang"] = model.Gang(**fields["gang"])
+    if "progress" in fields:
+        fields["progress"] = model.Progress(**fields["progress"])
     if "replaces" in fields:
         fields["replaces"] = model.TaskRef(fields["replaces"]["task"], fields["replaces"].get("attempt", 0))
     return fields
@@ -124,7 +126,8 @@ def _request(cell: str, at: int | None, fields: Fields, size: int) -> model.Task
 
 def _adoption(cell: str, at: int | None, fields: Fields, size: int) -> model.TaskAdopt:
     ports, gpus = _sorted_set(fields.pop("ports", [])), fields.pop("gpus", None)
-    adoption = model.TaskAdopt(cell, at, ports=ports, **_task_fields(fields, size))
+    unpooled = _sorted_set(fields.pop("unpooled", []))
+    adoption = model.TaskAdopt(cell, at, ports=ports, unpooled=unpooled, **_task_fields(fields, size))
     if both := set(ports).intersection(adoption.spec.static_ports):
         raise BadValue(f"{min(both)} is in static_ports too; a port is either dynamic or static").inside("ports")
     devices = _count_devices(adoption.resources)
@@ -143,7 +146,8 @@ def _count_devices(resources: Amounts) -> int:
     return devices
 
 
-def _node_update(cell: str, at: int | None, fields: Fields) -> model.NodeUpdate:
+def build_equipment(fields: Fields) -> Fields:
+    """Checks and converts a node's `resources`, `revocable`, `ports` and `taints` in place."""
     if resources := fields.get("resources"):
         if (gpus := dict(resources).get(GPU, 0)) % UNIT:
             raise expected("a whole number of devices", format_quantity(GPU, gpus)).inside("resources", GPU)
@@ -154,7 +158,7 @@ def _node_update(cell: str, at: int | None, fields: Fields) -> model.NodeUpdate:
         fields["ports"] = _merge(fields["ports"])
     if "taints" in fields:
         fields["taints"] = _sorted_set(fields["taints"])
-    return model.NodeUpdate(cell, at, **fields)
+    return fields
 
 
 def _merge(ranges: list[tuple[int, int]]) -> PortRanges:

@@ -1,8 +1,8 @@
 """From bytes to parsed events.
 
-`decode_plainly` defines what is valid and words every rejection. Requests and releases, the bulk of all input, first
-try a shortcut: one typed decode that leaves the rules and resources as bytes, to be looked up among those seen
-before. Whatever the shortcut can't take goes the plain way.
+`decode_plainly` defines what is valid and words every rejection. Requests, releases and node updates, the bulk of all
+input, first try a shortcut: one typed decode that leaves the rules and resources as bytes, to be looked up among those
+seen before. Whatever the shortcut can't take goes the plain way.
 """
 
 from typing import TYPE_CHECKING, Any, final
@@ -12,35 +12,68 @@ from msgspec import Raw, Struct
 from msgspec.structs import astuple
 
 from placement_worker.events import wire
-from placement_worker.events.build import SPEC_FIELDS, build_event, build_particulars, build_spec, check_needs
+from placement_worker.events.build import (
+    SPEC_FIELDS,
+    build_equipment,
+    build_event,
+    build_particulars,
+    build_spec,
+    check_needs,
+)
 from placement_worker.events.cache import BoundedCache
 from placement_worker.events.identity import NULL, UNREADABLE, cell_of, decode_envelope, decode_value, identify
 from placement_worker.events.limits import MAX_DEPTH, MAX_EVENT_BYTES
 from placement_worker.events.metadata import parse_metadata
-from placement_worker.events.model import DEFAULT_CELL, Amounts, InputEvent, Outcome, Spec, TaskRelease, TaskRequest
+from placement_worker.events.model import (
+    DEFAULT_CELL,
+    Amounts,
+    InputEvent,
+    NodeState,
+    NodeUpdate,
+    Outcome,
+    Spec,
+    TaskRelease,
+    TaskRequest,
+)
 from placement_worker.events.nesting import is_too_deep
 from placement_worker.events.quantity import parse_amounts
 from placement_worker.events.reader import Fields, read_object
 from placement_worker.events.rejection import Rejection
 from placement_worker.events.times import parse_duration, parse_time
-from placement_worker.events.values import BadValue, show, too_large
+from placement_worker.events.values import BadValue, label_value, show, too_large
 
 __all__ = ["cell_of", "decode", "decode_plainly"]
 
 
-class _Shortcut(Struct, tag_field="type", forbid_unknown_fields=True, gc=False):
-    task: wire.Name
+class _Shortcut(Struct, tag_field="type", forbid_unknown_fields=True, kw_only=True, gc=False):
     cell: wire.Name = DEFAULT_CELL
     at: float | str | None = None
 
 
 @final
 class _Release(_Shortcut, tag="task.release", gc=False):
+    task: wire.Name
     attempt: wire.Count | None = None
     outcome: Outcome = "finished"
 
 
+@final
+class _Node(_Shortcut, tag="node.update", gc=False):
+    node: wire.Name
+    version: wire.Integer | None = None
+    state: NodeState | None = None
+    hostname: wire.Text | None = None
+    region: wire.Text | None = None
+    zone: wire.Text | None = None
+    labels: wire.Labels | None = None
+    resources: Raw = NULL
+    revocable: Raw = NULL
+    ports: Raw = NULL
+    taints: Raw = NULL
+
+
 class _RequestHead(_Shortcut, gc=False):
+    task: wire.Name
     attempt: wire.Count = 0
     job: wire.Name | None = None
     resources: Raw = NULL
@@ -52,7 +85,6 @@ class _RequestHead(_Shortcut, gc=False):
     runtime: float | str | None = None
 
 
-_SPEC_START = len(_RequestHead.__struct_fields__)
 if TYPE_CHECKING:
     _Request = _RequestHead
 else:
@@ -60,10 +92,14 @@ else:
         "_Request", [(name, Raw, NULL) for name in SPEC_FIELDS], bases=(_RequestHead,), tag="task.request", gc=False
     )
 
-_decode_shortcut = msgspec.json.Decoder(_Request | _Release).decode
+_SPEC_START = _Request.__struct_fields__.index(SPEC_FIELDS[0])
+_SPEC_PART = slice(_SPEC_START, _SPEC_START + len(SPEC_FIELDS))
+_EQUIPMENT_FIELDS = ("resources", "revocable", "ports", "taints")
+_decode_shortcut = msgspec.json.Decoder(_Request | _Release | _Node).decode
 _encode = msgspec.json.Encoder().encode
 _specs: BoundedCache[bytes, Spec] = BoundedCache()
 _needs: BoundedCache[bytes, Amounts] = BoundedCache()
+_equipment: BoundedCache[bytes, Fields] = BoundedCache()
 _particulars: BoundedCache[bytes, Fields] = BoundedCache()
 
 
@@ -78,7 +114,9 @@ def decode(raw: bytes | None) -> InputEvent:
         at = None if given.at is None else parse_duration(given.at)
         if type(given) is _Release:
             return TaskRelease(given.cell, at, given.task, given.attempt, given.outcome)
-        key = _encode(astuple(given)[_SPEC_START:])
+        if type(given) is _Node:
+            return _node_update(given, at)
+        key = _encode(astuple(given)[_SPEC_PART])
         spec = _specs.get(key) or _learn_spec(key)
         key = _encode(given.resources)
         needs = _needs.get(key)
@@ -103,19 +141,38 @@ def decode(raw: bytes | None) -> InputEvent:
     return decode_plainly(raw)
 
 
+def _node_update(given: _Node, at: int | None) -> NodeUpdate:
+    key = _encode((given.resources, given.revocable, given.ports, given.taints))
+    equipment = _equipment.get(key)
+    if equipment is None:
+        equipment = _equipment.keep(key, build_equipment(_read_key(wire.NodeUpdate, _EQUIPMENT_FIELDS, key)), len(key))
+    labels = None if given.labels is None else {name: label_value(given.labels[name]) for name in sorted(given.labels)}
+    return NodeUpdate(
+        given.cell,
+        at,
+        given.node,
+        given.version,
+        given.state,
+        given.hostname,
+        given.region,
+        given.zone,
+        labels,
+        **equipment,
+    )
+
+
 def _learn_spec(key: bytes) -> Spec:
-    return _specs.keep(key, build_spec(_read_key(SPEC_FIELDS, key), len(key)), len(key))
+    return _specs.keep(key, build_spec(_read_key(wire.TaskRequest, SPEC_FIELDS, key), len(key)), len(key))
 
 
 def _learn_particulars(key: bytes) -> Fields:
-    return _particulars.keep(key, build_particulars(_read_key(("gang", "replaces"), key)), len(key))
+    return _particulars.keep(key, build_particulars(_read_key(wire.TaskRequest, ("gang", "replaces"), key)), len(key))
 
 
-def _read_key(names: tuple[str, ...], key: bytes) -> Fields:
+def _read_key(kind: type[wire.Event], names: tuple[str, ...], key: bytes) -> Fields:
     """A key is a JSON array of the named fields, so it is as deep as they make the event."""
     _check_depth(key)
-    given = dict(zip(names, decode_value(key), strict=True))
-    return read_object(wire.TaskRequest, given | {"task": "any"})  # the one required field
+    return read_object(kind, dict(zip(names, decode_value(key), strict=True)), whole=False)
 
 
 def decode_plainly(raw: bytes | None) -> InputEvent:

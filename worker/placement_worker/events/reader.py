@@ -24,8 +24,8 @@ class ReadBy:
     read: Reader
 
 
-def read_object(kind: type[Struct], value: object) -> Fields:
-    """Raises BadValue."""
+def read_object(kind: type[Struct], value: object, whole: bool = True) -> Fields:
+    """Unless `whole`, required fields may be missing. Raises BadValue."""
     readers, required = _fields_of(kind)
     if not isinstance(value, dict):
         raise expected("an object", value)
@@ -36,7 +36,7 @@ def read_object(kind: type[Struct], value: object) -> Fields:
                 raise BadValue(f'unknown field; the nearest known one is "{nearest(name, readers)}"')
             if item is not None:
                 fields[name] = readers[name](item)
-        for name in required:
+        for name in required if whole else ():
             if name not in fields:
                 raise BadValue("this field is required")
     except BadValue as error:

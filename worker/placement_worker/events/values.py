@@ -131,6 +131,8 @@ def name(value: object) -> str:
 
 
 def label_value(value: object) -> str:
+    if isinstance(value, str) and len(value) <= MAX_LABEL_VALUE_CHARS:
+        return value
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, int):
