@@ -53,11 +53,19 @@ async def _serve(settings: WorkerSettings) -> None:
     signal.signal(signal.SIGINT, stop)
 
     from placement_worker.kafka.worker import Worker
+    from placement_worker.observe.observer import ListenError
+    from placement_worker.observe.telemetry import Telemetry
 
-    tune_garbage_collector()
     log.info("starting", extra={"servers": settings.bootstrap_servers, "prefix": settings.prefix})
-    with suppress(asyncio.CancelledError):
-        await Worker(settings).run()
+    telemetry = Telemetry()
+    worker = Worker(settings, telemetry)
+    try:
+        with suppress(asyncio.CancelledError):
+            async with telemetry.watching(worker, settings.http, group=settings.prefix, topic=settings.topics.tasks):
+                tune_garbage_collector()
+                await worker.run()
+    except ListenError as error:
+        raise SetupError(str(error)) from None
 
 
 def tune_garbage_collector() -> None:

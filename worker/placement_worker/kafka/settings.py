@@ -61,7 +61,7 @@ def _servers(text: str) -> str:
 
 
 def _http(text: str) -> str:
-    return "off" if text.lower() in ("off", "false") else _address(text, lowest_port=0)
+    return {"off": "off", "false": "off", "auto": "auto"}.get(text.lower()) or _address(text, lowest_port=0)
 
 
 def _prefix(text: str) -> str:
@@ -196,7 +196,9 @@ class WorkerSettings(ConnectionWithPolicy):
     skip_lost_input: bool = setting(
         False, _switch, None, "Go on from the oldest record left when unread input has been deleted."
     )
-    http: str = setting("off", _http, "HOST:PORT|off", "Where to serve health, metrics and the status page.")
+    http: str = setting(
+        "auto", _http, "HOST:PORT|off", "Where to serve probes, metrics and the page. auto: 127.0.0.1:8080 if free."
+    )
     log_level: str = setting(
         "info", one_of("debug", "info", "warning", "error"), "LEVEL", "debug, info, warning or error."
     )

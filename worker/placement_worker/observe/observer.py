@@ -63,6 +63,10 @@ class NotServingError(Exception):
     """This worker doesn't hold the partition's committed state now."""
 
 
+class ListenError(Exception):
+    """The HTTP server can't have the address that it was given. The message says what to change."""
+
+
 class WorkerView(Protocol):
     @property
     def ready(self) -> bool:

@@ -1,0 +1,1 @@
+"""The read-only HTTP server: probes, metrics, JSON and the live page."""

@@ -1,0 +1,133 @@
+"""The JSON routes. Ids are any text, so they travel in the query, where nothing is normalised away."""
+
+import re
+import time
+from collections.abc import Callable
+from importlib import metadata
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+
+from placement_worker.engine import Engine
+from placement_worker.engine.facts import Page
+from placement_worker.engine.view import CellView, view_of
+from placement_worker.observe.census import Census
+from placement_worker.observe.observer import NotServingError, WorkerView
+
+T = TypeVar("T")
+
+_PAGE_SIZE = 100
+_LARGEST_PAGE = 1000
+
+
+class RefusalError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status, self.message = status, message
+
+
+class Api:
+    def __init__(self, worker: WorkerView, census: Census) -> None:
+        self._worker, self._census = worker, census
+        self._version = metadata.version("placement-worker")
+
+    async def read(self, cell: str, look: Callable[[CellView], T]) -> T:
+        """Call `look` on the cell's committed state."""
+
+        def look_inside(engine: Engine) -> T:
+            if (view := view_of(engine, cell)) is None:
+                raise RefusalError(404, f"there is no cell {cell!r}")
+            return look(view)
+
+        partition = self._worker.home_of(cell)
+        held = [status.partition for status in self._worker.partitions()]
+        if partition is None or not (held or self._worker.ready):
+            raise NotServingError("the worker is waiting for Kafka")
+        if partition not in held:
+            raise RefusalError(404, f"cell {cell!r} belongs to partition {partition}, which another worker holds")
+        return await self._worker.read(partition, look_inside)
+
+    async def readiness(self, _: web.Request) -> web.Response:
+        return self._status(200 if self._worker.ready else 503)
+
+    async def worker(self, _: web.Request) -> web.Response:
+        return self._status(200)
+
+    async def cells(self, request: web.Request) -> web.Response:
+        offset, limit = _paging(request)
+        cells = await self._census.take()
+        items = tuple(
+            {"cell": name, "partition": self._worker.home_of(name), "nodes": nodes, "placed": placed, "waiting": waits}
+            for name, (nodes, placed, waits, _) in sorted(cells.items())[offset : offset + limit]
+        )
+        return answer(Page(items, offset, len(cells)))
+
+    async def cell(self, request: web.Request) -> web.Response:
+        return answer(await self.read(cell_of(request), CellView.summary))
+
+    async def nodes(self, request: web.Request) -> web.Response:
+        offset, limit = _paging(request)
+        by_strategy = _choice(request, "order", "id", "strategy") == "strategy"
+        return answer(await self.read(cell_of(request), lambda view: view.nodes(offset, limit, by_strategy)))
+
+    async def node(self, request: web.Request) -> web.Response:
+        name = _required(request, "node")
+        if (node := await self.read(cell_of(request), lambda view: view.node(name))) is None:
+            raise RefusalError(404, f"there is no node {name!r}")
+        return answer(node)
+
+    async def tasks(self, request: web.Request) -> web.Response:
+        offset, limit = _paging(request)
+        cell, node = cell_of(request), request.query.get("node")
+        if _choice(request, "state", "placed", "waiting") == "placed":
+            return answer(await self.read(cell, lambda view: view.placed_tasks(offset, limit, node)))
+        if node is not None:
+            raise RefusalError(400, "node: a waiting task has none")
+        return answer(await self.read(cell, lambda view: view.waiting_tasks(offset, limit)))
+
+    async def task(self, request: web.Request) -> web.Response:
+        name = _required(request, "task")
+        attempts, why = await self.read(cell_of(request), lambda view: (view.task(name), view.explain(name, now())))
+        if not attempts:
+            raise RefusalError(404, f"task {name!r} is neither placed nor waiting")
+        return answer({"attempts": attempts, "why": why})
+
+    def _status(self, code: int) -> web.Response:
+        partitions = [status._asdict() for status in self._worker.partitions()]
+        return answer({"ready": self._worker.ready, "version": self._version, "partitions": partitions}, code)
+
+
+def answer(body: object, status: int = 200) -> web.Response:
+    return web.Response(body=msgspec.json.encode(body), status=status, content_type="application/json")
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def cell_of(request: web.Request) -> str:
+    return request.query.get("cell", "default")
+
+
+def whole_number(request: web.Request, name: str, default: int, most: int = 10**9) -> int:
+    text = request.query.get(name, str(default))
+    if not re.fullmatch(r"[0-9]{1,10}", text) or int(text) > most:
+        raise RefusalError(400, f"{name}: expected a whole number from 0 to {most}")
+    return int(text)
+
+
+def _paging(request: web.Request) -> tuple[int, int]:
+    return whole_number(request, "offset", 0), whole_number(request, "limit", _PAGE_SIZE, _LARGEST_PAGE)
+
+
+def _required(request: web.Request, name: str) -> str:
+    if name not in request.query:
+        raise RefusalError(400, f"{name}: required, as in ?{name}=ID")
+    return request.query[name]
+
+
+def _choice(request: web.Request, name: str, default: str, other: str) -> str:
+    if (value := request.query.get(name, default)) not in (default, other):
+        raise RefusalError(400, f"{name}: expected {default} or {other}")
+    return value

@@ -1,0 +1,70 @@
+"""A cell's nodes as one byte each, by zone and then by id, made from the columns with no loop over nodes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from placement_worker.cluster.attributes import MISSING
+from placement_worker.cluster.cluster import Cluster
+from placement_worker.cluster.columns import Column
+from placement_worker.cluster.node import USAGE_SCALE
+from placement_worker.events.model import GPU
+
+# A level is a percentage of use, or LACKS. static/map.js reads these.
+LACKS = 101  # the node has none of the resource
+CLOSED = 128  # added to the level of a node that takes nothing new
+DOWN = 255
+
+MAX_ZONES = 48
+
+
+class Zone(Struct, frozen=True):
+    name: str | None  # None: the nodes without one, or else `merged` zones that are too many to show apart
+    nodes: int
+    merged: int = 0
+
+
+class NodeMap(Struct, frozen=True):
+    zones: list[Zone]
+    levels: bytes
+
+
+class Layout(NamedTuple):
+    zones: list[Zone]
+    rows: Column
+
+
+def lay_out(cluster: Cluster) -> Layout:
+    rows, zone = cluster.whole().rows, cluster.attribute("zone")
+    codes = zone.codes[rows]
+    sizes = np.bincount(codes)
+    largest = np.argsort(-sizes, kind="stable")[: min(MAX_ZONES, int(np.count_nonzero(sizes)))].tolist()
+    shown = sorted(largest, key=lambda code: (code == MISSING, zone.values[code]))
+    zones = [Zone(zone.values[code], int(sizes[code])) for code in shown]
+    if rest := len(rows) - sum(one.nodes for one in zones):
+        zones.append(Zone(None, rest, merged=int(np.count_nonzero(sizes)) - len(shown)))
+    places = np.full(len(sizes), len(shown), np.uint8)
+    places[shown] = np.arange(len(shown))
+    return Layout(zones, rows[np.argsort(places[codes], kind="stable")])
+
+
+def node_map(cluster: Cluster, resource: str | None) -> NodeMap:
+    """Levels go by one resource, or by the weighted usage that strategies see."""
+    zones, rows = lay_out(cluster)
+    if resource is None or resource not in cluster.listed:
+        levels = _percent(cluster.vacancy[rows] / -USAGE_SCALE)
+    else:
+        capacity = cluster.size.amounts[resource][rows]
+        used = cluster.gpu_used[rows] if resource == GPU else capacity - cluster.free.amounts[resource][rows]
+        levels = _percent(used / np.maximum(capacity, 1))
+        levels[capacity == 0] = LACKS
+    levels[~cluster.open[rows]] += CLOSED
+    levels[~cluster.up[rows]] = DOWN
+    return NodeMap(zones, levels.tobytes())
+
+
+def _percent(share: Column) -> Column:
+    """Only an unused node shows as 0."""
+    percent: Column = np.clip(np.rint(share * 100), share > 0, 100).astype(np.uint8)
+    return percent

@@ -1,0 +1,84 @@
+// One node or one task, close up.
+import { amount, bar, byId, clock, count, el, fill, get, link, meters, number } from "./dom.js";
+
+const TONES = { ready: "good", placed: "good", cordoned: "warn", waiting: "warn", down: "bad" };
+const LISTED_TASKS = 100;
+
+const title = (id, state) => el("h3", el("span.name", id), el(`span.pill.${TONES[state]}`, state));
+const chips = (texts) => texts.length > 0 && el("span.chips", texts.map((text) => el("code", text)));
+const needs = (task) => Object.entries(task.resources).map(([name, value]) => `${name} ${amount(name, value)}`);
+const table = (headings, rows) =>
+  el("table", el("tr", headings.map((text) => el("th", text))), rows.map((row) => el("tr", row.map((cell) => el("td", cell)))));
+
+function facts(pairs) {
+  const known = Object.entries(pairs).filter(([, value]) => value);
+  return el("dl", known.map(([name, value]) => [el("dt", name), el("dd", value)]));
+}
+
+export function nodeSummary(node) {
+  const note = [node.zone, count(node.tasks, "task"), node.stopping && `${number(node.stopping)} stopping`];
+  return [title(node.node, node.state), el("p.dim", note.filter(Boolean).join(" · ")), meters(node.resources)];
+}
+
+async function describeNode(cell, id) {
+  const query = { cell, node: id };
+  const [node, tasks] = await Promise.all([get("api/node", query), get("api/tasks", { ...query, limit: LISTED_TASKS })]);
+  const rows = tasks.items.map((task) => [link("task", task.task), task.job, needs(task).join(", ")]);
+  return [
+    nodeSummary(node),
+    facts({
+      hostname: node.hostname !== node.node && node.hostname,
+      region: node.region,
+      labels: chips(Object.entries(node.labels).map(([key, value]) => `${key}=${value}`)),
+      taints: chips(node.taints),
+      GPUs: chips(node.gpus.map((share) => `${Math.round(100 * share)}%`)),
+      revocable: Object.keys(node.revocable).length > 0 && meters(node.revocable),
+      ports: node.ports.capacity && `${number(node.ports.used)} of ${number(node.ports.capacity)}`,
+      "reserved for": node.reserved_for && link("task", node.reserved_for),
+    }),
+    rows.length > 0 && table(["Task", "Job", "Holds"], rows),
+    tasks.total > rows.length && el("p.dim", `and ${number(tasks.total - rows.length)} more`),
+  ];
+}
+
+async function describeTask(cell, id) {
+  const { attempts, why } = await get("api/task", { cell, task: id });
+  const described = attempts.map((task) => [
+    title(task.task, task.state),
+    facts({
+      node: task.node && link("node", task.node),
+      attempt: task.attempt,
+      job: task.job,
+      gang: task.gang,
+      priority: task.priority,
+      needs: chips(needs(task)),
+      GPUs: task.gpus?.join(", "),
+      ports: task.ports?.join(", "),
+      arrived: clock(task.arrived),
+      deadline: task.deadline && clock(task.deadline),
+      reserved: task.reserved && link("node", task.reserved),
+    }),
+  ]);
+  if (!why) return described;
+  const { nodes, closest } = why.explanation;
+  const steps = why.steps.map((step) => [step.rule, number(step.ruled_out), number(step.left), bar(step.left / (nodes || 1))]);
+  return [
+    ...described,
+    el("p.notice", why.message),
+    steps.length > 0 && table(["Rule", "Rules out", "Nodes left", ""], steps),
+    closest && facts({ "closest node": link("node", closest.node) }),
+  ];
+}
+
+const DESCRIBE = { task: describeTask, node: describeNode };
+
+/** Shows the first of these kinds of thing that has the id. */
+export async function openDetails(cell, kinds, id) {
+  const problems = [];
+  let content;
+  for (const kind of kinds) {
+    content ??= await DESCRIBE[kind](cell, id).catch((error) => void problems.push(error.message));
+  }
+  fill(byId("details-body"), ...(content ?? [...new Set(problems)].map((problem) => el("p", problem))));
+  if (!byId("details").open) byId("details").showModal();
+}
