@@ -14,8 +14,8 @@ WHOLE = UNIT
 
 class States:
     def __init__(self, nodes: Sequence[Node | None], journal: list[int]) -> None:
-        self.gaps: Column = np.zeros((0, 2), np.intp)
-        """For each row: its unused GPUs, then each partly used one, then zeros, of which there is at least one."""
+        self.gaps: Column = np.zeros((2, 0), np.intp)
+        """`gaps[:, row]` is its unused GPUs, then each partly used one, then zeros, of which there is at least one."""
         self.gpu_room: Column = np.zeros(0, np.int64)
         self.least_share: Column = np.zeros(0, np.float64)  # free ÷ capacity of the resource that is most used
         self.resource_count: Column = np.zeros(0, np.int64)
@@ -31,17 +31,18 @@ class States:
 
     def refresh(self, length: int) -> None:
         if length > len(self._codes):
-            self.gaps = np.pad(self.gaps, ((0, length - len(self._codes)), (0, 0)))
+            self.gaps = np.pad(self.gaps, ((0, 0), (0, length - len(self._codes))))
             self.gpu_room, self.least_share = grown(self.gpu_room, length), grown(self.least_share, length)
             self.resource_count, self._codes = grown(self.resource_count, length), grown(self._codes, length)
-        if len(self._code_of) > 3 * length:  # most of these states are past
-            self._code_of.clear()
-            self._stale.update(range(len(self._nodes)))
         self._stale.update(self._journal[self._seen :])
         self._seen = len(self._journal)
         for row in self._stale:  # the order changes which code a state gets, and nothing else
             self._write(row, self._nodes[row] or Node(""))
         self._stale.clear()
+        if len(self._code_of) > 2 * length:  # most of these states are past
+            states = list(self._code_of)
+            current, self._codes = np.unique(self._codes, return_inverse=True)
+            self._code_of = {states[old]: new for new, old in enumerate(current.tolist())}
 
     def twins(self) -> Column:
         """For each row in use, one row that stands for all those in the same state."""
@@ -54,14 +55,14 @@ class States:
     def _write(self, row: int, node: Node) -> None:
         whole = node.gpu_free.count(UNIT)
         partial = sorted([room for room in node.gpu_free if 0 < room < UNIT])
-        padding = self.gaps.shape[1] - 1 - len(partial)
+        padding = len(self.gaps) - 1 - len(partial)
         if padding < 1:
-            self.gaps = np.pad(self.gaps, ((0, 0), (0, 1 - padding)))
+            self.gaps = np.pad(self.gaps, ((0, 1 - padding), (0, 0)))
             padding = 1
-        self.gaps[row] = [WHOLE + whole, *partial, *[0] * padding]
+        self.gaps[:, row] = [WHOLE + whole, *partial, *[0] * padding]
         self.gpu_room[row] = whole * UNIT + sum(partial)
         free = node.free
         self.least_share[row] = min([free[name] / size for name, size in node.resources], default=0)
         self.resource_count[row] = len(node.resources)
-        state = (node.resources, node.revocable, whole, *partial, *free.items())
+        state = (node.resources, node.revocable, whole, *partial, *free, *free.values())
         self._codes[row] = self._code_of.setdefault(state, len(self._code_of))

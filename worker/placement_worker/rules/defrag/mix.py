@@ -6,6 +6,8 @@ for, so "how many of them fit here" is a few look-ups and a count of bits, howev
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
+from operator import itemgetter
 
 import numpy as np
 
@@ -23,9 +25,10 @@ _NO_ROOM = 2**62
 class Mix:
     def __init__(self, requests: Sequence[Amounts]) -> None:
         """There must be at least one request, and each must need a GPU."""
-        needs = sorted(map(dict, requests), key=lambda need: (need[GPU], *need.items()))
+        needs = sorted(map(dict, sorted(requests)), key=itemgetter(GPU))
         typical = [needs[(2 * index + 1) * len(needs) // (2 * _SAMPLES)] for index in range(_SAMPLES)]
-        asked = Counter(name for need in needs for name in need if name != GPU)
+        asked = Counter(chain.from_iterable(needs))
+        del asked[GPU]
         self.resources = [name for name, _ in asked.most_common(_MAX_RESOURCES)]
 
         self._ladders = [_Ladder([need.get(name, FLOOR) for need in typical]) for name in self.resources]
@@ -47,12 +50,11 @@ class Mix:
         Two thirds is the GPU room that the next request could use, summed over the mix. The last third is the same,
         cut to the share of that room that the node's other resources could keep busy.
         """
-        fitting = self._fitting_gap[gaps]
+        fitting, room = self._fitting_gap.take(gaps), self._fillable.take(gaps)
         for ladder, amounts in zip(self._ladders, free, strict=True):
-            fitting &= ladder.fitting(amounts)[:, None]
-        room = self._fillable[gaps]
-        usable = np.vecdot(room, np.bitwise_count(fitting))
-        total = fed = np.maximum(np.add.reduce(room, axis=1), 1)
+            fitting &= ladder.fitting(amounts)
+        usable = np.add.reduce(room * np.bitwise_count(fitting))
+        total = fed = np.maximum(np.add.reduce(room), 1)
         for index, ratio in self._gpus_fed:
             fed = np.minimum(fed, free[index] * ratio)
         # Floats only ever meet one row's values, and round the same way everywhere, so the result is reproducible.
@@ -72,9 +74,10 @@ class _Ladder:
     """Which of the typical requests an amount of one resource is enough for."""
 
     def __init__(self, needs: list[int]) -> None:
-        self._steps = np.unique(needs)
-        words = [sum(1 << bit for bit, need in enumerate(needs) if need <= step) for step in self._steps.tolist()]
-        self._words = np.array([0, *words], np.uint64)
+        words, word = {}, 0
+        for need, bit in sorted((need, bit) for bit, need in enumerate(needs)):
+            word = words[need] = word | 1 << bit
+        self._steps, self._words = np.array(list(words)), np.array([0, *words.values()], np.uint64)
 
     def fitting(self, amounts: Column) -> Column:
         return self._words[self._steps.searchsorted(amounts, "right")]

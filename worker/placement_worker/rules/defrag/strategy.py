@@ -9,12 +9,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from placement_worker.cluster import gpus
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import NO_POOL, Column, Rows
 from placement_worker.cluster.node import USAGE_SCALE
-from placement_worker.cluster.states import WHOLE
+from placement_worker.cluster.states import WHOLE, States
 from placement_worker.events.model import GPU, UNIT, Amounts, Spec
 from placement_worker.rules.defrag.history import History
 from placement_worker.rules.defrag.mix import Mix
@@ -26,7 +27,8 @@ _TIE_BITS = _FIT_BITS + _VACANCY_BITS
 _VACANCY_SHIFT = USAGE_SCALE.bit_length() - _VACANCY_BITS
 _IMBALANCE_SCALE = 2**12
 _HALF = 0.50001  # a little over, so that float error can't round two equal halves apart
-_MAX_RULE_SETS = 32
+_MAX_RULE_SETS = 32  # each costs a pass over the nodes; rarer ones count as no rules
+_BLOCK = 2048  # rows at a time, so that the work stays in the processor's cache
 
 
 class Defrag:
@@ -36,7 +38,7 @@ class Defrag:
         self.history = history
         self._cluster = cluster
         self._lesson: _Lesson | None = None
-        self._cache: dict[None, _Appraisal] = cluster.new_cache()
+        self._cache: dict[None, _Outlook] = cluster.new_cache()
         self._ranks: dict[tuple[Amounts, bool], _Rank] = cluster.new_cache()
 
     def learn(self, needs: Amounts, spec: Spec) -> None:
@@ -52,22 +54,22 @@ class Defrag:
 
     def rank(self, admitted: Callable[[Spec], Column], revocable: bool, needs: Amounts) -> "_Rank":
         """`admitted` gives the rows that a spec's taints, role and constraints allow."""
-        appraisal = self._cache.get(None)
-        if appraisal is None:
-            appraisal = self._cache[None] = self._appraise(admitted)
+        outlook = self._cache.get(None)
+        if outlook is None:
+            outlook = self._cache[None] = self._new_outlook(admitted)
         rank = self._ranks.get((needs, revocable))
         if rank is None:
-            rank = self._ranks[needs, revocable] = _Rank(self._cluster, appraisal, needs, revocable)
+            rank = self._ranks[needs, revocable] = _Rank(self._cluster, outlook, needs, revocable)
         return rank
 
-    def _appraise(self, admitted: Callable[[Spec], Column]) -> "_Appraisal":
+    def _new_outlook(self, admitted: Callable[[Spec], Column]) -> "_Outlook":
         cluster = self._cluster
         settled = self.history.settled(len(cluster.nodes))
         if not settled:
-            return _Appraisal(cluster, settled, Mix([_first_guess(cluster)]), np.ones(cluster.length, np.int64))
+            return _Outlook(settled, Mix([_first_guess(cluster)]), np.full(cluster.length, 1 << _TIE_BITS))
         if self._lesson is None or self._lesson.settled != settled:
             self._lesson = _Lesson(self.history, settled)
-        return _Appraisal(cluster, settled, self._lesson.mix, gpu_prices(cluster, self._lesson.demand, admitted))
+        return _Outlook(settled, self._lesson.mix, gpu_prices(cluster, self._lesson.demand, admitted) << _TIE_BITS)
 
 
 class _Lesson:
@@ -93,67 +95,44 @@ def _first_guess(cluster: Cluster) -> Amounts:
     if GPU in sizes:
         rows = rows[sizes[GPU][rows] > 0]
         for name in ("cpu", "memory"):
-            if name in sizes and (amount := int(np.median(sizes[name][rows] / sizes[GPU][rows]) * UNIT / 2)):
-                guess[name] = amount
-    return tuple(sorted(guess.items()))
+            if name in sizes:
+                per_gpu = np.sort(sizes[name][rows] // (sizes[GPU][rows] // UNIT))
+                guess[name] = int(per_gpu[len(rows) // 2]) // 2
+    return tuple(sorted(item for item in guess.items() if item[1]))
 
 
-class _Followed:
-    """A column that is a function of each node's state: worked out once for nodes that are alike, then repaired."""
+class _Outlook(Struct):
+    """What all ranks share, until the cluster's caches are emptied."""
 
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-        self._column: Column | None = None
-        self._seen = 0
-        cluster.charge(1)
-
-    def current(self, compute: Callable[[Column], Column]) -> Column:
-        journal, column = self._cluster.journal, self._column
-        behind = len(journal) - self._seen
-        if column is None or behind > len(column):
-            twins = self._cluster.states().twins()
-            leaders = np.flatnonzero(twins == np.arange(len(twins)))
-            column = np.empty(len(twins), np.int64)
-            column[leaders] = compute(leaders)
-            column = self._column = column[twins]
-        elif behind:
-            rows = np.fromiter(set(journal[self._seen :]), np.intp)  # rows don't affect each other
-            column[rows] = compute(rows)
-        self._seen = len(journal)
-        return column
-
-
-class _Appraisal:
-    """The worth and price of every node as it stands. All ranks share it, until the cluster's caches are emptied."""
-
-    def __init__(self, cluster: Cluster, settled: int, mix: Mix, prices: Column) -> None:
-        self.settled, self.mix = settled, mix
-        self.surcharges = (prices - 1) << _TIE_BITS
-        self.free = [cluster.free.amounts.get(name, cluster.free.nothing) for name in mix.resources]
-        self._cluster = cluster
-        self._worth = _Followed(cluster)
-
-    def worth(self) -> Column:
-        return self._worth.current(self._worth_of)
-
-    def _worth_of(self, rows: Column) -> Column:
-        return self.mix.worth(self._cluster.states().gaps.take(rows, axis=0), [free[rows] for free in self.free])
+    settled: int
+    mix: Mix
+    prices: Column  # shifted above the ties
 
 
 class _Rank:
+    """Costs for one need. They are worked out once for nodes that are alike, and then repaired from the journal."""
+
     favours_room = False
 
-    def __init__(self, cluster: Cluster, appraisal: _Appraisal, needs: Amounts, revocable: bool) -> None:
-        self._cluster, self._appraisal = cluster, appraisal
+    def __init__(self, cluster: Cluster, outlook: _Outlook, needs: Amounts, revocable: bool) -> None:
+        self._cluster, self._mix, self._prices = cluster, outlook.mix, outlook.prices
         self._needs = dict(needs)
         self._gpu = self._needs.pop(GPU, 0)
         self._pools = cluster.free.pools if revocable else {}
-        self._gap_costs = appraisal.mix.gap_costs(self._gpu) if 0 < self._gpu < UNIT else None
-        self._costs_at_unit_price = _Followed(cluster)
+        self._gap_costs = self._mix.gap_costs(self._gpu) if 0 < self._gpu < UNIT else None
+        self._costs: Column | None = None
+        self._seen = 0
+        cluster.charge(1)
 
     def cost(self, rows: Rows) -> Any:
-        costs = self._costs_at_unit_price.current(self._costs_of)[rows]
-        return costs + (costs >> _TIE_BITS) * self._appraisal.surcharges[rows]
+        journal, costs = self._cluster.journal, self._costs
+        behind = len(journal) - self._seen
+        if costs is None or behind > len(costs):
+            costs = self._costs = self._all_costs()
+        elif behind:
+            self._repair(costs, set(journal[self._seen :]))
+        self._seen += behind
+        return costs[rows]
 
     def devices(self, row: int, free: Sequence[int], need: int) -> tuple[int, ...]:
         costs = self._gap_costs
@@ -162,41 +141,59 @@ class _Rank:
         gaps = [(WHOLE + 1 if room == UNIT else room, device) for device, room in enumerate(free) if room >= need]
         return (min((costs.item(gap), device) for gap, device in gaps)[1],)
 
-    def _costs_of(self, rows: Column) -> Column:
-        cluster = self._cluster
-        if not self._gpu:
-            costs = self._ties(rows, self._imbalance(rows))
-            return costs + (self._loss(rows) << _TIE_BITS) if GPU in cluster.listed else costs
-        costs = np.zeros(len(rows), np.int64)  # the checks rule out those that keep this
-        roomy = cluster.free.amounts.get(GPU, cluster.free.nothing)[rows] >= self._gpu
-        rows = rows[roomy]
-        if len(rows):
-            costs[roomy] = self._ties(rows, cluster.states().gpu_room[rows]) + (self._loss(rows) << _TIE_BITS)
+    def _all_costs(self) -> Column:
+        twins = self._cluster.states().twins()
+        leaders = self._with_gpu_room(np.flatnonzero(twins == np.arange(len(twins))))
+        loss, ties = np.zeros((2, len(twins)), np.int64)
+        for start in range(0, len(leaders), _BLOCK):
+            rows = leaders[start : start + _BLOCK]
+            loss[rows], ties[rows] = self._loss_and_ties(rows)
+        costs: Column = loss[twins] * self._prices[: len(twins)] + ties[twins]
         return costs
 
-    def _ties(self, rows: Column, fit: Column) -> Column:
-        vacancy = np.maximum(self._cluster.vacancy[rows] + USAGE_SCALE, 0)
-        ties: Column = (fit << _VACANCY_BITS) + (vacancy >> _VACANCY_SHIFT)
-        return ties
+    def _repair(self, costs: Column, changed: set[int]) -> None:
+        rows = np.fromiter(changed, np.intp, len(changed))  # rows don't affect each other, so any order will do
+        costs[rows] = 0
+        rows = self._with_gpu_room(rows)
+        if len(rows):
+            loss, ties = self._loss_and_ties(rows)
+            costs[rows] = loss * self._prices[rows] + ties
 
-    def _loss(self, rows: Column) -> Column:
-        appraisal = self._appraisal
-        gaps = self._cluster.states().gaps.take(rows, axis=0)
-        if self._gap_costs is not None:
-            chosen = self._gap_costs[gaps].argmin(axis=1)
-            opens = chosen == 0
-            gaps[np.arange(len(rows)), chosen] -= np.where(opens, 1, self._gpu)
-            gaps[:, -1] = opens * (UNIT - self._gpu)
-        elif self._gpu:
-            gaps[:, 0] -= self._gpu // UNIT
-        names = appraisal.mix.resources
-        left = [free[rows] - self._taken(name, rows) for name, free in zip(names, appraisal.free, strict=True)]
-        loss: Column = appraisal.worth()[rows] - appraisal.mix.worth(gaps, left)
-        return loss
+    def _with_gpu_room(self, rows: Column) -> Column:
+        """The others cost 0, and the checks rule them out."""
+        free = self._cluster.free
+        roomy: Column = rows[free.amounts.get(GPU, free.nothing)[rows] >= self._gpu]
+        return roomy
 
-    def _imbalance(self, rows: Column) -> Column:
-        """How much more would be left over on the node when its most used resource runs out, in shares of capacity."""
+    def _loss_and_ties(self, rows: Column) -> tuple[Any, Column]:
         cluster, states = self._cluster, self._cluster.states()
+        fit = states.gpu_room[rows] if self._gpu else self._imbalance(states, rows)
+        vacancy = np.maximum(cluster.vacancy[rows] + USAGE_SCALE, 0) >> _VACANCY_SHIFT
+        return self._loss(states, rows) if GPU in cluster.listed else 0, (fit << _VACANCY_BITS) + vacancy
+
+    def _loss(self, states: States, rows: Column) -> Column:
+        """Each row is taken twice, without the task and with it, since NumPy's cost here is by the call."""
+        count, twice, room = len(rows), np.concatenate((rows, rows)), self._cluster.free
+        gaps = states.gaps.take(twice, axis=1)
+        self._take_gpus(gaps[:, count:])
+        free = [room.amounts.get(name, room.nothing)[twice] for name in self._mix.resources]
+        for name, amounts in zip(self._mix.resources, free, strict=True):
+            amounts[count:] -= self._taken(name, rows)
+        worth = self._mix.worth(gaps, free)
+        return worth[:count] - worth[count:]
+
+    def _take_gpus(self, gaps: Column) -> None:
+        if self._gap_costs is not None:
+            chosen = self._gap_costs[gaps].argmin(axis=0)
+            opens = chosen == 0
+            gaps[chosen, np.arange(len(chosen))] -= np.where(opens, 1, self._gpu)
+            gaps[-1] = opens * (UNIT - self._gpu)
+        elif self._gpu:
+            gaps[0] -= self._gpu // UNIT
+
+    def _imbalance(self, states: States, rows: Column) -> Column:
+        """How much more would be left over on the node when its most used resource runs out, in shares of capacity."""
+        cluster = self._cluster
         least = least_before = states.least_share[rows]
         used = np.zeros(len(rows))
         for name in self._needs:
