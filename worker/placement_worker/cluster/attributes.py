@@ -1,5 +1,6 @@
 """Node attributes: stored sparsely, and coded as a column when a rule asks for one."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -42,7 +43,7 @@ class Coded:
 
 class Attributes:
     def __init__(self) -> None:
-        self._values: dict[str, dict[int, Hashable]] = {}
+        self._values: defaultdict[str, dict[int, Hashable]] = defaultdict(dict)
         self.columns: dict[str, Coded] = {}
 
     def __contains__(self, name: str) -> bool:
@@ -59,16 +60,15 @@ class Attributes:
     def change(self, row: int, before: dict[str, Hashable], after: dict[str, Hashable]) -> bool:
         """Record a node's attributes, and say whether a column changed."""
         column_changed = False
-        for name in before | after:
+        for name in before | after if before else after:
             value = after.get(name)
-            if value == before.get(name):
+            if name in before and value == before[name]:
                 continue
-            values = self._values.setdefault(name, {})
             if value is not None:
-                values[row] = value
+                self._values[name][row] = value
             else:
-                del values[row]
-                if not values:
+                del self._values[name][row]
+                if not self._values[name]:
                     del self._values[name]
             if (column := self.columns.get(name)) is not None:
                 column_changed = True

@@ -17,7 +17,7 @@ from placement_worker.cluster.attributes import MISSING, Attributes, Coded
 from placement_worker.cluster.claims import Claim, Claims
 from placement_worker.cluster.columns import FLOOR, Column, Room, grown
 from placement_worker.cluster.domains import Domains, Jobs
-from placement_worker.cluster.node import TAINTS, Node
+from placement_worker.cluster.node import TAINTS, Node, usage_terms
 from placement_worker.cluster.ports import PortIndex
 from placement_worker.cluster.spare import Spare
 from placement_worker.cluster.states import States
@@ -71,15 +71,16 @@ class Cluster:
     # Caches
 
     def new_cache(self) -> dict[Any, Any]:
-        """A dictionary that `invalidate` empties."""
+        """A dictionary that `invalidate` empties. Whoever adds to it must call `charge`."""
         self._caches.append({})
         return self._caches[-1]
 
     def invalidate(self) -> None:
-        for cache in self._caches:
-            cache.clear()
-        self.ports.forget_columns()
-        self.claims.ports.forget_columns()
+        if self._cached_cells or self._derived:
+            for cache in self._caches:
+                cache.clear()
+            self.ports.forget_columns()
+            self.claims.ports.forget_columns()
         if self._states is not None:
             self._states.before_journal_is_cleared()
         self.journal.clear()
@@ -195,7 +196,7 @@ class Cluster:
         self.free.write(node.row, *node.room_left())
         self.has_pool[node.row] = bool(node.pool)
         self.refresh_state(node)
-        node.weigh(self._weights)
+        node.usage_terms = usage_terms(node.resources, self._weights)
         self._room_changed(node)
 
     def refresh_state(self, node: Node) -> None:
@@ -218,7 +219,7 @@ class Cluster:
         if weights != self._weights:
             self._weights = weights
             for node in self.nodes.values():
-                node.weigh(weights)
+                node.usage_terms = usage_terms(node.resources, weights)
                 self._room_changed(node)
             self.invalidate()
 
@@ -230,20 +231,21 @@ class Cluster:
 
     def _relist(self, before: dict[str, int], after: dict[str, int]) -> None:
         rooms = (self.size, self.free, self.claims.left)
-        for name in before | after:
-            if (name in before) == (name in after):
-                continue
-            count = self.listed[name] = self.listed.get(name, 0) + (1 if name in after else -1)
-            if count == 0:
+        for name in after:
+            if name not in self.listed:
+                self.listed[name] = 0
+                for room in rooms:
+                    room.add_resource(name)
+                self._note_unlisted_use(name)
+                self.invalidate()
+            self.listed[name] += 1
+        for name in before:
+            self.listed[name] -= 1
+            if not self.listed[name]:
                 del self.listed[name]
                 self.spare.forget()
                 for room in rooms:
                     room.drop_resource(name)
-                self.invalidate()
-            elif name not in self.free.amounts:
-                for room in rooms:
-                    room.add_resource(name)
-                self._note_unlisted_use(name)
                 self.invalidate()
 
     def _note_unlisted_use(self, name: str) -> None:
@@ -278,16 +280,11 @@ class Cluster:
 
         free, cells = node.free, self.free.cells
         for name, amount in self._book_pool(task, node, sign) if task.pooled else request.resources:
-            left = free[name] = free.get(name, 0) - sign * amount
-            if name == GPU:
-                node.book_gpus(task.gpus, sign * min(amount, UNIT))
-                self.gpu_used[row] += sign * amount
-                if GPU in cells:
-                    cells[GPU][row] = gpus.largest_fit(node.gpu_free)
-            elif name in cells:
-                cells[name][row] = left if left > FLOOR else FLOOR
-            if not left and name not in node.capacity:
-                del free[name]
+            left = free[name] = free.get(name, 0) - amount if sign > 0 else free.get(name, 0) + amount
+            if left > 0 and name != GPU:
+                cells[name][row] = left
+            else:
+                self._note_left(task, node, name, sign * amount)
         if task.ports or spec.static_ports:
             changed = [port for port in (*spec.static_ports, *task.ports) if node.book.book(port, sign)]
             self.ports.book(row, changed, sign)
@@ -297,6 +294,18 @@ class Cluster:
         if spec.preemptible:
             self.spare.book(row, spec.priority, sign)
         self._room_changed(node)
+
+    def _note_left(self, task: Task, node: Node, name: str, taken: int) -> None:
+        """The rarer cases: GPUs, and a resource that is used up, overdrawn or not listed."""
+        left = node.free[name]
+        if not left and name not in node.capacity:
+            del node.free[name]
+        if name == GPU:
+            node.book_gpus(task.gpus, max(-UNIT, min(taken, UNIT)))
+            self.gpu_used[node.row] += taken
+            left = gpus.largest_fit(node.gpu_free)
+        if name in self.listed:
+            self.free.cells[name][node.row] = max(left, FLOOR)
 
     def _book_pool(self, task: Task, node: Node, sign: int) -> list[tuple[str, int]]:
         """Book what comes from the revocable pool, and return the rest."""

@@ -52,6 +52,7 @@ class Room:
 
     def write(self, row: int, amounts: dict[str, int], pools: dict[str, int], ports: int) -> None:
         for name, cells in self.cells.items():
-            cells[row] = max(amounts.get(name, 0), FLOOR)
+            amount = amounts.get(name, 0)
+            cells[row] = amount if amount > FLOOR else FLOOR
             self.pools[name][row] = max(pools[name], FLOOR) if name in pools else NO_POOL
         self.ports[row] = ports

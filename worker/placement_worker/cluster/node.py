@@ -1,6 +1,7 @@
 """One node: what it offers, and exactly what is left of that."""
 
 from collections.abc import Hashable, Iterable
+from functools import lru_cache
 
 from placement_worker.cluster import gpus
 from placement_worker.cluster.columns import NO_ROW
@@ -51,11 +52,15 @@ class Node:
         self.usage_terms: tuple[tuple[str, int, float], ...] = ()
 
     def attributes(self) -> dict[str, Hashable]:
-        found: dict[str, Hashable] = {f"labels.{key}": value for key, value in self.labels.items()}
-        for name, value in (("region", self.region), ("zone", self.zone)):
-            if value is not None or name in self.labels:
-                found[name] = self.labels[name] if value is None else value
-        found["node"], found["hostname"] = self.id, self.host
+        found: dict[str, Hashable] = {"node": self.id, "hostname": self.host}
+        for key, value in self.labels.items():
+            found["labels." + key] = value
+            if key == "region" or key == "zone":
+                found[key] = value
+        if self.region is not None:
+            found["region"] = self.region
+        if self.zone is not None:
+            found["zone"] = self.zone
         if self.taints:
             found[TAINTS] = self.taints
         if self.ports:
@@ -65,20 +70,14 @@ class Node:
     def recompute(self) -> None:
         """Bring what is derived from the fields up to date."""
         self.host = self.labels.get("hostname", self.id) if self.hostname is None else self.hostname
-        capacity, pool = dict(self.resources), dict(self.revocable)
+        capacity, pool = _as_dict(self.resources), _as_dict(self.revocable)
         self.free = _resized(self.free, self.capacity, capacity)
         self.pool_free = _resized(self.pool_free, self.pool, pool)
         self.capacity, self.pool = capacity, pool
-        self.gpu_free = [UNIT - self.gpu_used.get(device, 0) for device in range(capacity.get(GPU, 0) // UNIT)]
+        if self.gpu_free or GPU in capacity:
+            self.gpu_free = [UNIT - self.gpu_used.get(device, 0) for device in range(capacity.get(GPU, 0) // UNIT)]
         if self.ports != self.book.ranges:
             self.book.set_ranges(self.ports)
-
-    def weigh(self, weights: tuple[tuple[str, float], ...]) -> None:
-        counted = [(name, weight) for name, weight in weights if name in self.capacity]
-        total = sum(weight for _, weight in counted)
-        self.usage_terms = tuple(
-            (name, self.capacity[name], weight / total * USAGE_SCALE / self.capacity[name]) for name, weight in counted
-        )
 
     def book_gpus(self, devices: tuple[int, ...], amount: int) -> None:
         for device in devices:
@@ -100,9 +99,9 @@ class Node:
 
     def room_left(self, claimed: tuple[TaskRequest, ...] = ()) -> tuple[dict[str, int], dict[str, int], int]:
         """Free resources, pools and dynamic ports, less what these requests need."""
-        free, pools = self.free.copy(), {name: self.pool_free[name] for name in self.pool}
+        free, pools = self.free.copy(), {name: self.pool_free[name] for name in self.pool} if self.pool else {}
         ports = self.book.free - self._take(claimed, free, pools, self.book.held)
-        free[GPU] = gpus.largest_fit(self.gpus_left(claimed))
+        free[GPU] = gpus.largest_fit(self.gpus_left(claimed)) if self.gpu_free else 0
         return free, pools, ports
 
     def is_large_enough(self, claimed: tuple[TaskRequest, ...]) -> bool:
@@ -138,6 +137,21 @@ def gpu_need(request: TaskRequest) -> int:
         if name == GPU:
             return amount
     return 0
+
+
+@lru_cache(maxsize=256)
+def usage_terms(resources: Amounts, weights: tuple[tuple[str, float], ...]) -> tuple[tuple[str, int, float], ...]:
+    """For each weighted resource: its capacity, and what one unit in use adds to the node's scaled usage."""
+    capacity = dict(resources)
+    counted = [(name, weight) for name, weight in weights if name in capacity]
+    total = sum(weight for _, weight in counted)
+    return tuple((name, capacity[name], weight / total * USAGE_SCALE / capacity[name]) for name, weight in counted)
+
+
+@lru_cache(maxsize=256)
+def _as_dict(amounts: Amounts) -> dict[str, int]:
+    """Nodes of one size share the result, so it must not be changed."""
+    return dict(amounts)
 
 
 def _resized(free: dict[str, int], before: dict[str, int], after: dict[str, int]) -> dict[str, int]:

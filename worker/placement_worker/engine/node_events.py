@@ -14,24 +14,27 @@ from placement_worker.events.model import NodeRemove, NodeUpdate
 from placement_worker.events.rejection import Rejection
 from placement_worker.events.values import show
 
+_fields_of = attrgetter(*FIELDS)
+
 
 def apply_update(state: CellState, update: NodeUpdate, trace: str | None) -> None:
     if state.removed.outranks(update.node, update.version, state.horizon):
         return
-    cluster, now = state.cluster, state.context.now
+    cluster = state.cluster
     known = cluster.nodes.get(update.node)
     if known is None and update.resources is None:
         raise Rejection(
             "unknown_node", f"resources: node {show(update.node)} is not known, and its first update needs them"
         )
     node = known or Node(update.node)
-    given = {
-        field: value
-        for field in FIELDS
-        if (value := getattr(update, field)) is not None and _is_newer(update.version, node.versions.get(field))
-    }
-    changes = {field: value for field, value in given.items() if value != getattr(node, field)}
-    _check_resource_names(state, node, changes)
+    given, changes = [], {}
+    for field, value in zip(FIELDS, _fields_of(update), strict=True):
+        if value is not None and (update.version is None or _is_newer(update.version, node.versions.get(field))):
+            given.append(field)
+            if value != getattr(node, field):
+                changes[field] = value
+    if len(cluster.listed) + len(update.resources or ()) + len(update.revocable or ()) > limits.MAX_RESOURCE_NAMES:
+        _check_resource_names(state, node, changes)
     if given and update.version is not None:
         node.versions.update(dict.fromkeys(given, update.version))
         state.changed.nodes[node.id] = None
@@ -41,23 +44,38 @@ def apply_update(state: CellState, update: NodeUpdate, trace: str | None) -> Non
     state.ledger.snapshot += 1
     state.changed.nodes[node.id] = None
     state.context.weight += len(node.labels) + len(update.labels or ()) >> 2
-    state.stopping.expire_on(node.id, now)
-    if known is None or node.state == "down":
-        node.up_since = now
+    if known is None:
+        _add(state, node, changes)
+    else:
+        _change(state, node, changes)
+    if node.id in state.stopping.by_node:
+        state.stopping.review(node.id)
+    if state.sleepers.line_of:
+        state.sleepers.node_changed(node)
+
+
+def _add(state: CellState, node: Node, fields: dict[str, Any]) -> None:
+    node.up_since = state.context.now
+    for field, value in fields.items():
+        setattr(node, field, value)
+    state.cluster.add_node(node)
+    state.stopping.node_added(node.id)
+    if node.id in state.adoptions:
+        state.settling = Settling(node.id)
+
+
+def _change(state: CellState, node: Node, changes: dict[str, Any]) -> None:
+    state.stopping.expire_on(node.id, state.context.now)
+    if node.state == "down":
+        node.up_since = state.context.now
     attributes, devices, pool = node.attributes(), len(node.gpu_free), node.pool
     for field, value in changes.items():
         setattr(node, field, value)
-    if known is None:
-        cluster.add_node(node)
-        state.stopping.node_added(node.id)
-    else:
-        cluster.node_changed(node, attributes)
-    state.stopping.review(node.id)
-    state.sleepers.node_changed(node)
+    state.cluster.node_changed(node, attributes)
     if node.tasks and not changes.keys().isdisjoint(("labels", "hostname", "region", "zone")):
         state.sleepers.notify(ATTRIBUTES)  # its tasks now count towards other values
-    shrunk = tuple(name for name, amount in pool.items() if node.pool.get(name, 0) < amount)
     if node.tasks or node.id in state.adoptions:
+        shrunk = tuple(name for name, amount in pool.items() if node.pool.get(name, 0) < amount)
         state.settling = Settling(node.id, lost_gpus=len(node.gpu_free) < devices, shrunk_pools=shrunk)
 
 
@@ -120,8 +138,6 @@ def _is_newer(version: int | None, last: int | None) -> bool:
 
 
 def _check_resource_names(state: CellState, node: Node, changes: dict[str, Any]) -> None:
-    if "resources" not in changes and "revocable" not in changes:
-        return
     listed = state.cluster.listed
     names = {name for field in ("resources", "revocable") for name, _ in changes.get(field, getattr(node, field))}
     dropped = sum(listed[name] == 1 and name not in names for name in node.capacity | node.pool)

@@ -119,7 +119,8 @@ class CellState:
 
     def assigned(self, task: Task) -> None:
         """The task is already on its node."""
-        node, stopping = self.cluster.node_at(task.row), self.stopping.by_node
+        node, stopping = self.cluster.at_row[task.row], self.stopping.by_node
+        assert node is not None
         self.ledger.assigned(task, node, tuple(stopping[node.id]) if node.id in stopping else ())
         self.placed(task)
 

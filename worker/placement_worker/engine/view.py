@@ -44,7 +44,7 @@ def view_of(engine: Engine, name: str) -> "CellView | None":
 
 
 def empty_view(name: str, defaults: Policy) -> "CellView":
-    return CellView(Cell(CellState(name, Context(), defaults, None)))
+    return CellView(Cell(CellState(name, Context(stores=False), defaults, None)))
 
 
 class CellView:

@@ -70,12 +70,9 @@ class Count:
         self._counts[MISSING] = _PAST_ANY_LIMIT  # which rules out the nodes without the attribute
 
     def passes(self, rows: Rows) -> Any:
-        return self._allows(self._counts[self._codes[rows]])
+        return self.allows(self._counts[self._codes[rows]])
 
-    def by_domain(self) -> Any:
-        return self._allows(self._counts)
-
-    def _allows(self, counts: Any) -> Any:
+    def allows(self, counts: Any) -> Any:
         return (counts <= self.high) & (counts >= self.low) if self.low else counts <= self.high
 
     def refusal(self, rows: Column) -> str:

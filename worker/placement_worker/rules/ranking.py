@@ -41,7 +41,7 @@ class Ranking(ABC):
         self._first_cells = self._columns[0].data
         self._later = list(zip(self._columns[1:], ranks[1:], strict=True))
         # A change on one node can open or close its whole domain. These are the answers that the costs rest on.
-        self._verdicts = [(check, check.by_domain().data) for check in counts if check.spans_nodes]
+        self._verdicts = [(check, check.allows(check.tally.counts).data) for check in counts if check.spans_nodes]
         self._best = NO_ROW
 
     def best(self) -> int | None:
@@ -81,11 +81,11 @@ class Ranking(ABC):
     def _widen(self, changed: list[int]) -> None:
         for row in changed[:]:
             for check, verdicts in self._verdicts:
-                domains = check.tally.domains
-                code = domains.cells[row]
-                if check.passes(row) != verdicts[code]:
+                tally = check.tally
+                code = tally.domains.cells[row]
+                if check.allows(tally.cells[code]) != verdicts[code]:
                     verdicts[code] = not verdicts[code]
-                    changed += domains.rows_of(code).tolist()
+                    changed += tally.domains.rows_of(code).tolist()
 
 
 class FlatRanking(Ranking):
