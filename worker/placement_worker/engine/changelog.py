@@ -123,6 +123,8 @@ def _common(task: Task) -> tuple[int, str | None, Raw, Raw, Raw, StoredExtras | 
 
 
 def _extras(request: TaskRequest) -> StoredExtras | None:
-    adoption = StoredAdoption(request.node, request.gpus, request.ports) if type(request) is TaskAdopt else None
+    adoption = None
+    if type(request) is TaskAdopt:
+        adoption = StoredAdoption(request.node, request.gpus, request.ports, request.unpooled)
     extras = (request.gang, request.preferred_node, request.replaces, request.deadline, adoption)
     return None if extras == (None, None, None, None, None) else StoredExtras(*extras)

@@ -15,7 +15,7 @@ from placement_worker.engine.memory import Removal
 from placement_worker.engine.state import Settling
 from placement_worker.engine.stopping import Stop
 from placement_worker.events.cache import BoundedCache
-from placement_worker.events.model import Amounts, Gang, NodeState, PortRanges, Spec, TaskRef, TaskRequest
+from placement_worker.events.model import Amounts, Gang, NodeState, PortRanges, Spec, TaskRef
 from placement_worker.rules.defrag.history import Seen
 
 FORMAT_VERSION = 1
@@ -81,6 +81,7 @@ class StoredAdoption(Stored, gc=False):
     node: str
     gpus: tuple[int, ...] | None
     ports: tuple[int, ...]
+    unpooled: tuple[str, ...] = ()
 
 
 class StoredExtras(Stored, gc=False):
@@ -158,7 +159,7 @@ def stored_spec(spec: Spec) -> Raw:
     return raw
 
 
-def stored_weight(request: TaskRequest) -> int:
-    """About how many kibibytes a request adds to each transaction that touches it."""
-    size = len(stored_spec(request.spec)) + 64 * len(request.resources) + 6 * request.spec.ports
-    return 1 + (size >> 10 if request.metadata is None else size + 2 * len(request.metadata) >> 10)
+def stored_weight(resources: Amounts, spec: Spec, metadata: Raw | None) -> int:
+    """About how many kibibytes a task adds to each transaction that touches it."""
+    size = len(stored_spec(spec)) + 64 * len(resources) + 6 * spec.ports
+    return 1 + (size if metadata is None else size + 2 * len(metadata)) // 1024

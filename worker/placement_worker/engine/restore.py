@@ -1,6 +1,6 @@
 """Builds an engine from changelog records."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import Any
 
@@ -29,7 +29,7 @@ _KINDS: dict[str, Any] = {
     "mix": records.MixRecord,
 }
 _DECODERS = {kind: msgspec.json.Decoder(record).decode for kind, record in _KINDS.items()}
-_decode_key = msgspec.json.Decoder(tuple[str | int, ...]).decode
+_decode_key: Callable[[bytes], tuple[Any, ...]] = msgspec.json.Decoder(tuple[str | int, ...]).decode
 
 Values = dict[Any, bytes]
 """The latest values of one kind in one cell, by the rest of their keys."""
@@ -48,10 +48,10 @@ class Restorer:
             raise StateError(_version_fault(key, value))
         try:
             parts = _decode_key(key)
-            kind, cell = str(parts[0]), str(parts[1])
-            if self._only is not None and cell != self._only:
-                return
+            kind, cell = parts[0], parts[1]
             if cell not in self._cells:
+                if self._only is not None and cell != self._only:
+                    return
                 self._cells[cell] = {kind: {} for kind in _KINDS}
             values = self._cells[cell][kind]
         except (ValueError, LookupError, TypeError):
@@ -90,14 +90,18 @@ class _CellLoader:
         self._cell: Cell = engine.restore_cell(name, self._counters)
         self._state: CellState = self._cell.state
         self._interned: dict[bytes, Any] = {}
+        self._last_stored = (Raw(), Raw())
+        self._last: tuple[Amounts, Spec, int]
 
     def load(self) -> Iterator[None]:
         state = self._state
         for _, record in self._drain("policy"):
             policy = msgspec.convert(record.fields, Policy)
             state.set_policy({field: getattr(policy, field) for field in record.fields})
+        state.cluster.set_weights(())  # so that each node's usage is worked out once, not once for each task
         yield from self._load_nodes()
         yield from self._load_tasks()
+        state.cluster.set_weights(state.policy.weights)
         stops = sorted(self._drain("stopping"), key=lambda item: item[1].stop.seq)
         for count, (ref, record) in enumerate(stops):
             state.stopping.add(TaskRef(*ref), record.stop)
@@ -146,13 +150,16 @@ class _CellLoader:
         in_gangs: list[Task] = []
         waiting: list[Task] = []
         endings: list[Ending] = []
-        for count, (task_id, record) in enumerate(self._drain("task")):
+        values, decode, nodes = self._stored["task"], _DECODERS["task"], cluster.nodes
+        while values:
+            task_id, value = values.popitem()
+            record = decode(value)
             if (stored := record.placed) is not None:
                 task = self._task(task_id, stored)
-                task.row, task.order = cluster.nodes[stored.node].row, stored.order
+                task.row, task.order = nodes[stored.node].row, stored.order
                 task.gpus, task.ports, task.pooled = stored.gpus, stored.ports, stored.pooled
                 cluster.book(task, 1)
-                if task.request.gang is not None:
+                if stored.extras is not None and stored.extras.gang is not None:
                     in_gangs.append(task)
             if (stored := record.waiting) is not None:
                 task = self._task(task_id, stored)
@@ -163,7 +170,7 @@ class _CellLoader:
             if record.ended:
                 ended = state.ended.by_task[task_id] = tuple([Ending(task_id, *ending) for ending in record.ended])
                 endings += ended
-            if not count % _STEP:
+            if not len(values) % _STEP:
                 cluster.trim()
                 yield
         state.ended.in_order.extend(sorted(endings, key=attrgetter("serial")))
@@ -175,9 +182,15 @@ class _CellLoader:
                 yield
 
     def _task(self, task_id: str, stored: StoredTask) -> Task:
-        resources = self._intern(stored.resources, Amounts)
-        spec = self._intern(stored.spec, Spec)
-        metadata = None if stored.metadata == NO_METADATA else stored.metadata.copy()
+        if stored.resources != self._last_stored[0] or stored.spec != self._last_stored[1]:
+            self._last_stored = stored.resources, stored.spec
+            needs, rules = self._intern(stored.resources, Amounts), self._intern(stored.spec, Spec)
+            self._last = needs, rules, stored_weight(needs, rules, None)
+        resources, spec, weight = self._last  # neighbors in the log are mostly tasks of one job
+        metadata = None
+        if stored.metadata != NO_METADATA:
+            metadata = stored.metadata.copy()
+            weight = stored_weight(resources, spec, metadata)
         name, extras = self._state.name, stored.extras
         if extras is None:
             request = TaskRequest(name, None, task_id, stored.attempt, stored.job, resources, spec, metadata)
@@ -188,7 +201,7 @@ class _CellLoader:
                 *(extras.gang, extras.preferred_node, extras.replaces, extras.deadline),
                 **adoption,
             )
-        return Task(request, 0, stored.arrived_at, NEVER, self._state.terms, stored.trace, stored_weight(request))
+        return Task(request, 0, stored.arrived_at, NEVER, self._state.terms, stored.trace, weight)
 
     def _intern(self, raw: Raw, kind: Any) -> Any:
         text = bytes(raw)

@@ -22,6 +22,7 @@ class Sleepers:
         self.table = LineTable()
         self.line_of: dict[int, Line] = {}
         self.watchers: dict[Hashable, dict[Line, None]] = {}
+        self.job_watchers = 0  # how many lines watch jobs or tasks, which every placement must otherwise look up
         self.woken: dict[Line, None] = {}  # for the next round
 
         # What has changed since the last round began.
@@ -91,6 +92,7 @@ class Sleepers:
         del self._lines[line.identity]
         self.woken.pop(line, None)
         self.table.remove(line)
+        self.job_watchers -= _watches_jobs(line)
         for topic in line.topics:
             del self.watchers[topic][line]
             if not self.watchers[topic]:
@@ -100,6 +102,7 @@ class Sleepers:
         self._lines[line.identity] = line
         self.table.add(line, needs, rules)
         line.topics = tuple(dict.fromkeys(topics))
+        self.job_watchers += _watches_jobs(line)
         for topic in line.topics:
             self.watchers.setdefault(topic, {})[line] = None
 
@@ -117,6 +120,7 @@ class Sleepers:
     def task_left(self, request: TaskRequest, node: Node) -> None:
         if self._lines:
             self.room_freed(node)
+        if self.job_watchers:
             self.notify((JOB_SHRANK, request.job))
 
     def room_freed(self, node: Node) -> None:
@@ -151,6 +155,10 @@ class Sleepers:
             self.woken[line] = None
         if self._agenda.in_round and (key := line.after(cursor)) is not None:
             self._agenda.wake(key)
+
+
+def _watches_jobs(line: Line) -> bool:
+    return any(isinstance(topic, tuple) and topic[0] in (JOB_GREW, JOB_SHRANK, TASK_PLACED) for topic in line.topics)
 
 
 def _plain_needs(request: TaskRequest) -> Amounts:

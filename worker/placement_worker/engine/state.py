@@ -129,7 +129,7 @@ class CellState:
         task.order = self.ledger.seq
         if task.request.gang is not None:
             self.gangs.add_placed(task)
-        if self.sleepers.watchers:
+        if self.sleepers.job_watchers:
             self.sleepers.task_placed(task.request)
 
     def release(self, task: Task, outcome: Outcome) -> None:

@@ -36,7 +36,7 @@ def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> 
     key = queue_key(spec.priority, state.arrivals) if spec.priority else state.arrivals
     task = Task(request, key, now, deadline, state.terms, trace)
     if state.context.stores:
-        task.weight = stored_weight(request)
+        task.weight = stored_weight(request.resources, spec, request.metadata)
         state.context.weight += task.weight - 1
     if request.progress is not None:
         _carry_on(task, request.progress, now)
@@ -106,7 +106,8 @@ def answer_invalid(state: CellState, rejection: Rejection, trace: str | None) ->
     known = [task.request.attempt for task in _live(state, task_id)] + state.ended.attempts(task_id, state.horizon)
     if attempt not in known:
         request = TaskRequest(state.name, None, task_id, attempt, rejection.job, (), Spec(), rejection.metadata)
-        task = Task(request, 0, state.context.now, NEVER, state.terms, trace, weight=stored_weight(request))
+        task = Task(request, 0, state.context.now, NEVER, state.terms, trace)
+        task.weight = stored_weight((), request.spec, request.metadata)
         state.ledger.failed(task, "invalid", rejection.message)
 
 

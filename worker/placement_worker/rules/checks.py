@@ -173,7 +173,8 @@ class Reserved:
         self._beside_holder = beside_holder
 
     def passes(self, rows: Rows) -> Any:
-        return ~self._binds[rows] | passing(self._beside_holder, rows)
+        binds = self._binds[rows]
+        return np.True_ if binds is np.False_ else ~binds | passing(self._beside_holder, rows)
 
     def refusal(self, rows: Column) -> str:
         return nodes(len(rows), "is", "are") + " reserved for a task further ahead"

@@ -107,12 +107,11 @@ class Chooser:
             if row is not None:
                 return row
             shape.ranking, shape.scans = None, 0
-        if not shape.scans and shape.needs and shape.strategy.favours_room:
-            # The best node for a task that needs nothing usually has room, and all needs share that ranking.
-            bare = self._family.shapes.get(()) or self._add_shape(())
-            row = None if bare.ranking is None else bare.ranking.best()
+        if not shape.scans and shape.strategy.favours_room and (lesser := shape.lesser or self._lesser(shape)):
+            # The best node for a task that needs next to nothing usually has room, and many needs share its ranking.
+            row = None if lesser.ranking is None else lesser.ranking.best()
             if row is None:
-                row = self.best(bare)
+                row = self.best(lesser)
             if row == NO_ROW:
                 return row
             for check in shape.room:
@@ -126,6 +125,13 @@ class Chooser:
             return self.best(shape)
         row = self._from_shortlist(shape)  # a shape seen once is not worth a ranking
         return self._scan(shape, shape.ranks, None) if row is None else row
+
+    def _lesser(self, shape: Shape) -> Shape | None:
+        # The emptiest nodes are those that get reserved, and often have no GPUs. Any need at all rules them out.
+        needs = tuple([(name, 1) for name, _ in shape.needs]) if shape.gpu or self._cluster.claims.by_row else ()
+        if needs != shape.needs:
+            shape.lesser = self._family.shapes.get(needs) or self._add_shape(needs)
+        return shape.lesser
 
     def _rank(self, shape: Shape) -> Ranking:
         cluster, outline = self._cluster, shape.outline

@@ -68,7 +68,9 @@ class Outline:
 
 
 class Shape:
-    __slots__ = ("_memo", "checks", "gpu", "needs", "outline", "ranking", "resources", "room", "scans", "strategy")
+    __slots__ = (
+        "_memo", "checks", "gpu", "lesser", "needs", "outline", "ranking", "resources", "room", "scans", "strategy",
+    )  # fmt: skip
 
     def __init__(self, cluster: Cluster, outline: Outline, needs: Amounts) -> None:
         self.outline = outline
@@ -85,6 +87,7 @@ class Shape:
             self.room.append(Reserved(cluster, beside_holder))
         self.checks = outline.before_resources + self.room
         self.strategy = outline.strategy_for(needs)
+        self.lesser: Shape | None = None  # one that passes wherever this one does, and ranks alike
         self.ranking: Ranking | None = None
         self.scans = 0  # full scans since it last had a ranking
         self._memo: dict[str, Any] | None = None
