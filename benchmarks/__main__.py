@@ -6,6 +6,7 @@ import pstats
 import sys
 import tempfile
 import time
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
                     console.print(f"{name}  skipped: {reason}", style="yellow", soft_wrap=True)
                     continue
                 except Exception:  # the others are still worth their minutes
-                    console.print_exception(max_frames=8)
+                    traceback.print_exc()
                     failed.append(name)
                     continue
                 for figure in results[name]:
@@ -57,6 +58,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         console.print(f"Could not measure: {', '.join(failed)}", style="red")
     if options.write_docs:
         report.write_docs(PAGE, results, [name for name in BENCHMARKS if name not in failed], caption)
+        report.write_headline(ROOT / "README.md", results)
     return int(bool(failed))
 
 
@@ -71,7 +73,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--repeats", type=int, default=3, help="measurements behind each median (default: 3)")
     add("--cpu-time", action="store_true", help="time the engine by processor time, for a busy machine")
     add("--profile", action="store_true", help="profile the product's side; the figures then mean nothing")
-    add("--write-docs", action="store_true", help="put the figures and the chart in docs/performance.md")
+    add("--write-docs", action="store_true", help="rewrite docs/performance.md, its chart and the README's headline")
     options = parser.parse_args(arguments)
     if options.scale <= 0 or options.repeats < 1:
         parser.error("--scale and --repeats must be above 0")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from benchmarks import churn, memory, rule_costs, through_kafka, throughput, workloads
+from benchmarks import churn, memory, packing_margin, rule_costs, through_kafka, throughput, workloads
 from benchmarks.bench import Bench
 from benchmarks.figures import Figure
 from placement_worker.events.model import Strategy
@@ -34,6 +34,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "preemption": rule_costs.preemption,
     "memory-million": memory.million,
     "memory-flat": memory.flat,
+    "packing": packing_margin.margins,
 }
 
 

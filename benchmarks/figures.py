@@ -39,6 +39,7 @@ class Figure:
     target: Target | None = None
     detail: str = ""
     rates: dict[str, float] = field(default_factory=dict)  # tasks a second by contender, for the chart
+    appendix: str = ""  # for the terminal only
 
     @property
     def verdict(self) -> str:

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from benchmarks.chart import draw
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, number
 from placement_worker.devbroker import KAFKA_VERSION
 
 HEADINGS = ["Benchmark", "Figure", "Measured", "Target", "Result", "From"]
@@ -40,6 +40,8 @@ def show_progress(console: Console, name: str, figure: Figure) -> None:
     if verdict:
         line.append(f"  {verdict}: {target}", STYLES[verdict])
     console.print(line, soft_wrap=True)
+    if figure.appendix:
+        console.print(figure.appendix, soft_wrap=True)
 
 
 def show_misses(console: Console, results: Results) -> None:
@@ -66,6 +68,22 @@ def write_docs(page: Path, results: Results, order: list[str], caption: str) -> 
     if PANELS.keys() <= results.keys():
         panels = {title: results[name][0].rates for name, title in PANELS.items()}
         page.with_suffix(".svg").write_text(draw(panels))
+
+
+def write_headline(readme: Path, results: Results) -> None:
+    """Rewrite the README's one sentence of figures, if it has the markers and this run has the figures."""
+    text = readme.read_text()
+    if "<!-- headline -->" not in text or not PANELS.keys() <= results.keys():
+        return
+    (_, ours), _, *peers = results["kafka-throughput"][0].rates.items()  # the second is the relay
+    (_, simulated), *_ = results["simulate-uniform-fair"][0].rates.items()
+    theirs = " and ".join(f"{number(rate)} for {name}" for name, rate in peers)
+    before, _, after = _split(text, "headline")
+    readme.write_text(
+        f"{before}\nOn 5,000 nodes, with {len(os.sched_getaffinity(0))} cores shared with the broker, a worker places "
+        f"{round(ours, -2):,.0f} tasks a second through Kafka, against {theirs}, which store more for each task. "
+        f"`simulate` places {round(simulated, -2):,.0f} a second.\n{after}"
+    )
 
 
 def _split(text: str, marker: str) -> tuple[str, str, str]:

@@ -18,7 +18,7 @@ from benchmarks.scan import scan
 from placement_worker.engine import Engine
 from placement_worker.simulate.simulation import simulate
 
-NEED_OPENB = select(["openb"])
+NEED_OPENB = select(["openb", "packing"])
 ENGINE_ONLY = [name for name in BENCHMARKS if name not in [*select(["kafka"]), *NEED_OPENB]]
 
 
@@ -91,3 +91,12 @@ def test_the_page_keeps_other_rows_only_under_the_same_caption(tmp_path):
     ]
     report.write_docs(page, fast, names, "On another.")
     assert names[1] not in page.read_text()
+
+
+def test_the_headline_is_written_between_its_markers(tmp_path):
+    (readme := tmp_path / "README.md").write_text("a\n<!-- headline -->\nold\n<!-- /headline -->\nb\n")
+    rates = {"ours": 12_345.0, "relay": 99_999.0, "A": 261.0, "B": 451.0}
+    report.write_headline(readme, {name: [Figure("", 1, "", rates=rates)] for name in report.PANELS})
+    first, _, sentence, _, last = readme.read_text().splitlines()
+    assert (first, last) == ("a", "b")
+    assert "12,300 tasks a second through Kafka, against 261 for A and 451 for B," in sentence
