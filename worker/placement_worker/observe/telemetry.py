@@ -1,8 +1,9 @@
 """Everything that watches a worker, started and stopped as one."""
 
 import asyncio
+import logging
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from functools import partial
 
@@ -11,6 +12,8 @@ from placement_worker.observe.metrics import Metrics
 from placement_worker.observe.observer import Observer, RoundReport, WorkerView
 from placement_worker.observe.otel.environment import Signal, refuse, transports
 from placement_worker.observe.series import AnyFamily
+
+log = logging.getLogger(__name__)
 
 _GAUGE_SECONDS = 5.0
 
@@ -21,6 +24,7 @@ class Telemetry(Observer):
     def __init__(self) -> None:
         self._metrics = Metrics()
         self._observers: list[Observer] = [self._metrics]
+        self._faulty: set[Observer] = set()
 
     @asynccontextmanager
     async def watching(self, worker: WorkerView, http: str, group: str, topic: str) -> AsyncIterator[None]:
@@ -60,24 +64,29 @@ class Telemetry(Observer):
             yield
 
     def decided(self, report: RoundReport) -> None:
-        for observer in self._observers:
-            observer.decided(report)
+        self._tell(lambda observer: observer.decided(report))
 
     def committed(self, report: RoundReport) -> None:
-        for observer in self._observers:
-            observer.committed(report)
+        self._tell(lambda observer: observer.committed(report))
 
     def restored(self, partition: int, records: int, seconds: float) -> None:
-        for observer in self._observers:
-            observer.restored(partition, records, seconds)
+        self._tell(lambda observer: observer.restored(partition, records, seconds))
 
     def dropped(self, partition: int, cause: str) -> None:
-        for observer in self._observers:
-            observer.dropped(partition, cause)
+        self._tell(lambda observer: observer.dropped(partition, cause))
 
     def released(self, partition: int) -> None:
+        self._tell(lambda observer: observer.released(partition))
+
+    def _tell(self, call: Callable[[Observer], None]) -> None:
+        """An error that got out would cost the partition its memory, and come again when the round is replayed."""
         for observer in self._observers:
-            observer.released(partition)
+            try:
+                call(observer)
+            except Exception:
+                if observer not in self._faulty:
+                    self._faulty.add(observer)
+                    log.exception("telemetry is incomplete", extra={"part": type(observer).__name__})
 
 
 @contextmanager

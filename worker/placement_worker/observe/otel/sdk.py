@@ -41,6 +41,7 @@ class Sdk:
         self._resource = Resource.create(defaults).merge(OTELResourceDetector().detect())
         self._providers: list[TracerProvider | MeterProvider] = []
         logging.getLogger("opentelemetry.exporter").setLevel(logging.ERROR)  # a line for a lost batch, not each retry
+        logging.getLogger("opentelemetry.trace.span").setLevel(logging.ERROR)  # nor one for each bad tracestate
 
     def export_traces(self, transports: list[Transport], group: str, topic: str) -> Spans:
         sampler = TracerProvider(resource=self._resource, shutdown_on_exit=False).sampler

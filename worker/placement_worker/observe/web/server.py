@@ -70,7 +70,6 @@ def application(
     for path, (name, kind) in _ASSETS.items():
         routes[path] = partial(_asset, files(__package__).joinpath("static", name).read_bytes(), kind)
     app = web.Application(middlewares=[_guard])
-    app[_OWN_NAMES] = set()
     app.add_routes(web.get(path, handler) for path, handler in routes.items())
     app.on_response_prepare.append(_add_headers)
     return app
@@ -79,6 +78,7 @@ def application(
 @asynccontextmanager
 async def serving(app: web.Application, address: str) -> AsyncIterator[None]:
     """`address` is HOST:PORT, or `auto`: the usual port on loopback, else any free one."""
+    app[_OWN_NAMES] = set()
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True)
     await runner.setup()
     try:

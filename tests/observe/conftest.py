@@ -1,0 +1,34 @@
+import pytest
+
+from tests.kafka.bed import Bed, node, request
+from tests.observe.site import Site
+from tests.observe.texts import HOSTILE
+from tests.support.brokers import unique_prefix
+from tests.support.waiting import wait_until
+from tests.support.workers import Worker
+
+
+@pytest.fixture(scope="session")
+def site(kafka, tmp_path_factory):
+    """One worker with two cells: an ordinary one, and one where every text that a user chooses is `HOSTILE`."""
+    bed, log = Bed(kafka, unique_prefix()), tmp_path_factory.mktemp("site") / "worker.log"
+    with Worker(kafka, bed.prefix, log, "--partitions", 1, "--http", "127.0.0.1:0") as worker:
+        hostile = {"cell": HOSTILE, "resources": {HOSTILE: 1}, "job": HOSTILE}
+        bed.tasks(
+            *({"type": "policy.update", "cell": cell, "timeout": 0} for cell in ("default", HOSTILE)),
+            *(node(f"n{number}", 4, zone="ab"[number % 2]) for number in range(6)),
+            node("n6", 4, zone="b", state="down"),
+            request("full", 4),
+            request("half", 2),
+            *(request(f"big-{number}", 9) for number in range(3)),
+            request("picky", constraints=[{"attribute": "disk", "op": "==", "value": "ssd"}]),
+            node(HOSTILE, cell=HOSTILE, zone=HOSTILE, labels={HOSTILE: HOSTILE}, resources={HOSTILE: 1}),
+            request(HOSTILE, **hostile),
+            request(HOSTILE + "2", **hostile),
+            request("bad", cell=HOSTILE, **{HOSTILE: 1}),
+        )
+        site = Site(worker)
+        site.bed = bed
+        bed.decisions(at_least=9)
+        wait_until(lambda: site.request("/readyz").status == 200, "the worker to be ready")
+        yield site

@@ -1,0 +1,113 @@
+import base64
+import socket
+
+import pytest
+from aiohttp import web
+
+from placement_worker.observe.web import node_map, server
+from tests.kafka.bed import node, request
+from tests.observe.rounds import Rounds
+from tests.observe.site import Site
+from tests.observe.texts import HOSTILE
+
+
+def test_lists_are_paged(site):
+    pages = [site.json("/api/nodes", offset=offset, limit=3) for offset in (0, 3, 6, 9)]
+    assert [one["node"] for page in pages for one in page["items"]] == [f"n{number}" for number in range(7)]
+    assert [(page["offset"], page["total"]) for page in pages] == [(0, 7), (3, 7), (6, 7), (9, 7)]
+    assert site.json("/api/nodes", order="strategy")["items"][0]["node"] == "n2"
+    assert site.json("/api/cells", offset=1, limit=1)["items"] == [
+        {"cell": "default", "partition": 0, "nodes": 7, "placed": 2, "waiting": 4}
+    ]
+
+    def tasks(**query):
+        return [task["task"] for task in site.json("/api/tasks", **query)["items"]]
+
+    assert tasks() == ["full", "half"]
+    assert tasks(node="n1") == ["half"]
+    assert tasks(state="waiting", offset=2) == ["big-2", "picky"]
+
+
+def test_one_thing_is_found_by_any_id(site):
+    assert site.json("/api/cell")["resources"] == {"cpu": {"used": 6, "capacity": 24}}
+    assert site.json("/api/task", task="big-0")["why"]["explanation"]["closest"] == {"node": "n2", "short": {"cpu": 5}}
+    assert site.json("/api/node", cell=HOSTILE, node=HOSTILE)["labels"] == {HOSTILE: HOSTILE}
+    assert site.json("/api/task", cell=HOSTILE, task=HOSTILE)["attempts"][0]["node"] == HOSTILE
+
+
+@pytest.mark.parametrize(
+    ("path", "query", "status", "words"),
+    [
+        ("/api/nodes", {"limit": 1001}, 400, "limit: expected a whole number from 0 to 1000"),
+        ("/api/nodes", {"offset": -1}, 400, "offset: expected"),
+        ("/api/cells", {"offset": "9" * 5000}, 400, "offset: expected"),
+        ("/api/tasks", {"state": "running"}, 400, "state: expected placed or waiting"),
+        ("/api/tasks", {"state": "waiting", "node": "n1"}, 400, "node:"),
+        ("/api/task", {}, 400, "task: required"),
+        ("/api/task", {"task": "nope"}, 404, "neither placed nor waiting"),
+        ("/api/node", {"node": "nope"}, 404, "no node 'nope'"),
+        ("/api/cell", {"cell": b"\xff"}, 404, "no cell"),
+        ("/page/node", {"position": 7}, 404, "has left"),
+    ],
+)
+def test_a_bad_query_is_explained(site, path, query, status, words):
+    assert words in site.json(path, status, **query)["error"]
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [
+        *((host, 200) for host in ("localhost:1", "LOCALHOST", "127.0.0.1", "[::1]:80")),
+        *((host, 403) for host in ("site.example", "localhost.site.example", "127.0.0.1.site.example:80", "")),
+    ],
+)
+def test_a_loopback_server_answers_only_to_loopback_names(site, host, status):
+    assert site.request("/api/cells", headers={"Host": host}).status == status
+
+
+def test_it_is_read_only_and_every_answer_has_the_policy(site):
+    answers = [site.request("/"), site.request("/api/nodes", "POST"), site.request("/page/../server.py")]
+    assert [answer.status for answer in answers] == [200, 405, 404]
+    assert all(answer.headers["Content-Security-Policy"].startswith("default-src 'none'") for answer in answers)
+
+
+def test_without_kafka_it_is_alive_and_not_ready_and_its_port_is_refused_to_another(start_worker):
+    with socket.socket() as unlistening:
+        unlistening.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unlistening.getsockname()[1]}"
+        site = Site(start_worker("--http", "127.0.0.1:0", address=address))
+        second = start_worker("--http", f"127.0.0.1:{site.port}", address=address)
+        assert site.request("/healthz").status == site.request("/metrics").status == 200
+        assert site.json("/readyz", 503)["ready"] is False
+        assert "waiting for Kafka" in site.json("/api/nodes", 503)["error"]
+        assert second.process.wait(60) == 2
+    assert f"can't serve HTTP on 127.0.0.1:{site.port}" in second.log
+
+
+async def test_a_second_worker_with_default_settings_takes_a_free_port(monkeypatch, caplog, unused_tcp_port):
+    caplog.set_level("INFO")
+    monkeypatch.setattr(server, "USUAL_PORT", unused_tcp_port)
+    async with server.serving(web.Application(), "auto"), server.serving(web.Application(), "auto"):
+        first, second = (record.url for record in caplog.records)
+    assert first == f"http://127.0.0.1:{unused_tcp_port}/" != second
+
+
+def test_the_map_goes_by_zone_and_then_by_id(site):
+    found = site.json("/page/overview")["map"]
+    assert [(zone["name"], zone["nodes"]) for zone in found["zones"]] == [("a", 3), ("b", 4)]
+    assert list(base64.b64decode(found["levels"])) == [100, 0, 0, 50, 0, 0, node_map.DOWN]
+    assert site.json("/page/node", position=3)["node"] == "n1"
+
+
+def test_the_map_shows_one_resource_and_merges_the_smallest_zones():
+    rounds = Rounds()
+    rounds.run(
+        *(node(f"n{number:02}", zone=f"z{number:02}") for number in range(node_map.MAX_ZONES + 5)),
+        node("g1", resources={"gpu": 2}),
+        node("g2", resources={"gpu": 2}, state="cordoned"),
+        request("t", resources={"gpu": 0.5}),
+    )
+    found = node_map.node_map(rounds.engine.cells["default"].state.cluster, "gpu")
+    assert found.zones[-2:] == [node_map.Zone(None, 2), node_map.Zone(None, 6, merged=6)]
+    lacking = [node_map.LACKS]
+    assert list(found.levels) == [*lacking * (node_map.MAX_ZONES - 1), 25, node_map.CLOSED, *lacking * 6]

@@ -1,0 +1,97 @@
+"""The live page in headless Chromium."""
+
+from urllib.parse import urlencode
+
+import pytest
+from selenium.webdriver import ActionChains
+
+from tests.kafka.bed import node, request
+from tests.observe.texts import HOSTILE, HOSTILE_AS_SHOWN
+from tests.observe.tools import chromium
+from tests.support.waiting import wait_until
+
+
+class Page:
+    def __init__(self, browser, site):
+        self.browser, self._site = browser, site
+
+    def open(self, **chosen):
+        self.browser.get("about:blank")
+        self.browser.get(f"{self._site.url}#{urlencode(chosen)}")
+
+    def find(self, selector):
+        return self.browser.find_element("css selector", selector)
+
+    def click(self, selector):
+        """In one step, as the page may replace the element at any moment."""
+        self.browser.execute_script("document.querySelector(arguments[0]).click()", selector)
+
+    def shows(self, selector, *texts):
+        def text():
+            return self.browser.execute_script("return document.querySelector(arguments[0]).textContent", selector)
+
+        wait_until(lambda: all(one in text() for one in texts), lambda: f"{texts} in {selector}, not {text()!r}")
+
+    def point_at_first_node(self):
+        canvas = self.find("canvas")
+        offsets = (8 - canvas.size[side] // 2 for side in ("width", "height"))
+        return ActionChains(self.browser, duration=0).move_to_element_with_offset(canvas, *offsets)
+
+    def colour_of_first_node(self, zone):
+        script = "return [...document.querySelectorAll('canvas')[arguments[0]].getContext('2d')"
+        return self.browser.execute_script(script + ".getImageData(8, 8, 1, 1).data]", zone)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser, site):
+    yield Page(browser, site)
+    assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
+
+
+def test_it_shows_the_largest_cell_with_nothing_from_outside(page, site):
+    page.open()
+    page.shows("#map", "a3 nodes · 33%", "b4 nodes · 17%")
+    page.shows("#reasons", "short of cpu3", "constraint not met1", "disk == ssd")
+    page.shows("#recent", "assignedhalf → n1")
+    page.shows("#totals", "1 down", "6 of 24")
+    page.shows("#status", "live")
+    assert page.colour_of_first_node(0) != page.colour_of_first_node(1)
+    fetched = page.browser.execute_script("return performance.getEntriesByType('resource').map((one) => one.name)")
+    assert fetched and all(url.startswith(site.url) for url in fetched)
+
+    page.find("#query").send_keys("picky\n")
+    page.shows("#details", "waiting", "disk == ssd60")
+    page.click("#close")
+    page.point_at_first_node().click().perform()
+    page.shows("#details", "n0", "full")
+
+
+def test_it_follows_the_worker_without_a_reload(page, site):
+    page.open(cell="later")
+    page.shows("#notices", "there is no cell 'later'")
+    site.bed.tasks(request("t", cell="later"))
+    page.shows("#reasons", "no nodes")
+    page.shows("#map", "no nodes yet")
+    site.bed.tasks(node(cell="later"))
+    page.shows("#reasons", "Nothing is waiting")
+    page.shows("#map", "no zone1 node")
+
+
+def test_users_text_stays_text(page):
+    page.open(cell=HOSTILE, resource=HOSTILE)
+    for selector in ("#cell", "#resource", "#resources", "#map", "#reasons", "#recent"):
+        page.shows(selector, HOSTILE_AS_SHOWN)
+    page.shows("#recent", "rejected")
+    page.point_at_first_node().perform()
+    page.shows("#tip", HOSTILE_AS_SHOWN)
+    page.click("#reasons button")
+    page.shows("#details", HOSTILE_AS_SHOWN + "2waiting")
+    page.click("#details button[data-kind=node]")
+    page.shows("#details", f"{HOSTILE_AS_SHOWN}={HOSTILE_AS_SHOWN}")
+    assert page.browser.execute_script("return [document.images.length, document.scripts.length]") == [1, 1]
