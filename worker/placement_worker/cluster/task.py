@@ -3,11 +3,12 @@
 from msgspec import Struct
 
 from placement_worker.cluster.columns import NO_ROW
-from placement_worker.events.model import TaskRef, TaskRequest
+from placement_worker.events.model import SECOND, TaskRef, TaskRequest
 
 ARRIVAL_BITS = 53
 ARRIVAL_MASK = (1 << ARRIVAL_BITS) - 1
 NEVER = 2**62
+_YEAR_10000 = 253_402_300_800 * SECOND  # no later time can be written
 
 
 def queue_key(priority: int, arrival: int) -> int:
@@ -63,7 +64,8 @@ class Task(Struct, eq=False, gc=False):
     def last_round_at(self) -> int:
         if self.first_try is None or not self.max_rounds:
             return NEVER
-        return self.first_try + (self.max_rounds - 1) * self.terms.retry_interval
+        time = self.first_try + (self.max_rounds - 1) * self.terms.retry_interval
+        return time if time < _YEAR_10000 else NEVER
 
     @property
     def holds_out_until(self) -> int:

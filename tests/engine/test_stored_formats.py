@@ -1,0 +1,55 @@
+"""State that a release has stored must open in every later one.
+
+`formats/N.state.jsonl` holds a state topic of format N, as key and value. Never write such a file again: a new format
+gets a new one.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from placement_worker.engine import FORMAT_VERSION, StateError
+from tests.engine.rig import Rig, restore
+
+FORMATS = Path(__file__).parent / "formats"
+WORDING = ("message",)
+
+
+def lines(name):
+    return [json.loads(line) for line in (FORMATS / name).read_text().splitlines()]
+
+
+def records(version):
+    return [(key.encode(), value.encode()) for key, value in lines(f"{version}.state.jsonl")]
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_cell_carries_on_as_it_would_have(version):
+    rig = Rig(restore(records(version)), seconds=30)
+    decisions = rig.settle()
+    for event in lines(f"{version}.events.jsonl"):
+        decisions += rig.feed(event) + rig.wait(1)
+    decisions += rig.wait(600)
+    found = [{name: value for name, value in each.items() if name not in WORDING} for each in decisions]
+    rejected = [{"type": "event.rejected", "code": each.code, "task": each.task} for each in rig.rejections]
+    assert found + rejected == lines(f"{version}.output.jsonl")
+
+
+def test_the_newest_fixture_has_every_kind_of_record():
+    kinds = {json.loads(key)[0] for key, _ in records(FORMAT_VERSION)}
+    assert kinds == {"cell", "policy", "node", "task", "stopping", "failures", "mix"}
+
+
+def test_a_newer_format_is_refused_by_its_number():
+    with pytest.raises(StateError, match=f"format version {FORMAT_VERSION + 1}"):
+        restore([(b'["anything","new"]', b"[%d,{}]" % (FORMAT_VERSION + 1))])
+
+
+@pytest.mark.parametrize(
+    "record",
+    [(b"junk", b"[1,2]"), (b'["task","default","t"]', b"junk"), (b'["task","default","t"]', b'[1,"junk"]')],
+)
+def test_a_damaged_record_is_refused(record):
+    with pytest.raises(StateError, match="damaged"):
+        restore([*records(1), record])
