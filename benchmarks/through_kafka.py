@@ -25,7 +25,7 @@ def sustained(bench: Bench) -> Iterator[Figure]:
         relay=lambda: _rate(services.relay(bench), requests),
     )
     ours, (kube_scheduler, nomad) = rates["worker"], peers.kube_scheduler_and_nomad(bench)
-    charted = {"placement-worker run": ours, "the relay": rates["relay"]}
+    charted = {"placement-worker run": ours, "the relay (places nothing)": rates["relay"]}
     charted |= {peer.label: peer.per_second for peer in (kube_scheduler, nomad)}
     for name, theirs, least in [
         ("the relay", rates["relay"], 1 / 3),

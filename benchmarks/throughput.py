@@ -46,7 +46,7 @@ def against_scan(workload: str, strategy: Strategy, bench: Bench) -> Iterator[Fi
         f"{number(rates['simulate'])} against {number(rates['scan'])} tasks/s",
         {
             "placement-worker simulate": rates["simulate"],
-            "the scan": rates["scan"],
+            "the scan (no rules or records)": rates["scan"],
             peers.SWARMKIT.label: peers.SWARMKIT.per_second,
         },
     )

@@ -49,6 +49,9 @@ class Traffic:
         )
         self._loader.init_transactions(PATIENCE_SECONDS)
 
+    def close(self) -> None:
+        self._loader.close()
+
     def send(self, events: Sequence[bytes]) -> None:
         self._stage(events)
         self._loader.commit_transaction(PATIENCE_SECONDS)
@@ -72,7 +75,10 @@ class Traffic:
 
     def latencies(self, requests: Sequence[bytes], per_second: int) -> list[float]:
         """Seconds from when each request was due to be sent, on a fixed schedule, to its committed assignment."""
-        producer = Producer({"bootstrap.servers": self._address, "linger.ms": 1, "socket.nagle.disable": True})
+        # With one request in flight, a slow broker gets larger batches instead of a growing queue of small ones.
+        producer = Producer(
+            {"bootstrap.servers": self._address, "linger.ms": 1, "max.in.flight": 1, "socket.nagle.disable": True}
+        )
         producer.list_topics(self._topic, PATIENCE_SECONDS)
         burst = round(per_second * TICK_SECONDS)
         start = time.perf_counter() + 0.05
@@ -119,7 +125,8 @@ def connect(address: str, prefix: str) -> Iterator[Traffic]:
     }
     with closing(Consumer(settings)) as reader:
         reader.assign([TopicPartition(f"{prefix}.decisions", 0, OFFSET_BEGINNING)])
-        yield Traffic(address, prefix, reader)
+        with closing(Traffic(address, prefix, reader)) as traffic:
+            yield traffic
 
 
 def _answers(messages: list[Message]) -> list[Answer]:
