@@ -81,3 +81,25 @@ def test_without_a_stop_grace_no_assignment_waits_for_an_evicted_task(subject):
         ("new", "task.assigned", None),
         ("next", "task.assigned", None),
     ]
+
+
+def test_preemption_passes_over_a_victim_whose_gang_mate_is_the_neighbor_it_needs(subject):
+    member = {"job": "db", "preemptible": True, "gang": {"name": "g", "size": 2}}
+    assigned = assignments(
+        subject,
+        node("n1", zone="a"),
+        node("n2", zone="a"),
+        node("n3", zone="a"),
+        request("db-1", 1, **member),
+        request("db-2", 1, **member),
+        request("spot", 1, preemptible=True),
+        request("app", 1, priority=1, neighbors=[{"job": "db", "by": "zone", "min": 1}], at=1),
+    )
+    assert assigned["app"] == ("n3", 1)
+
+
+def test_members_that_reach_different_limits_together_each_get_their_own_reason(subject):
+    gang = {"name": "g", "size": 3}
+    history = [request("a", gang=gang, max_rounds=3), request("b", gang=gang, timeout=2), request("c", gang=gang)]
+    failed = [what for _, _, what in play(subject(), history) if what["type"] == "task.failed"]
+    assert [each["reason"] for each in failed] == ["max_rounds_exceeded", "deadline_exceeded", "gang_failed"]

@@ -113,7 +113,7 @@ def request_task(cell, event):
         if earlier.gang == task.gang and not task.is_adoption:
             cell.fail(earlier, "cancelled")
         else:
-            cell.fail_together([earlier], "cancelled")
+            cell.fail_together({earlier: "cancelled"})
     cell.arrivals += 1
     cell.waiting.append(task)
     cell.end_reservation(task)
@@ -138,7 +138,7 @@ def release_task(cell, event):
     live = live_attempts(cell, event.task)
     task = next((task for task in live if task.ref == ref), None)
     if task in cell.waiting:
-        cell.fail_together([task], "cancelled")
+        cell.fail_together({task: "cancelled"})
     elif task:
         placement = next(each for each in cell.placed if each.task is task)
         cell.placed.remove(placement)

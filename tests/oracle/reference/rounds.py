@@ -66,7 +66,7 @@ def try_unit(cell, unit):
     if plan := plan_for(cell, unit):
         carry_out(cell, plan)
     elif spent := [task for task in unit if reached(cell.now, task.last_round_at)]:
-        cell.fail_together(spent, "max_rounds_exceeded", explain(cell, unit))
+        cell.fail_together(dict.fromkeys(spent, "max_rounds_exceeded"), explain(cell, unit))
     else:
         for task in unit:
             announce(cell, task)
@@ -80,7 +80,9 @@ def take_turn(cell, task):
         return  # a complete gang stands where its first member does
     late = [member for member in unit if reached(cell.now, member.deadline)]
     if task in late or (late and can_be_tried):
-        cell.fail_together(late, "deadline_exceeded", explain(cell, unit))
+        spent = [member for member in unit if member in late or reached(cell.now, member.last_round_at)]
+        reasons = {member: "deadline_exceeded" if member in late else "max_rounds_exceeded" for member in spent}
+        cell.fail_together(reasons, explain(cell, unit))
     elif can_be_tried:
         try_unit(cell, unit)
     else:

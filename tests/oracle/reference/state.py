@@ -206,10 +206,10 @@ class Cell:
         self.ended[task.ref] = self.now
         self.publish("task.failed", task.request, reason=reason, rounds=task.rounds(self.now), explanation=explanation)
 
-    def fail_together(self, tasks, reason, explanation=None):
+    def fail_together(self, reasons, explanation=None):
         """Fail these members of one unit for their own reason, and the other members with them."""
-        others = [member for member in self.unit_of(tasks[0]) if member not in tasks]
-        for task in tasks:
+        others = [member for member in self.unit_of(next(iter(reasons))) if member not in reasons]
+        for task, reason in reasons.items():
             has_waited = task.announced or task.first_try is not None
             self.fail(task, reason, explanation if has_waited else None)
         for task in others:

@@ -12,7 +12,7 @@ from placement_worker.engine.state import CellState
 from placement_worker.engine.task_events import answer_invalid
 from placement_worker.engine.timers import Timers
 from placement_worker.events import limits
-from placement_worker.events.model import InputEvent, Policy, Strategy, TaskRelease, TaskRequest
+from placement_worker.events.model import InputEvent, Policy, Strategy
 from placement_worker.events.rejection import Rejection
 
 _EVICTIONS_AT_ONCE = 1000  # an event that sets off more leaves the engine busy
@@ -61,7 +61,7 @@ class Engine:
             context.weight += 1
             APPLY[type(event)](state, event, trace)
         except Rejection as rejection:
-            _identify(rejection, event)
+            rejection.identify(event)
             raise
         if state.gangs.touched:
             state.regroup()
@@ -254,11 +254,3 @@ class Engine:
         self._forgetting.set(cell, NEVER)
         self._parked.pop(cell, None)
         state.cluster.invalidate()  # its caches are its only reference cycles
-
-
-def _identify(rejection: Rejection, event: InputEvent) -> None:
-    rejection.cell, rejection.at = event.cell, event.at
-    if isinstance(event, TaskRequest | TaskRelease):
-        rejection.task, rejection.attempt = event.task, event.attempt
-    if isinstance(event, TaskRequest):
-        rejection.job, rejection.metadata, rejection.is_request = event.job, event.metadata, True

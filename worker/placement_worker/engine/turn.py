@@ -13,11 +13,6 @@ from placement_worker.engine.why import why
 from placement_worker.events.decisions import Explanation, FailureReason
 from placement_worker.events.model import TaskRequest
 
-_LIMITS: dict[FailureReason, str] = {
-    "deadline_exceeded": "Its deadline passed.",
-    "max_rounds_exceeded": "Its last round is over.",
-}
-
 
 class Turns:
     def __init__(self, state: CellState) -> None:
@@ -37,7 +32,7 @@ class Turns:
         if request.attempt or request.replaces is not None:
             self._trial.lift_replaced(task)
         if now >= task.deadline:
-            self._fail([task], "deadline_exceeded")
+            self._fail([task])
             return
         if task.first_try is None:
             task.first_try = now
@@ -69,8 +64,7 @@ class Turns:
         roster = state.gangs.waits_in(task)
         if roster is None or not roster.complete:
             if now >= task.deadline:
-                members = [task] if roster is None else roster.waiting.values()
-                self._fail([member for member in members if now >= member.deadline], "deadline_exceeded")
+                self._fail([task] if roster is None else list(roster.waiting.values()))
             else:
                 self._announce(task)
                 state.sleepers.leave(task.key)
@@ -82,8 +76,8 @@ class Turns:
         self._context.weight += len(gang) // 8  # a large gang's try counts as work even if it publishes nothing
         for member in gang:
             self._trial.lift_replaced(member)
-        if late := [member for member in gang if now >= member.deadline]:
-            self._fail(late, "deadline_exceeded")
+        if any(now >= member.deadline for member in gang):
+            self._fail(gang)
             return
         for member in gang:
             if member.first_try is None:
@@ -94,25 +88,31 @@ class Turns:
         else:
             self._miss(gang)
 
-    def _fail(self, tasks: Sequence[Task], reason: FailureReason) -> None:
-        state = self._state
-        answers = [
-            why(state, self._placer, task) if task.announced or task.first_try is not None else None for task in tasks
-        ]
+    def _fail(self, members: Sequence[Task]) -> None:
+        """Those that have reached a limit fail for that, and take the rest of their gang with them."""
+        state, now = self._state, self._context.now
+        failures: list[tuple[Task, FailureReason, str, Explanation | None]] = []
+        for task in members:
+            if not task.announced and task.first_try is None:
+                if now >= task.deadline:
+                    failures.append((task, "deadline_exceeded", "Its deadline passed before it could be tried.", None))
+            elif now >= min(task.deadline, task.last_round_at):
+                explanation, message = why(state, self._placer, task)
+                if now >= task.deadline:
+                    failures.append((task, "deadline_exceeded", f"Its deadline passed. {message}", explanation))
+                else:
+                    failures.append((task, "max_rounds_exceeded", f"Its last round is over. {message}", explanation))
         self._trial.roll_back()
-        for task, answer in zip(tasks, answers, strict=True):
-            if answer is None:
-                state.fail(task, reason, "Its deadline had passed before it could be tried.")
-            else:
-                state.fail(task, reason, f"{_LIMITS[reason]} {answer[1]}", answer[0])
-        state.fail_gang_mates(tasks[0])
+        for failure in failures:
+            state.fail(*failure)
+        state.fail_gang_mates(failures[0][0])
 
     def _miss(self, members: Sequence[Task]) -> None:
         """No node took them."""
         state, now, first = self._state, self._context.now, members[0]
-        if spent := [task for task in members if now >= task.last_round_at]:
+        if any(now >= task.last_round_at for task in members):
             if not self._context.hold:
-                self._fail(spent, "max_rounds_exceeded")
+                self._fail(members)
                 return
             state.parked[first.key] = None
         for task in members:

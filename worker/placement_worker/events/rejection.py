@@ -3,6 +3,7 @@
 from msgspec import Raw
 
 from placement_worker.events.decisions import EventRejected, RejectionCode
+from placement_worker.events.model import InputEvent, TaskRelease, TaskRequest
 
 PAYLOAD_BYTES = 1024
 
@@ -21,6 +22,14 @@ class Rejection(Exception):
         self.metadata: Raw | None = None
         self.at: int | None = None
         self.is_request = False  # a request or an adoption, so somebody waits for an answer
+
+    def identify(self, event: InputEvent) -> None:
+        """Take the identity of an event that was read whole."""
+        self.cell, self.at = event.cell, event.at
+        if isinstance(event, TaskRequest | TaskRelease):
+            self.task, self.attempt = event.task, event.attempt
+        if isinstance(event, TaskRequest):
+            self.job, self.metadata, self.is_request = event.job, event.metadata, True
 
     def report(self, source: dict[str, str | int], payload: bytes | None) -> EventRejected:
         text = (payload or b"")[:PAYLOAD_BYTES].decode(errors="replace")

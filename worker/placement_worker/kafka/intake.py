@@ -8,7 +8,6 @@ import msgspec
 
 from placement_worker.engine import Engine
 from placement_worker.events.decode import cell_of, decode
-from placement_worker.events.model import TaskRelease, TaskRequest
 from placement_worker.events.rejection import Rejection
 from placement_worker.kafka.batches import Record
 from placement_worker.kafka.brokers import Partition
@@ -102,10 +101,5 @@ class Intake:
 def _unprocessable(value: bytes | None) -> Rejection:
     rejection = Rejection("invalid", "the worker failed on this event; its log has the error")
     with suppress(Exception):  # decoding may be what failed
-        event = decode(value)
-        rejection.cell = event.cell
-        if isinstance(event, TaskRequest | TaskRelease):
-            rejection.task, rejection.attempt = event.task, event.attempt
-        if isinstance(event, TaskRequest):
-            rejection.job, rejection.metadata, rejection.is_request = event.job, event.metadata, True
+        rejection.identify(decode(value))
     return rejection
