@@ -7,6 +7,8 @@ import pytest
 from tests.support.brokers import require_kafka, small_broker, unique_prefix
 from tests.support.workers import Worker
 
+pytest_plugins = ["tests.support.installation"]
+
 
 @pytest.fixture(scope="session")
 def kafka_installation():

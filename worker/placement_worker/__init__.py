@@ -1,1 +1,59 @@
-"""The placement half of a cluster scheduler."""
+"""The placement half of a cluster scheduler.
+
+This package exports the embedded engine and the types that it returns; `placement_worker.client` talks to workers
+over Kafka. Every other module is private. Names are imported on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from placement_worker.embedded import EmbeddedEngine, Snapshot
+    from placement_worker.engine.facts import CellInfo, NodeInfo, Step, TaskInfo, Use, Why
+    from placement_worker.events.decisions import (
+        Closest,
+        Decision,
+        EventRejected,
+        Explanation,
+        TaskAdopted,
+        TaskAssigned,
+        TaskEvicted,
+        TaskFailed,
+        TaskReleased,
+        TaskWaiting,
+    )
+    from placement_worker.events.model import TaskRef
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in __all__:
+            for home in ("events.decisions", "engine.facts", "embedded"):
+                if found := getattr(import_module(f"{__name__}.{home}"), name, None):
+                    return found
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
+__all__ = [
+    "CellInfo",
+    "Closest",
+    "Decision",
+    "EmbeddedEngine",
+    "EventRejected",
+    "Explanation",
+    "NodeInfo",
+    "Snapshot",
+    "Step",
+    "TaskAdopted",
+    "TaskAssigned",
+    "TaskEvicted",
+    "TaskFailed",
+    "TaskInfo",
+    "TaskRef",
+    "TaskReleased",
+    "TaskWaiting",
+    "Use",
+    "Why",
+]

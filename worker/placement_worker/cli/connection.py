@@ -42,6 +42,9 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
         flags = {option.name: arguments.pop(option.name) for option in options}
+        for name, value in arguments.items():
+            if name != "files":  # a path may be any bytes
+                _check_text(value)
         try:
             settings = load_settings(first.annotation, flags, os.environ)
         except SetupError as error:
@@ -52,6 +55,12 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper
+
+
+def _check_text(value: object) -> None:
+    for text in value if isinstance(value, list) else [value]:
+        if isinstance(text, str) and text != text.encode(errors="replace").decode():
+            fail(f"the argument {text!r} is not valid UTF-8")
 
 
 def load_settings(kind: type[S], flags: Mapping[str, Any], environment: Mapping[str, str]) -> S:

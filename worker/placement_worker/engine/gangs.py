@@ -68,7 +68,9 @@ class Gangs:
         roster = self.of(request)
         if roster is None or request.gang is None:
             return
-        members = (task for group in (roster.waiting, roster.placed) for task in group.values())
+        # One from an export was accepted once, perhaps before adoptions, which are not checked, changed the gang.
+        placed = roster.placed if request.progress is None else {}
+        members = (task for group in (roster.waiting, placed) for task in group.values())
         other = next((task.request for task in members if task.request.task != request.task), None)
         if other is None:
             return
@@ -82,6 +84,8 @@ class Gangs:
         count = roster.count + (earlier is None)
         count += sum(leaving[task] == 1 and task not in going for task in staying)
         count -= sum(task not in leaving for task in going)
+        if request.progress is not None:
+            count = len(roster.waiting) + (earlier is None)
         if count > request.gang.size:
             raise Rejection(
                 "invalid", f"gang.size: gang {request.gang.name} already has its {request.gang.size} members"

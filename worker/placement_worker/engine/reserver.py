@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+from msgspec import structs
 
 from placement_worker.cluster import gpus
 from placement_worker.cluster.columns import NO_ROW, Column
@@ -29,10 +30,26 @@ class Reserver:
             if self._choose(members, keeping=True):
                 return
             reservations.drop(first.key)
-        if reservations.allowed(first.key) and (node_ids := self._choose(members, keeping=False)):
+        node_ids = self._held_before_export(members)
+        if not node_ids and reservations.allowed(first.key):
+            node_ids = self._choose(members, keeping=False)
+        if node_ids:
             reservations.take(members, node_ids)
             if (roster := self._state.gangs.of(first.request)) is not None:
                 roster.holder = first.key
+
+    def _held_before_export(self, members: Sequence[Task]) -> list[str]:
+        """The nodes that their `progress` names, if those still serve. It counts once."""
+        if not all(task.request.progress and task.request.progress.reserved for task in members):
+            return []
+        for task in members:
+            assert task.request.progress is not None
+            task.reserved = task.request.progress.reserved
+            task.request = structs.replace(task.request, progress=None)
+        node_ids = self._choose(members, keeping=True)
+        for task in members:
+            task.reserved = None
+        return node_ids
 
     def _choose(self, members: Sequence[Task], keeping: bool) -> list[str]:
         size, domains = self._cluster.size, self._gang_placer.domains(members[0])

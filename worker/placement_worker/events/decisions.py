@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
-from placement_worker.events.model import Outcome, TaskRef
+from placement_worker.events.model import TaskRef
 
 Quantities: TypeAlias = dict[str, int | float | str]
 Cause: TypeAlias = Literal["no_fit", "preferred_node", "gang_incomplete", "gang_no_fit", "unknown_node"]
@@ -92,7 +92,7 @@ class TaskReleased(Decision, tag="task.released", gc=False):
     """The task has ended, and its room is free."""
 
     node: str
-    outcome: Outcome
+    outcome: str  # an Outcome
     job: str | None = None
     metadata: dict[str, Any] | None = None
 
@@ -104,6 +104,9 @@ class TaskAdopted(Decision, tag="task.adopted", gc=False):
     gpus: tuple[int, ...] = ()
     job: str | None = None
     metadata: dict[str, Any] | None = None
+
+
+DECISION_TYPES = {str(kind.__struct_config__.tag): kind for kind in Decision.__subclasses__()}
 
 
 class EventRejected(Struct, tag_field="type", tag="event.rejected", omit_defaults=True):

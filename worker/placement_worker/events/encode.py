@@ -25,6 +25,7 @@ _TYPES = {
 }
 _DURATIONS = (
     "at", "runtime", "preferred_wait", "timeout", "reserve_after", "retry_interval", "stop_grace", "dedupe_window",
+    "waited", "tried_for", "time_left",
 )  # fmt: skip
 _SPEC_DEFAULTS = asdict(Spec())
 

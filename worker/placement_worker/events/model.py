@@ -69,6 +69,15 @@ class Gang(Struct, frozen=True, gc=False):
     within: str | None = None
 
 
+class Progress(Struct, frozen=True, gc=False):
+    """How far a task had got in the cell that it was exported from."""
+
+    waited: int
+    tried_for: int | None = None  # since its first round
+    time_left: int | None = None  # None: no limit but its own `deadline`
+    reserved: str | None = None
+
+
 class Spec(Struct, frozen=True, cache_hash=True, omit_defaults=True):
     """The fields that many tasks have in common. Equal ones are parsed once and share one object."""
 
@@ -109,6 +118,7 @@ class TaskRequest(Event, gc=False):
     replaces: TaskRef | None = None
     deadline: int | None = None
     runtime: int | None = None  # for `simulate`; no part of an event's content
+    progress: Progress | None = None  # no part of an event's content
 
 
 class TaskAdopt(TaskRequest, gc=False):
@@ -117,6 +127,7 @@ class TaskAdopt(TaskRequest, gc=False):
     node: str = ""
     gpus: tuple[int, ...] | None = None  # sorted; as many as the `gpu` resource needs
     ports: tuple[int, ...] = ()  # the dynamic ports that it holds, sorted
+    unpooled: tuple[str, ...] = ()  # sorted; from ordinary capacity, though the node has a revocable pool of them
 
 
 class TaskRelease(Event, gc=False):

@@ -8,12 +8,11 @@ from typing import Any, get_args
 
 import msgspec
 
-from placement_worker.events import decisions, wire
+from placement_worker.events import decisions, model, wire
 
-DECISION_TYPES = {str(kind.__struct_config__.tag): kind for kind in decisions.Decision.__subclasses__()}
 ALL_TYPES: dict[str, type[msgspec.Struct]] = {
     **wire.EVENT_TYPES,
-    **DECISION_TYPES,
+    **decisions.DECISION_TYPES,
     "event.rejected": decisions.EventRejected,
 }
 API_VERSION = "1.0.0"  # of the events, not of the package
@@ -23,6 +22,7 @@ _OPEN_SETS = {
     ("Explanation", "cause"): decisions.Cause,
     ("TaskFailed", "reason"): decisions.FailureReason,
     ("TaskEvicted", "reason"): decisions.EvictionReason,
+    ("TaskReleased", "outcome"): model.Outcome,
     ("EventRejected", "code"): decisions.RejectionCode,
 }
 _INPUT_NOTE = "Either input topic accepts any input event. The record key should be the cell."
@@ -30,7 +30,7 @@ _OUTPUT_NOTE = "Consume it with isolation.level=read_committed. Ignore types, fi
 _CHANNELS = {
     "nodes": ("receive", f"Nodes and policy. {_INPUT_NOTE}", ["node.update", "node.remove", "policy.update"]),
     "tasks": ("receive", f"Tasks. {_INPUT_NOTE}", ["task.request", "task.release", "task.adopt"]),
-    "decisions": ("send", f"Every decision, keyed by cell, in order. {_OUTPUT_NOTE}", list(DECISION_TYPES)),
+    "decisions": ("send", f"Every decision, keyed by cell, in order. {_OUTPUT_NOTE}", list(decisions.DECISION_TYPES)),
     "rejected": ("send", f"Input that changed nothing. {_OUTPUT_NOTE}", ["event.rejected"]),
 }
 

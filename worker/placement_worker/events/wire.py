@@ -123,6 +123,15 @@ class Reference(Object, kw_only=True):
     attempt: Count | None = None
 
 
+class Progress(Object, kw_only=True):
+    """Written by export: how far a waiting task had got, so that it goes on from there."""
+
+    waited: Annotated[Duration, _doc("Since it arrived")]
+    tried_for: Annotated[Duration | None, _doc("Since its first round, if it has had one")] = None
+    time_left: Annotated[Duration | None, _doc("Stands in for every timeout. Left out, there is none")] = None
+    reserved: Annotated[Name | None, _doc("The node that it had reserved")] = None
+
+
 class Role(Object, kw_only=True):
     """Where the tasks of a role may go. No node takes them while it is suppressed."""
 
@@ -182,6 +191,7 @@ class Task(Event, kw_only=True):
     preemptible: Annotated[bool | None, _doc("A task of higher priority may evict it")] = None
     gang: Gang | None = None
     runtime: Annotated[Duration | None, _doc("For simulate: the time from its placement to its release")] = None
+    progress: Progress | None = None
 
 
 class TaskRequest(Task, tag="task.request", kw_only=True):
@@ -210,6 +220,7 @@ class TaskAdopt(Task, tag="task.adopt", kw_only=True):
     node: Name
     gpus: Annotated[list[Device] | None, _doc("Its devices, as many as its gpu resource needs")] = None
     ports: Annotated[Ports | None, _doc("The dynamic ports that it holds")] = None
+    unpooled: Annotated[list[Name] | None, _doc("Resources that it doesn't take from the revocable pool")] = None
 
 
 class TaskRelease(Event, tag="task.release", kw_only=True):

@@ -103,12 +103,8 @@ class Producer:
             await self._producer.client.set_topics(list(topics))
 
     async def abandon(self) -> None:
-        """Stop at once. aiokafka's own `stop` waits for undeliverable batches, and retries them for ever."""
-        self._abandoned = self._producer._closed = True
-        try:
-            await finish(self._producer._sender.close(), 0.2)
-        finally:
-            await close_client(self._producer.client)
+        self._abandoned = True
+        await stop_at_once(self._producer)
 
     async def _guarded_send(self, broker: int, request: Any, **options: Any) -> Any:
         if self._abandoned:
@@ -145,6 +141,15 @@ class Producer:
         if isinstance(error, errors.MessageSizeTooLargeError):
             return SetupError("a record is larger than its topic allows: raise max.message.bytes on the topics")
         return UnavailableError(f"{action} failed: {describe(error)}")
+
+
+async def stop_at_once(producer: Any) -> None:
+    """aiokafka's own `stop` waits for undeliverable batches, and retries them for ever."""
+    producer._closed = True
+    try:
+        await finish(producer._sender.close(), 0.2)
+    finally:
+        await close_client(producer.client)
 
 
 @asynccontextmanager

@@ -107,7 +107,7 @@ class Summary:
     def resource_rows(self) -> Rows:
         rows: Rows = [("Resource", "Used at the end", "Capacity", "At the end", "Peak")]
         for name in self.resources():
-            used, capacity = (_rough_amount(name, amount) for amount in self.samples[-1].use.get(name, (0, 0)))
+            used, capacity = (rough_amount(name, amount) for amount in self.samples[-1].use.get(name, (0, 0)))
             rows.append((name, used, capacity, f"{self.samples[-1].percent(name):.1f}%", f"{self._peak(name):.1f}%"))
         return rows
 
@@ -138,7 +138,7 @@ def _total_use(engine: Engine) -> dict[str, tuple[int, int]]:
     return totals
 
 
-def _rough_amount(resource: str, amount: int) -> str:
+def rough_amount(resource: str, amount: int) -> str:
     number, unit = amount / UNIT, ""
     for larger in ("Ki", "Mi", "Gi", "Ti", "Pi") if resource in BYTE_RESOURCES else ():
         if number >= 1024:

@@ -1,0 +1,83 @@
+"""`placement-worker explain`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from placement_worker.cli.connection import with_settings
+from placement_worker.cli.operating import REFUSED, STILL_WAITING, AsJson, Cell, load, talk
+from placement_worker.cli.printing import attempt_name, in_words, place, say, say_json, say_table
+from placement_worker.cli.streams import reporting_file_errors
+from placement_worker.events.decisions import Decision
+from placement_worker.events.model import DEFAULT_CELL
+from placement_worker.events.times import parse_time
+from placement_worker.kafka.settings import ConnectionWithPolicy
+
+if TYPE_CHECKING:
+    from placement_worker.engine.facts import TaskInfo, Why
+
+_DECISIONS_SEARCHED = 500_000
+
+
+@with_settings
+def explain(
+    connection: ConnectionWithPolicy,
+    task: Annotated[str, typer.Argument(metavar="TASK", help="The task's id.", show_default=False)],
+    cell: Cell = DEFAULT_CELL,
+    as_json: AsJson = False,
+) -> None:
+    """Say where a task runs, why it waits rule by rule, or how it ended. It works while the workers are down.
+
+    Exits with 0 if it is placed, 3 if it waits, 1 if it has ended or is not known, and 2 if it could not run.
+
+    Example: placement-worker explain web-3
+    """
+    from placement_worker.client.look_back import last_decision
+
+    view, now = load(connection, cell)
+    attempts, why = view.task(task), view.explain(task, now)
+    last = None if attempts else talk(last_decision(connection, cell, task, _DECISIONS_SEARCHED))
+    with reporting_file_errors():
+        if as_json:
+            say_json([{"cell": cell, "task": task, "attempts": attempts, "why": why, "last_decision": last}])
+        elif not attempts:
+            _print_absent(task, cell, last, connection.topics.rejected)
+        else:
+            for attempt in attempts:
+                if attempt.node is not None:
+                    where = place(attempt.node, attempt.gpus, attempt.ports)
+                    say(f"{attempt_name(task, attempt.attempt)} is placed on {where}.")
+                elif why is not None:
+                    _print_waiting(attempt, why, now)
+    raise typer.Exit(STILL_WAITING if why else 0 if attempts else REFUSED)
+
+
+def _print_absent(task: str, cell: str, last: Decision | None, rejected_topic: str) -> None:
+    say(f"{task} is neither placed nor waiting in cell {cell}.")
+    if last is None:
+        say(f"No recent decision names it. Its request may be unread so far, in another cell, or on {rejected_topic}.")
+    else:
+        say(f"At {last.time[:19]}Z: {in_words(last)}")
+
+
+def _print_waiting(task: "TaskInfo", why: "Why", now: int) -> None:
+    from placement_worker.simulate.summary import rough_duration
+
+    if task.deadline is None:
+        limit = "It has no deadline."
+    elif (left := parse_time(task.deadline) - now) > 0:
+        limit = f"Its deadline is in {rough_duration(left)}."
+    else:
+        limit = "Its deadline has passed, so it fails as soon as a worker runs."
+    waited = rough_duration(max(0, now - parse_time(task.arrived)))
+    say(f"{attempt_name(task.task, task.attempt)} has waited for {waited}. {limit}")
+    say(why.message)
+    if why.steps:
+        say()
+        rows = [(step.check, step.rule, step.ruled_out, step.left) for step in why.steps]
+        say_table(("check", "a node needs", "ruled out", "left"), rows)
+    if closest := why.explanation.closest:
+        say()
+        say(f"Closest: {closest.node}, short of {' and '.join(f'{n} {name}' for name, n in closest.short.items())}.")
+    if task.reserved is not None:
+        say(f"It has reserved {task.reserved}.")

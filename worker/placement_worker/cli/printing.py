@@ -1,0 +1,101 @@
+"""Output for people and for scripts. Ids, labels and messages are users' text: they never reach a terminal as codes."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from placement_worker.events.decisions import (
+    Decision,
+    TaskAdopted,
+    TaskAssigned,
+    TaskEvicted,
+    TaskFailed,
+    TaskReleased,
+    TaskWaiting,
+)
+from placement_worker.events.model import UNIT, TaskRef
+
+if TYPE_CHECKING:
+    from placement_worker.engine.facts import Use
+
+_C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")  # JSON allows these unescaped, and some terminals obey them
+
+
+def printable(text: str) -> str:
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def say(line: str = "", bold: bool = False) -> None:
+    line = printable(line).encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
+    print(f"\x1b[1m{line}\x1b[0m" if bold and sys.stdout.isatty() else line)
+
+
+def json_line(value: object) -> bytes:
+    return _C1_CONTROL.sub(lambda match: b"\\u%04x" % match[1][0], msgspec.json.encode(value)) + b"\n"
+
+
+def say_json(values: Iterable[object]) -> None:
+    sys.stdout.buffer.writelines(map(json_line, values))
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """One line a row and nothing cut off, so that ids can be copied and `grep` works. Numbers align to the right."""
+    from rich.cells import cell_len
+
+    given = list(rows)
+    is_number = [bool(given) and all(isinstance(row[index], int) for row in given) for index in range(len(header))]
+    lines = [[name.upper() for name in header], *([_cell(value) for value in row] for row in given)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = []
+        for text, width, to_the_right in zip(line, widths, is_number, strict=True):
+            padding = " " * (width - cell_len(text))
+            cells.append(padding + text if to_the_right else text + padding)
+        say("  ".join(cells).rstrip(), bold=line is lines[0])
+
+
+def _cell(value: object) -> str:
+    return "-" if value is None or value == "" else printable(str(value))
+
+
+def amount(resource: str, value: float) -> str:
+    from placement_worker.simulate.summary import rough_amount
+
+    return rough_amount(resource, round(value * UNIT))
+
+
+def used(resource: str, use: "Use | None") -> str | None:
+    return use and f"{amount(resource, use.used)}/{amount(resource, use.capacity)}"
+
+
+def attempt_name(task: str, attempt: int) -> str:
+    return f"{task} (attempt {attempt})" if attempt else task
+
+
+def place(node: str, gpus: Sequence[int] = (), ports: Sequence[int] = (), after: Sequence[TaskRef] = ()) -> str:
+    parts = {"GPUs": gpus, "ports": ports, "after": [attempt_name(ref.task, ref.attempt) for ref in after]}
+    return ", ".join([node, *(f"{name} {' '.join(map(str, items))}" for name, items in parts.items() if items)])
+
+
+def in_words(decision: Decision) -> str:
+    """Such as "web-1 assigned to n1, ports 31000"."""
+    name = attempt_name(decision.task, decision.attempt)
+    match decision:
+        case TaskAssigned():
+            return f"{name} assigned to {place(decision.node, decision.gpus, decision.ports, decision.after)}"
+        case TaskAdopted():
+            return f"{name} adopted on {place(decision.node, decision.gpus)}"
+        case TaskWaiting():
+            return f"{name} waits. {decision.message}"
+        case TaskFailed():
+            return f"{name} failed: {decision.reason}. {decision.message}"
+        case TaskEvicted():
+            by = "" if decision.by is None else f" by {attempt_name(decision.by.task, decision.by.attempt)}"
+            return f"{name} evicted from {decision.node}: {decision.reason}{by}"
+    assert isinstance(decision, TaskReleased)
+    return f"{name} released from {decision.node}: {decision.outcome}"

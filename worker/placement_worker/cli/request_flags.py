@@ -1,0 +1,44 @@
+"""The short forms in which `submit` takes parts of a request. The event's own check judges the values."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from placement_worker.cli.connection import fail
+
+_WORD_TEST = re.compile(r"(\S+)\s+([a-z_]+)(?:\s+(.*))?", re.DOTALL)
+_SIGN_TEST = re.compile(r"([^\s=!<>]+)\s*(==|!=|<=|>=|<|>|=)\s*(?![=~<>])(.*)", re.DOTALL)
+_LIST_OPERATORS = ("in", "not_in", "contains_all", "contains_any")
+
+
+def constraint(text: str) -> dict[str, Any]:
+    if match := _SIGN_TEST.fullmatch(text.strip()):
+        return {"attribute": match[1], "op": "==" if match[2] == "=" else match[2], "value": match[3]}
+    if match := _WORD_TEST.fullmatch(text.strip()):
+        attribute, op, value = match.groups()
+        listed = op in _LIST_OPERATORS and value is not None
+        return {"attribute": attribute, "op": op, "value": [*map(str.strip, value.split(","))] if listed else value}
+    fail(f"--constraint {text!r}: expected a test such as disk==ssd, 'rack in r1,r2' or 'gpu_model exists'")
+
+
+def pairs(texts: Iterable[str], flag: str) -> dict[str, str]:
+    found = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not (name and equals):
+            fail(f"{flag} {text!r}: expected NAME=VALUE")
+        found[name] = value
+    return found
+
+
+def fields(texts: Iterable[str]) -> dict[str, object]:
+    """A value is JSON if it can be read as that, and else text."""
+    found: dict[str, object] = {}
+    for name, value in pairs(texts, "--set").items():
+        try:
+            found[name] = msgspec.json.decode(value, type=msgspec.Raw)
+        except msgspec.DecodeError:
+            found[name] = value
+    return found

@@ -1,0 +1,48 @@
+"""A typed asyncio client for the workers. The types of decisions are in `placement_worker`."""
+
+from placement_worker.client.client import Client
+from placement_worker.client.errors import DecisionsLostError, RejectedError
+from placement_worker.client.stream import DecisionStream, Delivery
+from placement_worker.client.tickets import Answer
+from placement_worker.events.wire import (
+    Affinity,
+    Constraint,
+    Distinct,
+    Gang,
+    Neighbors,
+    NodeRemove,
+    NodeUpdate,
+    PolicyUpdate,
+    Reference,
+    Role,
+    TaskAdopt,
+    TaskRelease,
+    TaskRequest,
+)
+from placement_worker.kafka.errors import SetupError, UnavailableError
+from placement_worker.kafka.settings import Connection
+
+__all__ = [
+    "Affinity",
+    "Answer",
+    "Client",
+    "Connection",
+    "Constraint",
+    "DecisionStream",
+    "DecisionsLostError",
+    "Delivery",
+    "Distinct",
+    "Gang",
+    "Neighbors",
+    "NodeRemove",
+    "NodeUpdate",
+    "PolicyUpdate",
+    "Reference",
+    "RejectedError",
+    "Role",
+    "SetupError",
+    "TaskAdopt",
+    "TaskRelease",
+    "TaskRequest",
+    "UnavailableError",
+]

@@ -1,0 +1,53 @@
+"""Searches the earlier decisions, latest first."""
+
+from collections.abc import Sequence
+
+from placement_worker.client.reading import decision_of, heading_of
+from placement_worker.client.tickets import Attempt, Ticket, answers_invalid_request
+from placement_worker.events.decisions import Decision, TaskAdopted, TaskAssigned, TaskWaiting
+from placement_worker.kafka.brokers import Partition, connect
+from placement_worker.kafka.changelog import stored_layout
+from placement_worker.kafka.layout import home_of
+from placement_worker.kafka.settings import Connection
+from placement_worker.kafka.tail import backwards
+
+
+async def look_back(connection: Connection, source: Partition, tickets: Sequence[Ticket]) -> None:
+    """Find the answers to repeated requests, which the worker ignores in silence."""
+    wanted: dict[Attempt | None, list[Ticket]] = {}
+    for ticket in tickets:
+        wanted.setdefault(ticket.attempt, []).append(ticket)
+    searching = set(tickets)
+    async with connect(connection) as brokers:  # the client's own connection to this partition is in a long poll
+        brokers.follow([source.topic])
+        async for records in backwards(brokers, source, max(ticket.decisions_from for ticket in tickets)):
+            for record in records:
+                heading = heading_of(record)
+                if heading is None or (askers := wanted.get((heading.cell, heading.task, heading.attempt))) is None:
+                    continue
+                decision = decision_of(record, heading)
+                if decision is None or answers_invalid_request(decision):
+                    continue
+                for ticket in askers:
+                    if ticket in searching and record.offset < ticket.decisions_from:
+                        searching.remove(ticket)
+                        # An ending is of an attempt that is forgotten, or the request would have been a duplicate.
+                        if isinstance(decision, TaskAssigned | TaskAdopted | TaskWaiting):
+                            ticket.hear(decision)
+            if not any(ticket.in_the_dark for ticket in searching):
+                return
+
+
+async def last_decision(connection: Connection, cell: str, task: str, most_records: int) -> Decision | None:
+    """The latest on any attempt of the task, if it is among about that many of its partition's records."""
+    async with connect(connection) as brokers:
+        source = Partition(connection.topics.decisions, home_of(cell, (await stored_layout(brokers, connection)).homes))
+        brokers.follow([source.topic])
+        end = (await brokers.stable_ends([source])).get(source, 0)
+        async for records in backwards(brokers, source, end):
+            for record in records:
+                if (heading := heading_of(record)) and (heading.cell, heading.task) == (cell, task):
+                    return decision_of(record, heading)
+            if (most_records := most_records - len(records)) <= 0:
+                break
+    return None

@@ -1,0 +1,125 @@
+"""The engine inside another program, with no Kafka. `placement_worker` exports it."""
+
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from types import MappingProxyType
+from typing import Any
+
+import msgspec
+
+from placement_worker.engine import Engine
+from placement_worker.engine.export import export_cell
+from placement_worker.engine.facts import CellInfo, NodeInfo, TaskInfo, Why
+from placement_worker.engine.view import CellView, cell_names, empty_view, view_of
+from placement_worker.events.decisions import Decision, EventRejected
+from placement_worker.events.decode import decode
+from placement_worker.events.given import GivenEvent, to_json
+from placement_worker.events.model import DEFAULT_CELL, Policy, PolicyUpdate
+from placement_worker.events.rejection import Rejection
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """A copy of one cell. Later steps don't change it."""
+
+    version: int
+    """Rises with every change to the cell. It is the counter that decisions carry as `snapshot`."""
+    summary: CellInfo
+    nodes: Mapping[str, NodeInfo]
+    """In id order."""
+    ranked_nodes: tuple[NodeInfo, ...]
+    """As the cell's strategy ranks them for a task that needs nothing. Those closed to such a task come last."""
+    placed: Mapping[str, TaskInfo]
+    waiting: Mapping[str, TaskInfo]
+    """In queue order. A task is in `placed` too while a later attempt waits to replace it."""
+
+
+class EmbeddedEngine:
+    """Events in, decisions out, by the same rules as the worker. It lives in memory, and is not thread-safe."""
+
+    def __init__(self, policy: Mapping[str, Any] | None = None) -> None:
+        """`policy` has fields of a `policy.update`, as the defaults of every cell. Raises ValueError if it is wrong."""
+        try:
+            update = decode(to_json({**(policy or {}), "type": "policy.update"}))
+        except Rejection as rejection:
+            raise ValueError(f"policy: {rejection.message}") from None
+        assert isinstance(update, PolicyUpdate)
+        self._engine = Engine(Policy(**update.changes))
+        self._now = 0
+
+    def step(self, events: Iterable[GivenEvent] = (), now: datetime | None = None) -> list[Decision | EventRejected]:
+        """Apply the events as one batch, then run the rounds that are due.
+
+        `now` defaults to the system's time, and counts as the last step's if it is earlier. A bad event changes nothing
+        and gives an `EventRejected`, whose `source["line"]` is its place in `events`, from 1.
+        """
+        if isinstance(events, Mapping | str | bytes):
+            raise TypeError("step takes a list of events; put a single event in one")
+        records = list(map(to_json, events))  # first, so that an error here leaves the batch unapplied
+        self._now = instant = max(self._now, _micros(now))
+        engine = self._engine
+        output: list[Decision | EventRejected] = []
+        for number, raw in enumerate(records, 1):
+            try:
+                engine.apply(decode(raw), instant)
+            except Rejection as rejection:
+                output += [*self._take(), rejection.report({"file": "-", "line": number}, raw)]
+                engine.refuse(rejection, instant)
+            while engine.busy:
+                engine.resume(instant)
+        while (due := engine.wake_at) is not None and due <= instant:
+            engine.run(instant)
+        return [*output, *self._take()]
+
+    @property
+    def next_step_at(self) -> datetime | None:
+        """When to call `step` even if there are no events: a deadline or another timer is due then."""
+        due = self._engine.wake_at
+        return None if due is None else _EPOCH + due * _MICROSECOND
+
+    def cells(self) -> list[str]:
+        """The cells that hold anything."""
+        return cell_names(self._engine)
+
+    def snapshot(self, cell: str = DEFAULT_CELL) -> Snapshot:
+        """It takes time in proportion to the cell. A cell that no event has named is empty."""
+        view = self._view(cell)
+        summary = view.summary()
+        nodes = {node.node: node for node in view.nodes().items}
+        return Snapshot(
+            version=summary.snapshot,
+            summary=summary,
+            nodes=MappingProxyType(nodes),
+            ranked_nodes=tuple(nodes[node_id] for node_id in view.ranked_nodes()),
+            placed=MappingProxyType({task.task: task for task in view.placed_tasks().items}),
+            waiting=MappingProxyType({task.task: task for task in view.waiting_tasks().items}),
+        )
+
+    def explain(self, task: str, cell: str = DEFAULT_CELL) -> Why | None:
+        """Why the task waits, as of the last step. None if it doesn't."""
+        return self._view(cell).explain(task, self._now)
+
+    def export(self, cell: str = DEFAULT_CELL) -> list[dict[str, Any]]:
+        """The cell as of the last step, as events that bring it back in an empty engine or worker."""
+        return [msgspec.json.decode(to_json(event)) for event in export_cell(self._view(cell).state, self._now)]
+
+    def _view(self, cell: str) -> CellView:
+        return view_of(self._engine, cell) or empty_view(cell, self._engine.defaults)
+
+    def _take(self) -> list[Decision]:
+        """Copies, with plain metadata: the engine's own decisions share their parts."""
+        decisions = self._engine.take().decisions
+        return [msgspec.json.decode(msgspec.json.encode(decision), type=type(decision)) for decision in decisions]
+
+
+def _micros(now: datetime | None) -> int:
+    if now is None:
+        return time.time_ns() // 1000
+    if now.utcoffset() is None:
+        raise ValueError("now needs a time zone, as in datetime.now(UTC)")
+    return (now - _EPOCH) // _MICROSECOND

@@ -1,0 +1,78 @@
+"""Sends input events for a client: idempotent, with a deadline, and with a new producer after any failure."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from aiokafka import AIOKafkaProducer, errors
+
+from placement_worker.kafka.batches import Headers
+from placement_worker.kafka.brokers import REQUEST_TIMEOUT_MS, Partition
+from placement_worker.kafka.errors import SetupError, UnavailableError, describe
+from placement_worker.kafka.producer import stop_at_once
+from placement_worker.kafka.settings import Connection
+
+_RECORDS_AT_ONCE = 2000  # each such part has its own deadline, so a long file never runs out of time
+_BATCH_BYTES = 512 << 10
+
+
+class Input(NamedTuple):
+    target: Partition
+    key: bytes
+    value: bytes
+
+
+class Sender:
+    def __init__(self, connection: Connection, patience: float) -> None:
+        self._connection, self._patience = connection, patience
+        self._producer: Any = None
+        self._starting = asyncio.Lock()
+
+    async def send(self, inputs: Sequence[Input], headers: Headers) -> list[int]:
+        """The offset of each, once Kafka has them all. After an exception some may have been written."""
+        offsets: list[int] = []
+        for start in range(0, len(inputs), _RECORDS_AT_ONCE):
+            offsets += await self._send(inputs[start : start + _RECORDS_AT_ONCE], headers)
+        return offsets
+
+    async def close(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer is not None:
+            await stop_at_once(producer)
+
+    async def _send(self, inputs: Sequence[Input], headers: Headers) -> list[int]:
+        producer = None
+        acks: list[asyncio.Future[Any]] = []
+        try:
+            async with asyncio.timeout(self._patience):
+                producer = self._producer or await self._start()
+                for (topic, partition), key, value in inputs:
+                    acks.append(await producer.send(topic, value, key, partition, headers=headers))
+                return [(await ack).offset for ack in acks]
+        except (errors.KafkaError, TimeoutError) as error:
+            if producer is self._producer:  # a failed batch leaves a hole in its sequence numbers
+                await self.close()
+            if isinstance(error, errors.TopicAuthorizationFailedError):
+                raise SetupError(f"not allowed to send: grant this user Write on {inputs[0].target.topic}") from None
+            raise UnavailableError(f"Kafka did not confirm the events: {describe(error)}") from None
+        finally:
+            for ack in acks:
+                if not ack.cancel() and not ack.cancelled():
+                    ack.exception()  # only the first failure is worth a report
+
+    async def _start(self) -> Any:
+        async with self._starting:
+            if self._producer is None:
+                producer = AIOKafkaProducer(
+                    **self._connection.client_options(),
+                    enable_idempotence=True,
+                    max_batch_size=_BATCH_BYTES,
+                    request_timeout_ms=REQUEST_TIMEOUT_MS,
+                )
+                try:
+                    await producer.start()
+                except BaseException:
+                    await stop_at_once(producer)
+                    raise
+                self._producer = producer
+            return self._producer

@@ -1,0 +1,53 @@
+"""Reads one partition's committed records for a client, through changes of leader and outages."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+from placement_worker.kafka.batches import Batch, Record
+from placement_worker.kafka.brokers import FETCH_WAIT_MS, Brokers, Partition
+from placement_worker.kafka.errors import UnavailableError
+
+T = TypeVar("T")
+_RETRY_SECONDS = 0.25
+_FIRST_WINDOW, _LARGEST_WINDOW = 1000, 16_000  # offsets
+
+
+class Stretch(NamedTuple):
+    """What lies from one offset up to another."""
+
+    start: int
+    end: int
+    batches: list[Batch]
+
+    def records(self) -> list[Record]:
+        return [record for batch in self.batches for record in batch.records(self.start) if record.offset < self.end]
+
+
+async def patiently(brokers: Brokers, call: Callable[[], Awaitable[T]]) -> T:
+    """Try until Kafka answers. The caller sets the limit."""
+    while True:
+        try:
+            return await call()
+        except UnavailableError:
+            await asyncio.sleep(_RETRY_SECONDS)
+            await brokers.refresh()
+
+
+async def tail(brokers: Brokers, source: Partition, offset: int, until: int | None = None) -> AsyncIterator[Stretch]:
+    """From `offset` up to `until`, or for ever. Raises OutOfRangeError if the log doesn't hold `offset`."""
+    while until is None or offset < until:
+        fetched = await patiently(brokers, partial(brokers.fetch, source, offset, wait_ms=FETCH_WAIT_MS))
+        if fetched.next_offset > offset:
+            end = fetched.next_offset if until is None else min(fetched.next_offset, until)
+            yield Stretch(offset, end, fetched.batches)
+            offset = end
+
+
+async def backwards(brokers: Brokers, source: Partition, end: int) -> AsyncIterator[list[Record]]:
+    """The records before `end`, latest first, some at a time."""
+    window = _FIRST_WINDOW
+    while (start := max(await brokers.start(source), end - window)) < end:
+        yield [record async for stretch in tail(brokers, source, start, end) for record in stretch.records()][::-1]
+        end, window = start, min(2 * window, _LARGEST_WINDOW)
