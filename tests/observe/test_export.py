@@ -3,7 +3,9 @@
 import socket
 
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
 
+from placement_worker.client import Client, Connection
 from tests.kafka.bed import QUICK, TRACEPARENT, Bed, cells_by_home, node, request
 from tests.observe.collector import PROMPTLY, attributes, collector
 from tests.support.topics import read_records
@@ -23,6 +25,38 @@ def parents(bed):
     ]
 
 
+@pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])
+async def test_one_trace_runs_from_the_client_through_the_worker_to_the_consumer(bed, start_worker, protocol):
+    tracer = TracerProvider(shutdown_on_exit=False).get_tracer("test")
+
+    def assignments(metrics):
+        points = metrics["placement.decisions"].sum.data_points
+        return sum(point.as_int for point in points if attributes(point) == {"type": "task.assigned"})
+
+    def cpu_used(metrics):
+        points = metrics["placement.resource.used"].gauge.data_points if "placement.resource.used" in metrics else []
+        return [point.as_double for point in points if attributes(point) == {"cell": "default", "resource": "cpu"}]
+
+    with collector(protocol) as received:
+        env = received.env | {"OTEL_RESOURCE_ATTRIBUTES": "service.instance.id=w1"}
+        start_worker("--partitions", 1, env=env).wait_until_serving()
+        async with Client(Connection(bootstrap_servers=bed.address, prefix=bed.prefix)) as client:
+            await client.send(node())
+            with tracer.start_as_current_span("submit") as submit:
+                await client.place(request("t"))
+            async with client.decisions() as stream:
+                launch = tracer.start_span("launch", (await anext(stream)).trace_context)
+        placement = received.span(f"{launch.parent.span_id:016x}")
+        its_round = received.span(placement.links[0].span_id.hex())
+        wait_until(lambda: any(assignments(one) == 1 and cpu_used(one) == [1] for one in received.metrics), "metrics")
+
+    assert submit.context.trace_id == int(placement.trace_id.hex(), 16) == launch.context.trace_id
+    assert int(placement.parent_span_id.hex(), 16) == submit.context.span_id
+    assert (attributes(placement)["placement.node"], its_round.name) == ("n1", "round")
+    assert received.resources[0].items() >= {"service.name": "placement-worker", "service.instance.id": "w1"}.items()
+    assert received.metrics[-1]["placement.task.wait"].histogram.data_points[0].count == 1
+
+
 def test_a_trace_survives_forwarding_and_a_killed_worker(bed, start_worker):
     cell = cells_by_home(2)[1]
     with collector("http/protobuf") as received:
@@ -36,9 +70,10 @@ def test_a_trace_survives_forwarding_and_a_killed_worker(bed, start_worker):
 
         waiting, assigned = parents(bed)
         span = received.span(assigned.split("-")[2])
+        its_round = received.span(span.links[0].span_id.hex())
     assert waiting == assigned
     assert [span.trace_id.hex(), span.parent_span_id.hex()] == TRACEPARENT.decode().split("-")[1:3]
-    assert attributes(span)["messaging.destination.partition.id"] == "1"
+    assert attributes(its_round)["messaging.destination.partition.id"] == "1"
     assert 0 < attributes(span)["placement.wait"] <= (span.end_time_unix_nano - span.start_time_unix_nano) / 1e9
 
 

@@ -1,14 +1,14 @@
 import random
 
 import pytest
+from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON, DEFAULT_OFF, DEFAULT_ON
+from opentelemetry.sdk.trace.sampling import DEFAULT_OFF, DEFAULT_ON
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from placement_worker.observe.otel.spans import GivenIds, Spans
+from placement_worker.observe.otel.spans import Spans
 from tests.kafka.bed import node, release, request
 from tests.observe.rounds import START, Rounds
 
@@ -19,10 +19,8 @@ UNSAMPLED = SAMPLED[:-2] + "00"
 class Traced(Rounds):
     def __init__(self, sampler=DEFAULT_ON):
         super().__init__()
-        ids, self._exporter = GivenIds(), InMemorySpanExporter()
-        provider = TracerProvider(ALWAYS_ON, id_generator=ids, shutdown_on_exit=False)
-        provider.add_span_processor(SimpleSpanProcessor(self._exporter))
-        self._spans = Spans(provider.get_tracer("test"), ids, sampler, "p", "p.tasks")
+        self._exported = []
+        self._spans = Spans(self._exported.append, sampler, Resource({}), InstrumentationScope("test"), "p", "p.tasks")
 
     def headers(self, *events, at=0, commit=True):
         """The traces that the round's decisions go out with."""
@@ -33,7 +31,7 @@ class Traced(Rounds):
         return [trace for trace, _ in report.output.traces.values()]
 
     def named(self, name):
-        return [span for span in self._exporter.get_finished_spans() if span.name == name]
+        return [span for span in self._exported if span.name == name]
 
     @property
     def placements(self):
@@ -42,7 +40,7 @@ class Traced(Rounds):
 
 def test_one_span_runs_from_arrival_to_answer_and_every_decision_names_it():
     traced = Traced()
-    waiting = traced.headers((request("t", job="j"), SAMPLED + " vendor=x"))
+    waiting = traced.headers((request("t"), SAMPLED + " vendor=x"))
     assert traced.placements == []
     assigned = traced.headers(node(), at=2.5)
     released = traced.headers(release("t"), at=3)
@@ -56,14 +54,9 @@ def test_one_span_runs_from_arrival_to_answer_and_every_decision_names_it():
         "messaging.operation.name": "process",
         "messaging.operation.type": "process",
         "messaging.destination.name": "p.tasks",
-        "messaging.destination.partition.id": "0",
-        "messaging.consumer.group.name": "p",
         "placement.cell": "default",
         "placement.task": "t",
-        "placement.attempt": 0,
-        "placement.job": "j",
         "placement.decision": "task.assigned",
-        "placement.seq": 2,
         "placement.node": "n1",
         "placement.wait": 2.5,
     }

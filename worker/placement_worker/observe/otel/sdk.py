@@ -13,14 +13,13 @@ from typing import Any
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import ConsoleMetricExporter, PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import SpanProcessor, SynchronousMultiSpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from placement_worker.observe.otel.environment import Transport
 from placement_worker.observe.otel.producer import Producer
-from placement_worker.observe.otel.spans import GivenIds, Spans
+from placement_worker.observe.otel.spans import Spans
 from placement_worker.observe.series import AnyFamily
 
 log = logging.getLogger(__name__)
@@ -39,22 +38,20 @@ class Sdk:
             "service.instance.id": str(uuid.uuid4()),
         }
         self._resource = Resource.create(defaults).merge(OTELResourceDetector().detect())
-        self._providers: list[TracerProvider | MeterProvider] = []
+        self._pipelines: list[SpanProcessor | MeterProvider] = []
         logging.getLogger("opentelemetry.exporter").setLevel(logging.ERROR)  # a line for a lost batch, not each retry
         logging.getLogger("opentelemetry.trace.span").setLevel(logging.ERROR)  # nor one for each bad tracestate
 
     def export_traces(self, transports: list[Transport], group: str, topic: str) -> Spans:
         sampler = TracerProvider(resource=self._resource, shutdown_on_exit=False).sampler
-        ids = GivenIds()
-        # `Spans` consults the configured sampler, and makes only the spans that are wanted.
-        provider = TracerProvider(ALWAYS_ON, self._resource, shutdown_on_exit=False, id_generator=ids)
-        self._providers.append(provider)
+        processors = SynchronousMultiSpanProcessor()  # type: ignore[no-untyped-call]
+        self._pipelines.append(processors)
         queue_size = None if os.environ.get("OTEL_BSP_MAX_QUEUE_SIZE") else _QUEUED_SPANS
         for transport in transports:
             exporter = ConsoleSpanExporter() if transport == "console" else _otlp(transport, "trace").OTLPSpanExporter()
-            provider.add_span_processor(BatchSpanProcessor(exporter, queue_size))
+            processors.add_span_processor(BatchSpanProcessor(exporter, queue_size))
         log.info("exporting traces", extra={"by": transports, "sampler": sampler.get_description()})
-        return Spans(provider.get_tracer(self._scope.name, self._scope.version), ids, sampler, group, topic)
+        return Spans(processors.on_end, sampler, self._resource, self._scope, group, topic)
 
     def export_metrics(self, transports: list[Transport], collect: Callable[[], list[AnyFamily]]) -> None:
         """`collect` is called on an exporter's thread."""
@@ -66,12 +63,12 @@ class Sdk:
             )
             for transport in transports
         ]
-        self._providers.append(MeterProvider(readers, self._resource, shutdown_on_exit=False))
+        self._pipelines.append(MeterProvider(readers, self._resource, shutdown_on_exit=False))
         log.info("exporting metrics", extra={"by": transports})
 
     async def close(self) -> None:
         """Send what is queued, if the collector takes it promptly. The SDK alone would wait for half a minute."""
-        threads = [threading.Thread(target=provider.shutdown, daemon=True) for provider in self._providers]
+        threads = [threading.Thread(target=pipeline.shutdown, daemon=True) for pipeline in self._pipelines]
         deadline = time.monotonic() + _FLUSH_SECONDS
         for thread in threads:
             thread.start()

@@ -57,7 +57,8 @@ export class NodeMap {
 /** The largest squares, and then the most zones side by side, with which everything fits. */
 function arrange(zones, fullWidth, fullHeight) {
   let best;
-  const most = Math.max(1, Math.min(zones.length, Math.floor(fullWidth / NARROWEST)));
+  const fit = Math.max(1, Math.floor(fullWidth / NARROWEST));
+  const most = Math.ceil(zones.length / Math.ceil(zones.length / fit)); // six go as 3 and 3, not 5 and 1
   for (let pitch = LARGEST_PITCH; pitch >= SMALLEST_PITCH; pitch--) {
     for (let across = most; across >= 1; across--) {
       const width = (fullWidth - GAP * (across - 1)) / across, columns = Math.max(1, Math.floor(width / pitch));
