@@ -15,7 +15,7 @@ from aiokafka import AIOKafkaProducer
 from placement_worker.cli import main
 from placement_worker.engine import Engine, Restorer
 from placement_worker.kafka.producer import Transaction
-from placement_worker.observe.observer import Observer
+from placement_worker.kafka.session import Session
 
 PROGRAM = (sys.executable, "-m", "tests.kafka.crashing")
 STEPS = {
@@ -28,7 +28,7 @@ STEPS = {
     "sending": (AIOKafkaProducer, "send_batch"),
     "sent": (AIOKafkaProducer, "commit_transaction"),  # this one dies before the call
     "committed": (AIOKafkaProducer, "commit_transaction"),
-    "published": (Observer, "committed"),  # only rounds with decisions count
+    "published": (Session, "_commit"),  # only rounds with decisions count
 }
 
 
@@ -45,11 +45,11 @@ def arm(step, calls):
         if step == "sent":
             count()
             return await original(*args, **options)
-        return count(await original(*args, **options))
+        result = await original(*args, **options)
+        return result if step == "published" and not args[1].report.output.decisions else count(result)
 
     def called(*args, **options):
-        result = original(*args, **options)
-        return result if step == "published" and not args[1].output.decisions else count(result)
+        return count(original(*args, **options))
 
     setattr(owner, name, awaited if inspect.iscoroutinefunction(original) else called)
 

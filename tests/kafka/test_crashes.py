@@ -47,7 +47,7 @@ def test_a_crash_at_each_step_leaves_the_ledger_exact(bed, start_worker):
 def _drain_with_a_kill(bed, start_worker, reader, before, size):
     """Start a worker that dies with the drain under way, and another that ends it."""
     worker = start_worker(*HASTY, program=PROGRAM, env={"CRASH": f"published:{max(1, size // 2 // rounds.MAX_WEIGHT)}"})
-    wait_until(lambda: not worker.running, "the crash", timeout=300)
+    wait_until(lambda: not worker.running, "the crash")
     assert before < len(reader.to_end()) < before + size
     start_worker(*HASTY)
     decisions = reader.until(lambda events: len(events) >= before + size, timeout=300)

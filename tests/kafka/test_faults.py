@@ -7,6 +7,18 @@ from tests.kafka.bed import node, outline, request
 from tests.support.waiting import wait_until
 
 
+def fail_on_decision(monkeypatch, field, value):
+    take = Engine.take
+
+    def faulty_take(engine):
+        output = take(engine)
+        if any(getattr(decision, field, None) == value for decision in output.decisions):
+            raise ZeroDivisionError
+        return output
+
+    monkeypatch.setattr(Engine, "take", faulty_take)
+
+
 @pytest.mark.parametrize("when", ["applied", "decided"])
 def test_the_event_is_found_rejected_and_passed(bed, local_worker, monkeypatch, when):
     apply, run, tainted = Engine.apply, Engine.run, []
@@ -43,15 +55,7 @@ def test_the_event_is_found_rejected_and_passed(bed, local_worker, monkeypatch, 
 
 
 def test_a_node_that_breaks_rounds_is_found_too(bed, local_worker, monkeypatch):
-    take = Engine.take
-
-    def faulty_take(engine):
-        output = take(engine)
-        if any(getattr(decision, "node", None) == "poison" for decision in output.decisions):
-            raise ZeroDivisionError
-        return output
-
-    monkeypatch.setattr(Engine, "take", faulty_take)
+    fail_on_decision(monkeypatch, "node", "poison")
     local_worker()
     bed.tasks(request("a"))
     bed.decisions(1)
@@ -62,16 +66,8 @@ def test_a_node_that_breaks_rounds_is_found_too(bed, local_worker, monkeypatch):
 
 
 def test_a_cell_whose_timer_raises_is_suspended_and_its_neighbour_goes_on(bed, local_worker, monkeypatch):
-    take = Engine.take
-
-    def faulty_take(engine):
-        output = take(engine)
-        if any(getattr(decision, "reason", None) == "deadline_exceeded" for decision in output.decisions):
-            raise ZeroDivisionError
-        return output
-
     with monkeypatch.context() as patch:
-        patch.setattr(Engine, "take", faulty_take)
+        fail_on_decision(patch, "reason", "deadline_exceeded")
         worker = local_worker().wait_ready()
         bed.nodes(node(cell="well"))
         bed.tasks(request("late", cell="sick", timeout="1s"))

@@ -2,6 +2,7 @@
 
 from confluent_kafka.admin import NewPartitions
 
+from placement_worker.kafka import group
 from placement_worker.kafka.layout import home_of
 from tests.kafka.bed import cells_by_home, node, outline, release, request
 from tests.support.topics import read_records
@@ -64,7 +65,8 @@ def test_a_record_too_large_to_forward_is_rejected_where_it_is(bed, local_worker
     assert (rejection["code"], rejection["task"], rejection["source"]["offset"]) == ("too_large", "huge", 0)
 
 
-def test_added_partitions_never_move_a_cell(bed, local_worker, caplog):
+def test_added_partitions_never_move_a_cell(bed, local_worker, caplog, monkeypatch):
+    monkeypatch.setattr(group, "_METADATA_AGE_MS", 300)
     worker = local_worker(partitions=2)
     cells = [f"cell-{n}" for n in range(8)]
     bed.nodes(*(node(cell=cell) for cell in cells))

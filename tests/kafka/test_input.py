@@ -66,8 +66,7 @@ def test_bad_records_are_rejected_and_their_neighbours_are_untouched(bed, local_
     [
         ([("traceparent", TRACEPARENT), ("tracestate", b"a=1, b=2"), ("other", None)], 2),
         ([("traceparent", TRACEPARENT), ("tracestate", b"\xff\r\n")], 1),
-        ([("traceparent", None), ("tracestate", b"a=1")], 0),
-        ([("traceparent", b"\xff" * 55)], 0),
+        ([("traceparent", None), ("traceparent", b"\xff" * 55), ("tracestate", b"a=1")], 0),
     ],
 )
 def test_a_valid_trace_continues_across_forwarding_and_a_restart(bed, local_worker, headers, continued):

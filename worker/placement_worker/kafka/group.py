@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.25
 _CHECK_SECONDS = 2.0
+_METADATA_AGE_MS = 10_000  # how soon added partitions are noticed
 _GIVE_UP_SECONDS = 20.0  # beyond the session timeout; then start again from the bootstrap servers
 
 
@@ -99,7 +100,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(500, session_ms // 4),
             request_timeout_ms=session_ms + 5000,  # joining waits for the other members
-            metadata_max_age_ms=10_000,  # to notice added partitions
+            metadata_max_age_ms=_METADATA_AGE_MS,
             consumer_timeout_ms=60_000,
         )
         try:
