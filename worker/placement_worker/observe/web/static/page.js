@@ -92,7 +92,7 @@ function recentRows(entries) {
   if (!entries.length) return el("li.dim", "None since this worker took the cell.");
   return entries.map(({ time, type, task, node, reason, message }) => {
     const kind = type.split(".")[1];
-    const note = el("span.dim", reason && `${reason.replaceAll("_", " ")} `, node && [reason ? "on " : "→ ", link("node", node)], message);
+    const note = el("span.dim", reason && `${reason.replaceAll("_", " ")}${message ? ":" : ""} `, node && [reason ? "on " : "→ ", link("node", node)], message);
     const row = el("li", el("time.dim", clock(time)), el(`span.${TONES[kind] ?? "dim"}`, kind), el("span.name", task && [link("task", task), " "], note));
     return Object.assign(row, { title: visible(message) });
   });
