@@ -4,16 +4,18 @@ A field here is a flag, a `PLACEMENT_*` variable and a key of the TOML file at o
 """
 
 import re
-import ssl
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from placement_worker.events.model import SECOND, Policy
 from placement_worker.events.times import parse_duration
 from placement_worker.kafka.errors import SetupError
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
 
 __all__ = ["Connection", "ConnectionWithPolicy", "Topics", "WorkerSettings"]
 
@@ -146,7 +148,9 @@ class Connection:
             "sasl_plain_password": _secret(self.sasl_password, self.sasl_password_file),
         }
 
-    def _tls_context(self) -> ssl.SSLContext:
+    def _tls_context(self) -> "SSLContext":
+        import ssl  # slow to load, and every command imports this module
+
         try:
             context = ssl.create_default_context(cafile=self.tls_ca_file)
         except OSError as error:
