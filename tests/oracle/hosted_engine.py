@@ -5,11 +5,13 @@ import random
 import msgspec
 
 from placement_worker.engine import Engine, Restorer
+from placement_worker.engine.view import cell_names, view_of
 from placement_worker.events.decode import decode
 from placement_worker.events.model import Policy
 from placement_worker.events.rejection import Rejection
 
 MOST_SLICES = 10_000
+MOST_IDLE_RESTARTS = 2
 
 
 def compact(changelog):
@@ -28,6 +30,7 @@ class HostedEngine:
         self.restart_chance = restart_chance
         self.compacted = compacted
         self.random = random.Random(0)
+        self.idle_restarts = 0
         self.changelog = []
         self.decisions = []
 
@@ -36,7 +39,7 @@ class HostedEngine:
         return self.engine.wake_at
 
     def apply(self, raw, now):
-        code = None
+        code, self.idle_restarts = None, 0
         try:
             self.engine.apply(decode(raw), now, None)
         except Rejection as rejection:
@@ -49,6 +52,7 @@ class HostedEngine:
         return code
 
     def settle(self, now):
+        self.idle_restarts = 0
         for _ in range(MOST_SLICES):
             if self.engine.busy:
                 self.engine.resume(now, self.budget)
@@ -63,7 +67,11 @@ class HostedEngine:
         output = self.engine.take()
         self.decisions += msgspec.json.decode(msgspec.json.encode(output.decisions))
         self.changelog += output.changes
-        if self.random.random() < restart_chance:
+        # A restored engine starts a further round, so restarts after steps that decide nothing must run out.
+        if output.decisions:
+            self.idle_restarts = 0
+        if self.idle_restarts < MOST_IDLE_RESTARTS and self.random.random() < restart_chance:
+            self.idle_restarts += 1
             self.restart()
 
     def restart(self):
@@ -79,3 +87,14 @@ class HostedEngine:
     def take(self):
         decisions, self.decisions = self.decisions, []
         return decisions
+
+
+class WatchedEngine(HostedEngine):
+    """An operator asks why tasks wait after every event and every round."""
+
+    def commit(self, restart_chance):
+        super().commit(restart_chance)
+        for name in cell_names(self.engine):
+            if view := view_of(self.engine, name):
+                view.ranked_nodes()
+                view.waiting_groups(most_seen=4)

@@ -1,16 +1,32 @@
 """What is asked of the engine on any history. Each property raises AssertionError where it doesn't hold."""
 
 import json
+import time
+from contextlib import ExitStack
 from itertools import zip_longest
+from unittest.mock import patch
 
 from tests.oracle.histories import random_history
-from tests.oracle.hosted_engine import HostedEngine
+from tests.oracle.hosted_engine import HostedEngine, WatchedEngine
 from tests.oracle.invariants import audit
 from tests.oracle.playback import play
 from tests.oracle.reference import Oracle
 from tests.oracle.shrinking import shrink
 
+SHRINKING_SECONDS = 60
 EVERY_STRATEGY = ("fair", "binpack", "defrag", "defrag")
+# Bounds that only large cells reach, made small enough for any history to reach them.
+TINY_BOUNDS = {
+    "cluster.attributes._MAX_TABLES": 1,
+    "cluster.cluster._MAX_ATTRIBUTE_COLUMNS": 2,
+    "cluster.cluster._MAX_CACHED_CELLS": 6000,
+    "cluster.cluster._MAX_JOURNAL": 10,
+    "cluster.cluster.BLOCK_BITS": 2,
+    "rules.ranking.BLOCK_BITS": 2,
+    "engine.engine._EVICTIONS_AT_ONCE": 1,
+    "engine.lines._MAX_NEED_COLUMNS": 1,
+    "rules.tree_ranking._MAX_UPDATES": 2,
+}
 
 
 def as_the_oracle_says_it(decision):
@@ -43,6 +59,18 @@ def ignores_budgets(history):
         assert_same(expected, play(HostedEngine(budget=budget), history))
 
 
+def ignores_cache_bounds(history):
+    expected = play(HostedEngine(), history)
+    with ExitStack() as stack:
+        for name, bound in TINY_BOUNDS.items():
+            stack.enter_context(patch(f"placement_worker.{name}", bound))
+        assert_same(expected, play(HostedEngine(budget=1, restart_chance=0.02), history))
+
+
+def ignores_readers(history):
+    assert_same(play(HostedEngine(), history), play(WatchedEngine(), history))
+
+
 def survives_restarts(history):
     expected = play(HostedEngine(), history)
     assert_same(expected, play(HostedEngine(restart_chance=1, compacted=True), history))
@@ -51,7 +79,15 @@ def survives_restarts(history):
 
 
 PROPERTIES = {
-    each.__name__: each for each in (equals_the_oracle, keeps_the_invariants, ignores_budgets, survives_restarts)
+    each.__name__: each
+    for each in (
+        equals_the_oracle,
+        keeps_the_invariants,
+        ignores_budgets,
+        ignores_cache_bounds,
+        ignores_readers,
+        survives_restarts,
+    )
 }
 
 
@@ -70,6 +106,11 @@ def counterexample(name, seed):
     if not (fault := fault_of(check, history)):
         return None
     kind = fault.partition(":")[0]
-    history = shrink(history, lambda shorter: (fault_of(check, shorter) or "").startswith(kind))
+    give_up_at = time.monotonic() + SHRINKING_SECONDS
+
+    def still_fails(shorter):
+        return time.monotonic() < give_up_at and (fault_of(check, shorter) or "").startswith(kind)
+
+    history = shrink(history, still_fails)
     lines = [f"{name} fails on seed {seed}:", *map(json.dumps, history), fault_of(check, history)]
     return "\n".join(lines)

@@ -21,7 +21,7 @@ def main():
                 failures += 1
             if failures == options.failures:
                 return 1
-        if count % 500 == 0 or count == options.seeds:
+        if count % 100 == 0 or count == options.seeds:
             print(f"{count} histories, {failures} failures", flush=True)
     return 1 if failures else 0
 

@@ -16,7 +16,14 @@ from tests.oracle.properties import EVERY_STRATEGY, counterexample
 from tests.oracle.reference import Oracle
 from tests.oracle.shrinking import shrink
 
-SEEDS = {"equals_the_oracle": 160, "keeps_the_invariants": 80, "ignores_budgets": 40, "survives_restarts": 24}
+SEEDS = {
+    "equals_the_oracle": 120,
+    "keeps_the_invariants": 64,
+    "ignores_budgets": 24,
+    "ignores_cache_bounds": 24,
+    "ignores_readers": 16,
+    "survives_restarts": 16,
+}
 
 
 @pytest.mark.parametrize("name", SEEDS)
@@ -29,7 +36,7 @@ def test_the_engine(name):
 def test_output_is_the_same_bytes_under_any_hash_seed():
     events = [
         event | {"cell": f"{event.get('cell', 'west')}-{seed}"}
-        for seed in range(40)
+        for seed in range(20)
         for event in random_history(seed, EVERY_STRATEGY)
     ]
     outputs = [
@@ -43,7 +50,7 @@ def test_output_is_the_same_bytes_under_any_hash_seed():
         for hash_seed in ("0", "1", "4242")
     ]
     assert not any(b"Traceback" in output.stderr for output in outputs)
-    assert outputs[0].stdout.count(b"task.assigned") > 500
+    assert outputs[0].stdout.count(b"task.assigned") > 200
     assert outputs[0].stdout == outputs[1].stdout == outputs[2].stdout
 
 

@@ -1,0 +1,17 @@
+"""The oracle is itself held to the written cases."""
+
+import pytest
+
+from tests.conformance.cases import CASES, matches
+from tests.oracle.playback import START, play
+from tests.oracle.reference import Oracle
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_the_oracle_decides_as_the_case_expects(case):
+    log = play(Oracle(), case["events"])
+    decisions = [what | {"at": (now - START) / 1e6} for now, kind, what in log if kind == "decision"]
+    for entry in case["expect"]:
+        if entry.get("type", "event.rejected") != "event.rejected":
+            pattern = {key: value for key, value in entry.items() if key not in ("count", "message")}
+            assert sum(matches(pattern, decision) for decision in decisions) == entry.get("count", 1), entry
