@@ -5,6 +5,7 @@ import gc
 import pytest
 
 from placement_worker.engine import Hold, stopping
+from placement_worker.engine.view import view_of
 from placement_worker.events import limits
 from tests.engine.rig import Rig, brief, node, release, request
 
@@ -149,3 +150,10 @@ def test_while_input_is_behind_no_task_fails_on_its_rounds_and_nothing_is_forgot
     assert brief(rig.feed(release("b"))) == [("failed", "b")]
     rig.engine.hold = Hold.NONE
     assert [(each["task"], each["reason"]) for each in rig.settle()] == [("a", "max_rounds_exceeded")]
+
+
+def test_equal_tasks_are_one_group_however_many_hold_reservations(rig):
+    rig.feed(*(node(f"n{i}") for i in range(500)), *(request(f"t{i}", resources={"cpu": 3}) for i in range(560)))
+    rig.wait(11)
+    groups = view_of(rig.engine, "default").waiting_groups()
+    assert [(group.reason, group.tasks) for group in groups] == [("short of cpu", 60)]

@@ -7,7 +7,6 @@ from placement_worker.cluster.task import Task
 from placement_worker.engine.cell import Cell
 from placement_worker.engine.records import (
     FORMAT_VERSION,
-    NO_METADATA,
     CellRecord,
     FailuresRecord,
     MixRecord,
@@ -17,14 +16,11 @@ from placement_worker.engine.records import (
     StoredAdoption,
     StoredExtras,
     StoredNode,
-    StoredPlaced,
-    StoredWaiting,
-    TaskRecord,
     encode,
     stored_spec,
 )
 from placement_worker.engine.state import CellState
-from placement_worker.events.model import TaskAdopt, TaskRequest
+from placement_worker.events.model import Amounts, Spec, TaskAdopt, TaskRequest
 
 Change = tuple[bytes, bytes | None]
 
@@ -88,43 +84,49 @@ def _node_record(state: CellState, node_id: str) -> NodeRecord | None:
 
 def _write_tasks(state: CellState, changes: list[Change]) -> None:
     name, placed_tasks, waiting_tasks, endings = state.name, state.cluster.placed, state.waiting, state.ended.by_task
-    node_at = state.cluster.node_at
+    node_at, common = state.cluster.node_at, _Common().fields
     for task_id in state.changed.tasks:
-        record = TaskRecord(FORMAT_VERSION)
-        found = False
+        placed = waiting = None
         if (task := placed_tasks.get(task_id)) is not None:
-            found = True
-            record.placed = StoredPlaced(
-                *_common(task), node_at(task.row).id, task.order, task.gpus, task.ports, task.pooled
-            )
+            placed = (*common(task), node_at(task.row).id, task.order, task.gpus, task.ports, task.pooled)
         if (task := waiting_tasks.get(task_id)) is not None:
-            found = True
-            record.waiting = StoredWaiting(
-                *_common(task), task.arrival, task.deadline, task.terms, task.first_try, task.announced, task.reserved
-            )
-        if task_id in endings:
-            found = True
-            record.ended = tuple([(ending.attempt, ending.time, ending.serial) for ending in endings[task_id]])
-        changes.append((encode(("task", name, task_id)), encode(record) if found else None))
+            progress = task.arrival, task.deadline, task.terms, task.first_try, task.announced, task.reserved
+            waiting = (*common(task), *progress)
+        ended = [(each.attempt, each.time, each.serial) for each in endings[task_id]] if task_id in endings else ()
+        # Tuples are quicker to make than a `TaskRecord`, and are written the same.
+        value = encode((FORMAT_VERSION, placed, waiting, ended)) if placed or waiting or ended else None
+        changes.append((encode(("task", name, task_id)), value))
 
 
-def _common(task: Task) -> tuple[int, str | None, Raw, Raw, Raw, StoredExtras | None, str | None, int]:
-    request = task.request
-    return (
-        request.attempt,
-        request.job,
-        Raw(encode(request.resources)),
-        stored_spec(request.spec),
-        NO_METADATA if request.metadata is None else request.metadata,
-        _extras(request),
-        task.trace,
-        task.arrived_at,
-    )
+class _Common:
+    """The fields of a `StoredTask`. Tasks come in runs with the same needs and rules, which are encoded once."""
+
+    def __init__(self) -> None:
+        self._needs: Amounts | None = None
+        self._spec: Spec | None = None
+        self._stored_needs = self._stored_spec = Raw()
+
+    def fields(self, task: Task) -> tuple[object, ...]:
+        request = task.request
+        if request.resources is not self._needs:
+            self._needs, self._stored_needs = request.resources, Raw(encode(request.resources))
+        if request.spec is not self._spec:
+            self._spec, self._stored_spec = request.spec, stored_spec(request.spec)
+        plain = not (request.gang or request.preferred_node or request.replaces) and request.deadline is None
+        return (
+            request.attempt,
+            request.job,
+            self._stored_needs,
+            self._stored_spec,
+            request.metadata,
+            None if plain and type(request) is TaskRequest else _extras(request),
+            task.trace,
+            task.arrived_at,
+        )
 
 
-def _extras(request: TaskRequest) -> StoredExtras | None:
+def _extras(request: TaskRequest) -> StoredExtras:
     adoption = None
     if type(request) is TaskAdopt:
         adoption = StoredAdoption(request.node, request.gpus, request.ports, request.unpooled)
-    extras = (request.gang, request.preferred_node, request.replaces, request.deadline, adoption)
-    return None if extras == (None, None, None, None, None) else StoredExtras(*extras)
+    return StoredExtras(request.gang, request.preferred_node, request.replaces, request.deadline, adoption)

@@ -152,23 +152,20 @@ class CellView:
                 yield len(roster.waiting), roster.first
         for adoptions in islice(state.adoptions.values(), most):
             yield len(adoptions), next(iter(adoptions.values()))
-        for line in islice(filter(None, state.sleepers.table.lines), most):
-            if line.probe is not None:
-                yield len(line.keys), state.by_key[line.keys[0]]
-        if not state.sleepers.line_of:  # as after a restore, which puts no task in a line
-            yield from self._alike_without_lines(most)
-
-    def _alike_without_lines(self, most: int) -> Iterator[tuple[int, Task]]:
+        # A task that holds a reservation has a line of its own, and after a restore no task has one yet.
+        lines = [line for line in islice(filter(None, state.sleepers.table.lines), most) if line.probe is not None]
+        sets = [(len(line.keys), state.by_key[line.keys[0]]) for line in lines]
+        if not state.sleepers.line_of:
+            tasks = islice(state.waiting.values(), most)
+            sets = [(1, task) for task in tasks if task.request.gang is None and type(task.request) is TaskRequest]
         sizes: Counter[object] = Counter()
         firsts: dict[object, Task] = {}
-        for task in islice(self.state.waiting.values(), most):
-            request = task.request
-            if request.gang is None and type(request) is TaskRequest:
-                spec = request.spec
-                kind = (request.resources, spec, request.job if spec.distinct else None, request.preferred_node)
-                sizes[kind] += 1
-                firsts.setdefault(kind, task)
-        return ((sizes[kind], task) for kind, task in firsts.items())
+        for size, task in sets:
+            request, spec = task.request, task.request.spec
+            kind = (request.resources, spec, request.job if spec.distinct else None, request.preferred_node)
+            sizes[kind] += size
+            firsts.setdefault(kind, task)
+        yield from ((sizes[kind], task) for kind, task in firsts.items())
 
     def _why(self, task: Task, now: int | None) -> tuple[Explanation, str]:
         context = self.state.context

@@ -173,7 +173,7 @@ class Reserved:
         self._beside_holder = beside_holder
 
     def passes(self, rows: Rows) -> Any:
-        binds = self._binds[rows]
+        binds: Any = self._binds[rows]
         return np.True_ if binds is np.False_ else ~binds | passing(self._beside_holder, rows)
 
     def refusal(self, rows: Column) -> str:
