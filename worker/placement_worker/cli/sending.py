@@ -13,7 +13,6 @@ from placement_worker.events.decisions import EventRejected, TaskFailed
 from placement_worker.kafka.settings import Connection
 
 if TYPE_CHECKING:
-
     from placement_worker.client import Answer
 
 _NAMED = 5

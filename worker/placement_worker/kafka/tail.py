@@ -33,6 +33,10 @@ async def patiently(brokers: Brokers, call: Callable[[], Awaitable[T]]) -> T:
         except UnavailableError:
             await asyncio.sleep(_RETRY_SECONDS)
             await brokers.refresh()
+        finally:
+            # aiokafka loses a cancellation that comes at the same moment as an answer.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError
 
 
 async def tail(brokers: Brokers, source: Partition, offset: int, until: int | None = None) -> AsyncIterator[Stretch]:
