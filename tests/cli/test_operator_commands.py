@@ -24,7 +24,7 @@ def command(installation, cell):
         name, *words = line.split()
         result = CliRunner().invoke(app, [name, *flags, *words, *map(str, more)], input=stdin, catch_exceptions=False)
         assert result.exit_code == status, result.output
-        return result.output
+        return result.stdout + result.stderr
 
     return run
 

@@ -56,15 +56,12 @@ def talk(conversation: Coroutine[Any, Any, T]) -> T:
 
     from placement_worker.client import DecisionsLostError
     from placement_worker.engine import StateError
-    from placement_worker.kafka.errors import OutOfRangeError
 
     logging.getLogger("aiokafka").addHandler(logging.NullHandler())  # our own message says the same, once
     try:
         return asyncio.run(conversation)
     except (SetupError, UnavailableError, StateError, DecisionsLostError) as error:
         fail(printable(str(error)))
-    except OutOfRangeError as error:
-        fail(f"topic {error} was truncated while it was being read; try again")
     except KeyboardInterrupt:
         raise typer.Exit(_INTERRUPTED) from None
 

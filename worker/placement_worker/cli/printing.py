@@ -70,7 +70,7 @@ def amount(resource: str, value: float) -> str:
 
 
 def used(resource: str, use: "Use | None") -> str | None:
-    return use and f"{amount(resource, use.used)}/{amount(resource, use.capacity)}"
+    return None if use is None else f"{amount(resource, use.used)}/{amount(resource, use.capacity)}"
 
 
 def attempt_name(task: str, attempt: int) -> str:

@@ -166,6 +166,6 @@ class Tracker:
             if tickets := [ticket for ticket in tickets if ticket.in_the_dark]:
                 try:
                     await look_back(self._connection, self._decisions, tickets)
-                except (UnavailableError, OutOfRangeError):
+                except UnavailableError:
                     self._unanswered += tickets
                     self._to_look_back.set()

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from placement_worker.kafka.batches import Batch, Record
 from placement_worker.kafka.brokers import FETCH_WAIT_MS, Brokers, Partition
-from placement_worker.kafka.errors import UnavailableError
+from placement_worker.kafka.errors import OutOfRangeError, UnavailableError
 
 T = TypeVar("T")
 _RETRY_SECONDS = 0.25
@@ -30,13 +30,11 @@ async def patiently(brokers: Brokers, call: Callable[[], Awaitable[T]]) -> T:
     while True:
         try:
             return await call()
+        except OutOfRangeError:  # asking again won't bring the records back
+            raise
         except UnavailableError:
             await asyncio.sleep(_RETRY_SECONDS)
             await brokers.refresh()
-        finally:
-            # aiokafka loses a cancellation that comes at the same moment as an answer.
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise asyncio.CancelledError
 
 
 async def tail(brokers: Brokers, source: Partition, offset: int, until: int | None = None) -> AsyncIterator[Stretch]:
