@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import subprocess
 import sys
 import tempfile
@@ -87,6 +88,7 @@ def on_embedded_engine() -> None:
 
 def main() -> None:
     interrupt_on_signals()
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs errors that it retries while topics are new
     try:
         with tempfile.TemporaryDirectory(prefix="placement-demo-") as folder:
             on_kafka(Path(folder))

@@ -3,6 +3,7 @@
 import asyncio
 import struct
 import threading
+from collections import deque
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -40,7 +41,8 @@ class CommitProxy:
             broker.properties["advertised.listeners"] = advertised.replace(behind, f"127.0.0.1:{port}")
             self._routes[port] = int(behind.rpartition(":")[2])
         self.address = ",".join(f"127.0.0.1:{port}" for port in self._routes)
-        self._trap = None
+        self._traps = deque()
+        self._relays = set()  # asyncio would collect one whose connections have closed
         self._listening = Future()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._serve()), daemon=True)
 
@@ -55,7 +57,7 @@ class CommitProxy:
 
     def spoil_next_commit(self, how, delay=0):
         """Return a future that says whether it worked: a broker may die, or refuse the commit, first."""
-        self._trap = trap = Trap(how, delay)
+        self._traps.append(trap := Trap(how, delay))
         return trap.sprung
 
     async def _serve(self):
@@ -70,6 +72,8 @@ class CommitProxy:
             server.close()
 
     async def _relay(self, port, from_client, to_client):
+        self._relays.add(relay := asyncio.current_task())
+        relay.add_done_callback(self._relays.discard)
         try:
             from_broker, to_broker = await asyncio.open_connection("127.0.0.1", port)
         except OSError:
@@ -80,8 +84,8 @@ class CommitProxy:
         async def requests():
             while True:
                 frame = await _read_frame(from_client)
-                if self._trap and _is_commit(frame):
-                    trap, self._trap = self._trap, None
+                if self._traps and _is_commit(frame):
+                    trap = self._traps.popleft()
                     doomed[frame[8:12]] = trap
                     if trap.how == "late":
                         to_client.close()

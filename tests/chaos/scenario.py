@@ -22,16 +22,20 @@ from tests.support.waiting import wait_until
 from tests.support.workers import QUICK_FAILOVER, Worker
 
 PREFIX = "chaos"
-PARTITIONS = 6
+PARTITIONS = 4
 CELLS = [f"cell-{n}" for n in range(8)]
 TICK_SECONDS = 0.08
 STEPS_PER_TICK = 8
+BURST = 2  # faults in a row, so that some strike a recovery; then every cell must decide something again
 
+# Each lane is a thread that goes through its faults in random order.
 FULL = [
-    {"kill_worker": 7, "freeze_worker": 5, "rolling_restart": 1},
-    {"kill_worker": 6, "freeze_worker": 6, "rolling_restart": 1},
-    {"cut_commit_reply": 12, "mute_commit_reply": 4, "deliver_commit_late": 6},
-    {"kill_broker": 3},
+    {"kill_worker": 5, "freeze_worker": 4, "rolling_restart": 1},
+    {"kill_worker": 5, "freeze_worker": 4, "rolling_restart": 1},
+    {"cut_commit_reply": 6, "mute_commit_reply": 1, "deliver_commit_late": 3},
+    {"cut_commit_reply": 6, "mute_commit_reply": 1, "deliver_commit_late": 3},
+    {"cut_commit_reply": 6, "deliver_commit_late": 2},
+    {"kill_broker": 2},
 ]
 SHORT = [
     {"kill_worker": 1, "freeze_worker": 1},
@@ -82,6 +86,7 @@ class Scenario:
             address = stack.enter_context(self._cluster).address
             create_topic(address, f"{PREFIX}.state", PARTITIONS, config=STATE_TOPIC)
             workers = [stack.enter_context(self._start_worker(proxy.address, n)) for n in (1, 2, 3)]
+            workers[0].wait_until_serving(PATIENCE)
             self._auditor = stack.enter_context(Auditor(address, PREFIX))
             self._sender = Sender(address)
             self._log("three brokers and three workers are up")
@@ -130,8 +135,9 @@ class Scenario:
         chance = random.Random(f"{self._seed}/lane {number}")
         kinds = list(Counter(self._lanes[number]).elements())
         chance.shuffle(kinds)
-        for kind in kinds:
-            self._wait_for_every_cell()
+        for index, kind in enumerate(kinds):
+            if index % BURST == 0:
+                self._wait_for_every_cell()
             if self._abandoned.is_set():
                 return
             getattr(faults, kind)(chance)
@@ -139,7 +145,6 @@ class Scenario:
             self._log(f"fault {len(self._faults_done)}: {kind}, {self._decided.total()} decisions so far")
 
     def _wait_for_every_cell(self):
-        """Faults must strike work in progress, and no cell may stay stuck after one."""
         before = self._decided.copy()
 
         def stuck():
