@@ -88,6 +88,7 @@ def test_one_bad_event_keeps_the_file_from_being_sent(command):
     ("line", "status", "words"),
     [
         ("submit", 2, "give either files"),
+        ("submit -", 2, "holds no events"),
         ("submit missing.jsonl", 2, "No such file"),
         ("submit --constraint disk", 2, "expected a test"),
         ("submit --memory 512m", 1, "thousandths of a byte"),

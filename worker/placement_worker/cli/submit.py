@@ -68,6 +68,8 @@ def submit(
         fail("give either files of events, or flags such as --cpu 2 that make a request")
     with reporting_file_errors():
         events, ids = (_read(files), []) if files else _make(request | more, count)
+        if not events:
+            fail("the input holds no events")
         if cell is not None:
             events = [event._replace(raw=_in_cell(event.raw, cell)) for event in events]
         check(events if files else events[-1:], as_json)  # those made from flags differ only in their ids

@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec import structs
 
-from placement_worker.cluster.node import FIELDS, Node
+from placement_worker.cluster.node import FIELDS, Node, gpu_need
 from placement_worker.cluster.task import NEVER, Task
 from placement_worker.engine.state import CellState
 from placement_worker.events.encode import to_wire
 from placement_worker.events.limits import MAX_DURATION
-from placement_worker.events.model import NodeUpdate, Policy, PolicyUpdate, Progress, Spec, TaskAdopt, TaskRequest
+from placement_worker.events.model import UNIT, NodeUpdate, Policy, PolicyUpdate, Progress, Spec, TaskAdopt, TaskRequest
 from placement_worker.events.times import format_time
 
 EXPORT_VERSION = 1
@@ -72,12 +72,13 @@ def _node_updates(cell: str, node: Node) -> Iterator[NodeUpdate]:
 def _adoption(task: Task, node: Node) -> TaskAdopt:
     request = task.request
     spec = Spec(**{name: getattr(request.spec, name) for name in _ADOPTED_SPEC})
+    has_all_gpus = len(task.gpus) * UNIT >= gpu_need(request)  # one adopted on too small a node has fewer
     return TaskAdopt(
         *(request.cell, None, request.task, request.attempt, request.job, request.resources, spec),
         metadata=request.metadata,
         gang=request.gang,
         node=node.id,
-        gpus=task.gpus or None,
+        gpus=task.gpus if task.gpus and has_all_gpus else None,
         ports=task.ports,
         unpooled=tuple(name for name in node.pooled(request) if name not in task.pooled),
     )
@@ -89,13 +90,14 @@ def _waiting_request(state: CellState, task: Task, now: int) -> TaskRequest:
         for name in ("max_rounds", "reserve_after"):
             if getattr(spec, name) is None and getattr(task.terms, name) != getattr(state.terms, name):
                 spec = structs.replace(spec, **{name: getattr(task.terms, name)})
-    left = task.deadline - now
+    left, interval = task.deadline - now, task.terms.retry_interval
     endless = task.deadline >= NEVER or (left > MAX_DURATION and task.deadline == request.deadline)
     progress = Progress(
         waited=_duration(now - task.arrived_at),
         tried_for=None if task.first_try is None else _duration(now - task.first_try),
         time_left=None if endless else _duration(left),
         reserved=task.reserved,
+        retry_interval=None if interval == state.terms.retry_interval else interval,
     )
     return structs.replace(request, at=None, runtime=None, spec=spec, progress=progress)
 

@@ -59,6 +59,8 @@ def _carry_on(task: Task, progress: Progress, now: int) -> None:
     task.deadline = NEVER if progress.time_left is None else now + progress.time_left
     if own_deadline is not None:
         task.deadline = min(task.deadline, own_deadline)
+    if progress.retry_interval is not None:
+        task.terms = structs.replace(task.terms, retry_interval=progress.retry_interval)
     if progress.tried_for is not None:
         task.first_try = now - progress.tried_for
 

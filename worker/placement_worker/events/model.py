@@ -76,6 +76,7 @@ class Progress(Struct, frozen=True, gc=False):
     tried_for: int | None = None  # since its first round
     time_left: int | None = None  # None: no limit but its own `deadline`
     reserved: str | None = None
+    retry_interval: int | None = None  # if the policy's has changed since it arrived
 
 
 class Spec(Struct, frozen=True, cache_hash=True, omit_defaults=True):

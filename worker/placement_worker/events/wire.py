@@ -130,6 +130,7 @@ class Progress(Object, kw_only=True):
     tried_for: Annotated[Duration | None, _doc("Since its first round, if it has had one")] = None
     time_left: Annotated[Duration | None, _doc("Stands in for every timeout. Left out, there is none")] = None
     reserved: Annotated[Name | None, _doc("The node that it had reserved")] = None
+    retry_interval: Annotated[RetryInterval | None, _doc("The policy's when it arrived, if that has changed")] = None
 
 
 class Role(Object, kw_only=True):
