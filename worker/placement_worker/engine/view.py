@@ -86,12 +86,6 @@ class CellView:
     def ranked_nodes(self) -> list[str]:
         return [self._cluster.node_at(row).id for row in self._ranked_rows().tolist()]
 
-    def node_usages(self) -> Iterator[tuple[Node, float]]:
-        """Every node in id order, with its usage: much quicker than `nodes`, but these are not copies."""
-        rows = self._cluster.whole().rows
-        usages = (self._cluster.vacancy[rows] / -USAGE_SCALE + 0.0).tolist()
-        return zip(map(self._cluster.node_at, rows.tolist()), usages, strict=True)
-
     def task(self, task_id: str) -> list[TaskInfo]:
         """Its live attempts: a placed one, a waiting one, or both in that order."""
         live = (self._cluster.placed.get(task_id), self.state.waiting.get(task_id))

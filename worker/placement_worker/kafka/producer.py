@@ -45,10 +45,6 @@ class Transaction:
         self._timestamp = int(time.time() * 1000)  # not the engine's time: brokers refuse one far ahead
         self.batches: dict[Partition, list[Any]] = {}
 
-    @property
-    def size(self) -> int:
-        return sum(batch.size() for batches in self.batches.values() for batch in batches)
-
     def add(self, target: Partition, records: Iterable[Outgoing]) -> None:
         batches = self.batches.get(target)
         append = batches[-1].append if batches else None

@@ -100,7 +100,6 @@ class Rounds:
         transaction.add(self._state, [progress_record(positions)])
         while self._intake.outgoing:
             transaction.add(*self._intake.outgoing.popitem())
-        report.output_bytes = transaction.size
         return Sealed(transaction, positions, report)
 
     async def _apply(self, now: int, report: RoundReport) -> None:

@@ -25,7 +25,6 @@ class RoundReport:
     forwarded: int = 0
     rejections: list[EventRejected] = field(default_factory=list)
     input_bytes: int = 0
-    output_bytes: int = 0
     waiting: int = 0
     lag: int = 0  # offsets of input still to read
     output: Output = field(init=False)
