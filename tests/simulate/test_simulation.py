@@ -95,3 +95,8 @@ def test_work_that_spans_many_chunks_comes_out_whole_and_in_order():
     output = list(simulate([node(cpu=5000), *tasks, node(at=1, state="down")]))
     assert [event.seq for event in output] == list(range(1, 10_001))
     assert {line.rpartition(" ")[0] for line in story(output)} == {"0 assigned", "1 evicted"}
+
+
+def test_a_deadline_at_the_end_of_the_calendar_is_reached():
+    *_, failed = simulate([task("t", deadline="9999-12-31T23:59:59Z")])
+    assert (failed.reason, failed.time) == ("deadline_exceeded", "9999-12-31T23:59:59.000000Z")

@@ -79,7 +79,9 @@ def parse_time(text: object) -> int:
 
 
 def format_time(micros: int) -> str:
-    """RFC 3339 in UTC. The width is fixed, so times sort as text."""
+    """RFC 3339 in UTC. The width is fixed, so times sort as text. It stops at the end of the year 9999."""
+    if micros > _LATEST:
+        micros = _LATEST
     return f"{_format_second(micros // SECOND)}.{micros % SECOND:06}Z"
 
 
