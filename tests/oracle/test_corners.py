@@ -103,3 +103,11 @@ def test_members_that_reach_different_limits_together_each_get_their_own_reason(
     history = [request("a", gang=gang, max_rounds=3), request("b", gang=gang, timeout=2), request("c", gang=gang)]
     failed = [what for _, _, what in play(subject(), history) if what["type"] == "task.failed"]
     assert [each["reason"] for each in failed] == ["max_rounds_exceeded", "deadline_exceeded", "gang_failed"]
+
+
+def test_a_replaced_gang_gets_other_ports_than_those_that_it_leaves(subject):
+    member = {"job": "j", "gang": {"name": "g", "size": 2}, "ports": 1}
+    history = [node("n1", ports=["100-103"]), request("a", **member), request("b", **member)]
+    history += [request("a", attempt=1, at=1, **member), request("b", attempt=1, **member)]
+    ports = [what["ports"] for _, _, what in play(subject(), history) if what["type"] == "task.assigned"]
+    assert list(map(list, ports)) == [[100], [101], [102], [103]]

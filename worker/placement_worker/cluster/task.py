@@ -52,6 +52,10 @@ class Task(Struct, eq=False, gc=False):
         return TaskRef(self.request.task, self.request.attempt)
 
     @property
+    def held_ports(self) -> tuple[int, ...]:
+        return self.request.spec.static_ports + self.ports
+
+    @property
     def arrival(self) -> int:
         return self.key & ARRIVAL_MASK
 

@@ -1,6 +1,6 @@
 """Whose turn is to come, in this round and the next. Tasks are known here by their queue keys."""
 
-from bisect import insort
+from bisect import bisect_left
 from operator import neg
 
 BEFORE_ALL = -(2**120)
@@ -26,7 +26,9 @@ class Agenda:
 
     def wake(self, key: int) -> None:
         if key > self.cursor:
-            insort(self.this_round, key, key=neg)
+            index = bisect_left(self.this_round, -key, key=neg)
+            if index == len(self.this_round) or self.this_round[index] != key:
+                self.this_round.insert(index, key)
         else:
             self.next_round.append(key)
 

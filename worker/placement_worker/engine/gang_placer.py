@@ -1,6 +1,6 @@
 """Places all the waiting members of a gang, or none."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
@@ -67,6 +67,16 @@ class GangPlacer:
             if (fixed := self._fixed_domain(members[0], domains)) != MISSING:
                 roomy &= np.arange(domains.count) == fixed
         return roomy
+
+    def without_places(self, members: Sequence[Task]) -> Sequence[Task]:
+        """The largest set of alike members, if even those alone can't be placed. Else none."""
+        kinds: dict[Hashable, list[Task]] = {}
+        for task in members:
+            kinds.setdefault((task.request.resources, task.request.spec), []).append(task)
+        alike, cluster = max(kinds.values(), key=len), self._cluster
+        may_preempt = cluster.spare.any_below(alike[0].request.spec.priority)
+        roomy = self.roomy(alike, self.domains(alike[0]) or cluster.whole(), cluster.free, may_preempt)
+        return () if roomy.any() else alike
 
     def _fixed_domain(self, member: Task, domains: Domains) -> int:
         roster = self._state.gangs.of(member.request)

@@ -45,13 +45,14 @@ class LineTable:
         self.head: Column = np.zeros(8, np.int64)
         self.tail: Column = np.zeros(8, np.int64)
         self.rules: Column = np.zeros(8, np.int64)  # equal for lines that differ only in their needs
+        self.at_once: Column = np.zeros(8, np.int64)  # how many times its needs must fit: a gang's members
         self.needs: dict[str, Column] = {}
         self.counts = dict.fromkeys((ROOM, NODES, RESERVATION), 0)
         self._users: dict[str, int] = {}
         self._unused: list[int] = []
         self._least: dict[str, int] | None = None
 
-    def add(self, line: Line, needs: Amounts, rules: Hashable) -> None:
+    def add(self, line: Line, needs: Amounts, rules: Hashable, at_once: int) -> None:
         if not self._unused:
             self._unused.append(len(self.lines))
             self.lines.append(None)
@@ -59,7 +60,7 @@ class LineTable:
                 self._grow(2 * len(self.rank))
         slot = line.slot = self._unused.pop()
         self.lines[slot] = line
-        self.rules[slot] = hash(rules)
+        self.rules[slot], self.at_once[slot] = hash(rules), at_once
         for name, amount in needs:
             if name not in self.needs and len(self.needs) < _MAX_NEED_COLUMNS:
                 self.needs[name] = np.zeros(len(self.rank), np.int64)
@@ -103,4 +104,5 @@ class LineTable:
     def _grow(self, length: int) -> None:
         columns = (self.helped_by, self.rank, self.head, self.tail, self.rules)
         self.helped_by, self.rank, self.head, self.tail, self.rules = (grown(column, length) for column in columns)
+        self.at_once = grown(self.at_once, length)
         self.needs = {name: grown(column, length) for name, column in self.needs.items()}

@@ -78,7 +78,5 @@ class Placer:
 
     def _ports_being_left(self, node: Node) -> Container[int]:
         stopping = self._state.stopping.ports(node.id)
-        lifted = [task for task, _, _ in self._trial.lifted if task.row == node.row]
-        if not lifted:
-            return stopping
-        return {*stopping, *(port for task in lifted for port in (*task.ports, *task.request.spec.static_ports))}
+        lifted = self._trial.ports_lifted.get(node.row)
+        return {*stopping, *lifted} if lifted else stopping

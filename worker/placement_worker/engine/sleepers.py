@@ -14,7 +14,8 @@ from placement_worker.events.model import GPU, Amounts, TaskRequest
 from placement_worker.rules.shape import counts_own_job
 
 # Topics. Those with a name are pairs of one of these and the name.
-ANY_NODE, EVERY_ROUND, ATTRIBUTES, NODE, NODE_ROOM, JOB_GREW, JOB_SHRANK, TASK_PLACED = range(8)
+ANY_NODE, EVERY_ROUND, ATTRIBUTES, NODE, NODE_ROOM, JOB_GREW, JOB_SHRANK, JOB_LEFT_NODE, TASK_PLACED = range(9)
+_JOB_TOPICS = (JOB_GREW, JOB_SHRANK, JOB_LEFT_NODE, TASK_PLACED)
 
 
 class Sleepers:
@@ -58,7 +59,10 @@ class Sleepers:
             helped_by |= line.helped_by & RESERVATION
         self.table.mark(line, helped_by)
 
-    def sleep_gang(self, members: Sequence[Task], old_nodes: Sequence[str], helped_by: int) -> None:
+    def sleep_gang(
+        self, members: Sequence[Task], stuck: Sequence[Task], old_nodes: Sequence[str], helped_by: int
+    ) -> None:
+        """`stuck` are alike members that have too few places, so that only more room for them can help."""
         key, first = members[0].key, members[0].request
         self.leave(key)
         needs = dict(_plain_needs(first))
@@ -71,10 +75,13 @@ class Sleepers:
                 topics[EVERY_ROUND] = None
                 own = dict(_plain_needs(request))
                 needs = {name: min(amount, own[name]) for name, amount in needs.items() if name in own}
-            elif request.spec.distinct or request.spec.neighbors or request.preferred_node is not None:
+            elif _distinct_across_nodes(request) or request.spec.neighbors or request.preferred_node is not None:
                 topics[EVERY_ROUND] = None
+        if stuck:
+            topics.pop(EVERY_ROUND, None)
+            needs = dict(_plain_needs(stuck[0].request))
         line = Line(key, None, shared=False)
-        self._open(line, tuple(needs.items()), key, list(topics))
+        self._open(line, tuple(needs.items()), key, list(topics), 1 if old_nodes else len(stuck or members))
         self._join(line, key)
         self.table.mark(line, helped_by)
 
@@ -98,9 +105,9 @@ class Sleepers:
             if not self.watchers[topic]:
                 del self.watchers[topic]
 
-    def _open(self, line: Line, needs: Amounts, rules: Hashable, topics: Sequence[Hashable]) -> None:
+    def _open(self, line: Line, needs: Amounts, rules: Hashable, topics: Sequence[Hashable], at_once: int = 1) -> None:
         self._lines[line.identity] = line
-        self.table.add(line, needs, rules)
+        self.table.add(line, needs, rules, at_once)
         line.topics = tuple(dict.fromkeys(topics))
         self.job_watchers += _watches_jobs(line)
         for topic in line.topics:
@@ -122,6 +129,8 @@ class Sleepers:
             self.room_freed(node)
         if self.job_watchers:
             self.notify((JOB_SHRANK, request.job))
+            if (JOB_LEFT_NODE, request.job) in self.watchers:  # only this node opens, and its room is noted above
+                self.reservation_possible()
 
     def room_freed(self, node: Node) -> None:
         if self.table.counts[ROOM]:
@@ -158,7 +167,12 @@ class Sleepers:
 
 
 def _watches_jobs(line: Line) -> bool:
-    return any(isinstance(topic, tuple) and topic[0] in (JOB_GREW, JOB_SHRANK, TASK_PLACED) for topic in line.topics)
+    return any(isinstance(topic, tuple) and topic[0] in _JOB_TOPICS for topic in line.topics)
+
+
+def _distinct_across_nodes(request: TaskRequest) -> bool:
+    """Whether a task of its job on one node can keep it off another."""
+    return any(rule.by != "node" for rule in request.spec.distinct)
 
 
 def _plain_needs(request: TaskRequest) -> Amounts:
@@ -175,8 +189,10 @@ def _topics(task: Task, only_on: str | None, old_nodes: Sequence[str]) -> list[H
         topics.append((NODE_ROOM, only_on))
     if request.replaces is not None:
         topics.append((TASK_PLACED, request.replaces.task))
-    if spec.distinct:
+    if _distinct_across_nodes(request):
         topics += [ATTRIBUTES, (JOB_SHRANK, request.job)]
+    elif spec.distinct:
+        topics.append((JOB_LEFT_NODE, request.job))
     for neighbors in spec.neighbors:
         topics += [ATTRIBUTES, (JOB_SHRANK, neighbors.job), (JOB_GREW, neighbors.job)]
     if task.reserved is not None:  # it must also learn when its node can no longer serve it

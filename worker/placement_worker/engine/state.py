@@ -150,8 +150,7 @@ class CellState:
         self.ledger.evicted(task, node, reason, by)
         self._left(task)
         if self.policy.stop_grace or reason in ("node_down", "node_removed"):  # else its grace is over already
-            ports = (*task.request.spec.static_ports, *task.ports)
-            self.stopping.add(task.ref, Stop(node.id, self.context.now, self.ledger.seq, ports))
+            self.stopping.add(task.ref, Stop(node.id, self.context.now, self.ledger.seq, task.held_ports))
 
     def _left(self, task: Task) -> None:
         request = task.request

@@ -16,6 +16,7 @@ from placement_worker.cluster.task import ARRIVAL_BITS, ARRIVAL_MASK
 from placement_worker.engine.agenda import AFTER_ALL
 from placement_worker.engine.lines import NODES, RESERVATION, ROOM, Line
 from placement_worker.engine.state import CellState
+from placement_worker.events.model import GPU, UNIT
 from placement_worker.rules.checks import passing
 from placement_worker.rules.shape import Outline
 
@@ -35,7 +36,7 @@ class Stir(ABC):
         chosen = (table.helped_by & self.helps) != 0
         for name, amounts in self._offer(None).items():
             chosen &= table.needs[name] <= amounts.max(initial=0)
-        slots = np.flatnonzero(chosen)
+        slots = self._sift(np.flatnonzero(chosen))
         if len(slots) and cursor >> ARRIVAL_BITS >= int(table.rank[slots].min()):
             rank, arrival = cursor >> ARRIVAL_BITS, cursor & ARRIVAL_MASK
             level = table.rank[slots] == rank
@@ -53,6 +54,9 @@ class Stir(ABC):
 
     def _admits(self, outline: Outline, shared: bool, key: int) -> Any:
         return passing(outline.fixed, self._rows)
+
+    def _sift(self, slots: Column) -> Column:
+        return slots
 
     def _amounts(self, room: Room) -> Offer:
         return {name: room.amounts.get(name, room.nothing)[self._rows] for name in self._table.needs}
@@ -120,6 +124,24 @@ class RoomFreed(Stir):
             for name in listed:
                 offer[name] = offer[name] + cluster.spare.amounts(name)[TOTAL, rows] * preempts
         return offer
+
+    def _sift(self, slots: Column) -> Column:
+        """Drop the gangs for which the whole cell has too few places."""
+        cluster, table = self._cluster, self._table
+        gangs = slots[table.at_once[slots] > 1]
+        if not len(gangs):
+            return slots
+        hopeless = np.zeros(len(table.at_once), np.bool_)
+        for name in table.needs.keys() & cluster.listed.keys():
+            room = np.maximum(cluster.free.amounts[name], 0)
+            if cluster.spare.priorities:  # `_offer` has brought these up to date
+                room = room + cluster.spare.amounts(name)[TOTAL]
+            needs = table.needs[name][gangs]
+            # The column of GPUs doesn't add up the room for shares.
+            for need in np.unique(needs[needs >= (UNIT if name == GPU else 1)]).tolist():
+                places = (room // need).sum(dtype=float, where=cluster.open)
+                hopeless[gangs[(needs == need) & (table.at_once[gangs] > places)]] = True
+        return slots[~hopeless[slots]]
 
     def _may_preempt(self, key: int) -> Any:
         return self._cluster.spare.lowest[self._rows] < -(key >> ARRIVAL_BITS)

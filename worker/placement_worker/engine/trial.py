@@ -12,12 +12,15 @@ Mark = tuple[int, int]
 class Trial:
     def __init__(self, state: CellState) -> None:
         self.lifted: list[tuple[Task, EvictionReason, Task]] = []  # with the task that each makes room for
+        self.ports_lifted: dict[int, list[int]] = {}  # by row: the ports that those tasks held
         self.seated: list[Task] = []
         self._state, self._cluster = state, state.cluster
 
     def lift(self, task: Task, reason: EvictionReason, by: Task) -> None:
         self._cluster.book(task, -1)
         self.lifted.append((task, reason, by))
+        if ports := task.held_ports:
+            self.ports_lifted.setdefault(task.row, []).extend(ports)
 
     def lift_replaced(self, task: Task) -> None:
         for old in replaced_by(task.request, self._cluster.placed):
@@ -36,7 +39,10 @@ class Trial:
             self._cluster.book(task, -1)
             task.row, task.gpus, task.ports, task.pooled = NO_ROW, (), (), ()
         while len(self.lifted) > mark[0]:
-            self._cluster.book(self.lifted.pop()[0], 1)
+            task = self.lifted.pop()[0]
+            self._cluster.book(task, 1)
+            if ports := task.held_ports:
+                del self.ports_lifted[task.row][-len(ports) :]
 
     def commit(self) -> None:
         """Publish the evictions, then the assignments."""
@@ -48,4 +54,5 @@ class Trial:
         for task in self.seated:
             state.assigned(task)
         self.lifted.clear()
+        self.ports_lifted.clear()
         self.seated.clear()

@@ -126,7 +126,9 @@ class Turns:
 
         helped_by = ROOM | RESERVATION * (ripe and first.reserved is None) if hopeful else NODES
         if first.request.gang is not None:
-            state.sleepers.sleep_gang(members, old_nodes, helped_by)
+            could_reserve = helped_by & RESERVATION and state.reservations.allowed(first.key)
+            stuck = () if old_nodes or could_reserve else self._gang_placer.without_places(members)
+            state.sleepers.sleep_gang(members, stuck, old_nodes, helped_by)
         else:
             only_on = self._placer.held_out_for(first)
             state.sleepers.sleep_task(first, only_on, old_nodes, helped_by & RESERVATION if only_on else helped_by)
