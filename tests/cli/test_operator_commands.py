@@ -2,9 +2,15 @@
 
 import gzip
 import json
+import os
+import pty
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import typer
 from typer.testing import CliRunner
 
 from placement_worker.cli import app
@@ -105,6 +111,30 @@ def test_a_mistake_gets_a_message(command, line, status, words):
 def test_an_absent_broker_gets_a_message(command, line):
     output = command(line, "--bootstrap-servers", f"127.0.0.1:{free_port()}", status=2)
     assert output.startswith("error: can't reach Kafka")
+    assert "--bootstrap-servers" in output
+
+
+def test_a_long_wait_on_a_terminal_says_so_and_ctrl_c_leaves_the_request(command, installation, cell):
+    flags = ["--bootstrap-servers", installation.bootstrap_servers, "--prefix", installation.prefix, "--cell", cell]
+    program = Path(sys.executable).with_name("placement-worker")
+    screen, terminal = pty.openpty()
+    line = [program, "submit", "--task", "slow", "--wait", "--wait-timeout", "60s", *flags]
+    with subprocess.Popen(line, stderr=terminal) as process, os.fdopen(screen) as shown:
+        os.close(terminal)
+        notes = [shown.readline() for _ in range(3)]
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 130
+    assert notes[0].endswith("1 of 1 events: slow.\n")
+    assert notes[2].startswith("Still waiting.")
+    command("release never-asked-for")  # it is applied after the request
+    command("explain slow", status=3)
+
+
+@pytest.mark.parametrize("name", ["", *typer.main.get_command(app).commands])
+def test_help_has_an_example_and_shows_no_value_for_a_switch(name):
+    output = CliRunner().invoke(app, [*name.split(), "--help"]).output
+    assert "Example:" in output
+    assert "<bool>" not in output
 
 
 def test_version():

@@ -7,6 +7,7 @@ import typer
 from placement_worker.cli.dev_broker import dev_broker
 from placement_worker.cli.explain import explain
 from placement_worker.cli.export import export
+from placement_worker.cli.help import Command, Group
 from placement_worker.cli.nodes import nodes
 from placement_worker.cli.openb import openb
 from placement_worker.cli.release import release
@@ -23,10 +24,10 @@ _COMMANDS = {
     "Work on files": (simulate, validate, openb),
 }
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(cls=Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
+        app.command(cls=Command, rich_help_panel=_panel)(_command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -97,6 +97,7 @@ def _flag(name: str) -> str:
 def _options(kind: type[Connection]) -> list[inspect.Parameter]:
     def option(name: str, annotation: Any, metavar: str | None, text: str, default: object = None) -> inspect.Parameter:
         panel = "Security" if name.startswith(("security", "tls", "sasl")) else None
+        default = f"{default:g}s" if metavar == "DURATION" else default
         text = f"{text} Default: {default}." if default else text
         info = typer.Option(_flag(name), metavar=metavar, help=text, show_default=False, rich_help_panel=panel)
         return inspect.Parameter(

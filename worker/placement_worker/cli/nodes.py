@@ -23,7 +23,7 @@ _RESOURCE_COLUMNS = 5
 @with_settings
 def nodes(
     connection: ConnectionWithPolicy,
-    node: Annotated[str | None, typer.Argument(metavar="[NODE]", help="Show this one, with its tasks.")] = None,
+    node: Annotated[str | None, typer.Argument(metavar="NODE", help="Show this one, with its tasks.")] = None,
     cell: Cell = DEFAULT_CELL,
     by_strategy: Annotated[
         bool, typer.Option("--by-strategy", help="In the order that the cell's strategy prefers them, not by id.")

@@ -60,7 +60,9 @@ def talk(conversation: Coroutine[Any, Any, T]) -> T:
     logging.getLogger("aiokafka").addHandler(logging.NullHandler())  # our own message says the same, once
     try:
         return asyncio.run(conversation)
-    except (SetupError, UnavailableError, StateError, DecisionsLostError) as error:
+    except UnavailableError as error:
+        fail(f"{printable(str(error))}\nIs Kafka up at --bootstrap-servers? `make run` starts one, with a worker.")
+    except (SetupError, StateError, DecisionsLostError) as error:
         fail(printable(str(error)))
     except KeyboardInterrupt:
         raise typer.Exit(_INTERRUPTED) from None

@@ -16,7 +16,7 @@ from placement_worker.kafka.settings import Connection
 @with_settings
 def release(
     connection: Connection,
-    tasks: Annotated[list[str], typer.Argument(metavar="TASK...", help="The ids of the tasks.", show_default=False)],
+    tasks: Annotated[list[str], typer.Argument(metavar="TASK", help="The ids of the tasks.", show_default=False)],
     cell: Cell = DEFAULT_CELL,
     attempt: Annotated[int | None, typer.Option(metavar="N", help="Needed for a task past attempt 0.")] = None,
     outcome: Annotated[Outcome, typer.Option(help="How it ended.")] = "finished",

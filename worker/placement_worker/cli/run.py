@@ -20,7 +20,10 @@ _STOP_SECONDS = 10
 
 @with_settings
 def run(settings: WorkerSettings) -> None:
-    """Run a worker: read nodes and tasks from Kafka, and publish decisions. Creates missing topics."""
+    """Run a worker: read nodes and tasks from Kafka, and publish decisions. Creates missing topics.
+
+    Example: placement-worker run --bootstrap-servers kafka-1:9092,kafka-2:9092 --policy strategy=binpack
+    """
     import asyncio
 
     from placement_worker.observe.logs import configure_logging

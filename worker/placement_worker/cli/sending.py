@@ -1,7 +1,8 @@
 """Sends events for `submit` and `release`, and reports what becomes of them."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from placement_worker.client import Answer
 
 _NAMED = 5
+_SILENT_SECONDS = 3
 
 
 class Outgoing(NamedTuple):
@@ -62,9 +64,7 @@ def send_and_wait(connection: Connection, events: Sequence[Outgoing], limit: flo
     """Print the answers as they come. Exits with 1 if any is a rejection or a failure, or else 3 if any is missing."""
     refused, unanswered = talk(_gather(connection, events, limit, as_json))
     if unanswered:
-        named = ", ".join(event.origin for event in unanswered[:_NAMED]) + ", ..." * (len(unanswered) > _NAMED)
-        _note(f"Sent, but no answer yet to {len(unanswered):,} of {len(events):,} events: {named}.")
-        _note("`placement-worker explain TASK` says why a task waits. If it knows none, is a worker running?")
+        _note_unanswered(unanswered, len(events))
     if refused or unanswered:
         raise typer.Exit(REFUSED if refused else STILL_WAITING)
 
@@ -83,6 +83,8 @@ async def _gather(
         pending = dict(zip(await client.submit(*(event.raw for event in events)), events, strict=True))
         for future in pending:
             future.add_done_callback(done.put_nowait)
+        if sys.stderr.isatty():
+            asyncio.get_running_loop().call_later(_SILENT_SECONDS, _note_wait, pending.values(), len(events))
         with suppress(TimeoutError):
             async with asyncio.timeout(limit):
                 while pending:
@@ -103,6 +105,18 @@ def _report(event: Outgoing, answer: "Answer", as_json: bool) -> None:
         say(f"{event.origin}: {answer.code}: {answer.message}")
     else:
         say(in_words(answer))
+
+
+def _note_wait(unanswered: Collection[Outgoing], total: int) -> None:
+    if unanswered:
+        _note_unanswered(unanswered, total)
+        _note("Still waiting. Ctrl-C ends the wait, and what was sent stands.")
+
+
+def _note_unanswered(unanswered: Collection[Outgoing], total: int) -> None:
+    named = ", ".join(event.origin for event in islice(unanswered, _NAMED)) + ", ..." * (len(unanswered) > _NAMED)
+    _note(f"Sent, but no answer yet to {len(unanswered):,} of {total:,} events: {named}.")
+    _note("`placement-worker explain TASK` says why a task waits. If it knows none, is a worker running?")
 
 
 def _note(text: str) -> None:

@@ -11,7 +11,7 @@ import typer
 EventFiles: TypeAlias = Annotated[
     list[str],
     typer.Argument(
-        metavar="FILE...",
+        metavar="FILE",
         help="Events as JSON Lines, a JSON array, pretty-printed objects or YAML, gzipped or not. - is standard input.",
         show_default=False,
     ),

@@ -27,7 +27,7 @@ Texts: TypeAlias = list[str] | None
 def submit(
     connection: Connection,
     files: Annotated[
-        Texts, typer.Argument(metavar="[FILE]...", help="Events, in any form that simulate reads. - is standard input.")
+        Texts, typer.Argument(metavar="FILE", help="Events, in any form that simulate reads. - is standard input.")
     ] = None,
     cell: Annotated[
         str | None, typer.Option(metavar="NAME", help="Send every event to this cell.", callback=checked_name)
