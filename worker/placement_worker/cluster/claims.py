@@ -56,7 +56,8 @@ class Claims:
 
     def look_from(self, key: int) -> None:
         """Make `binds` true for the claims of holders ahead of this place in the queue."""
-        binding = bisect_left(self._holders, key)
+        holders = self._holders
+        binding = len(holders) if holders and key > holders[-1] else bisect_left(holders, key)  # most are behind all
         if binding != self._binding:
             rows = self._rows[min(binding, self._binding) : max(binding, self._binding)]
             self.binds[rows] = binding > self._binding

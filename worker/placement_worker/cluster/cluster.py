@@ -24,7 +24,7 @@ from placement_worker.cluster.states import States
 from placement_worker.cluster.task import Task
 from placement_worker.events.model import GPU, UNIT
 
-BLOCK_BITS = 8
+_BLOCK_BITS = 8
 TASK_COUNT_BITS = 21
 _MAX_USAGE = 2**41  # 2,000 times overfilled; with the task count it fills 62 bits
 _HALF = 0.50001  # a little over, so that float error can't round two equal halves apart
@@ -130,9 +130,9 @@ class Cluster:
 
     def blocks(self) -> Domains:
         """The nodes in id order, cut into domains of equal size."""
-        domains: Domains | None = self._derived.get(BLOCK_BITS)
+        domains: Domains | None = self._derived.get(_BLOCK_BITS)
         if domains is None:
-            domains = self._derived[BLOCK_BITS] = self.whole().divided(self.whole().positions >> BLOCK_BITS)
+            domains = self._derived[_BLOCK_BITS] = self.whole().divided(self.whole().positions >> _BLOCK_BITS)
         return domains
 
     def states(self) -> States:

@@ -136,7 +136,8 @@ class Sleepers:
         if self.table.counts[ROOM]:
             self.freed_rows[node.row] = None
             self.news = True
-        self.notify((NODE_ROOM, node.id))
+        if (topic := (NODE_ROOM, node.id)) in self.watchers:
+            self.notify(topic)
 
     def node_changed(self, node: Node) -> None:
         if self.table.counts[NODES]:

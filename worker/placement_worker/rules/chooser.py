@@ -26,11 +26,12 @@ _ANSWERS_TO_REPAY = 4  # what a shortlist must have answered to have been worth 
 class _Family:
     """The shapes of one outline."""
 
-    __slots__ = ("least", "outline", "pause", "shapes", "shortlist", "skips")
+    __slots__ = ("least", "outline", "pause", "seen", "shapes", "shortlist", "skips")
 
     def __init__(self, outline: Outline) -> None:
         self.outline = outline
         self.shapes: dict[Amounts, Shape] = {}
+        self.seen: set[Amounts] = set()
         self.shortlist: Shortlist | None = None
         self.least: Amounts | None = None  # what every shape that used the shortlist needs at least
         self.pause = self.skips = 1  # how many scans go by before the next shortlist
@@ -67,9 +68,15 @@ class Chooser:
             outline = Outline(self._cluster, self._constraints, self._defrag, self._policy, spec, request.job or "")
             family = self._families[key] = _Family(outline)
         self._family = family
-        shape = known or self._add_shape(request.resources)
-        self._last = request, shape
-        return shape
+        if known is None:
+            if request.resources in family.seen:
+                known = self._add_shape(request.resources)
+            else:  # many needs never come again, and a shape that is dropped at once costs much less
+                family.seen.add(request.resources)
+                self._cluster.charge(0)
+                known = Shape(self._cluster, family.outline, request.resources)
+        self._last = request, known
+        return known
 
     def _add_shape(self, needs: Amounts) -> Shape:
         shape = self._family.shapes[needs] = Shape(self._cluster, self._family.outline, needs)

@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from heapq import heappop, heappush
 
 import numpy as np
 
-from placement_worker.cluster.cluster import BLOCK_BITS, Cluster
+from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import NO_ROW, Column
 from placement_worker.cluster.domains import Domains
 from placement_worker.rules.checks import Check, Count, passing
-from placement_worker.rules.ranks import RULED_OUT, Rank
+from placement_worker.rules.ranks import RULED_OUT, Rank, lowest
 
 _FEW_ROWS = 6  # up to here, repairing rows one by one is faster than as an array
+_LONGEST_HEAP = 512
 
 
 def cost_columns(passes: Column, ranks: Sequence[Rank], rows: slice | Column) -> list[Column]:
@@ -89,30 +91,27 @@ class Ranking(ABC):
 
 
 class FlatRanking(Ranking):
-    """For one rank. It keeps the best of each block of nodes, so a repair costs the same in a cell of any size."""
+    """For one rank. The best few nodes are kept in a heap, so a repair costs the same in a cell of any size."""
 
     def __init__(self, cluster: Cluster, checks: Sequence[Check], counts: Sequence[Count], rank: Rank) -> None:
         super().__init__(cluster, checks, counts, [rank], cluster.whole())
         self._patience = len(cluster.nodes) // 8 + _FEW_ROWS
-        padding = np.full(-len(cluster.nodes) % (1 << BLOCK_BITS), RULED_OUT)
-        costs = self._columns[0] = np.concatenate((self._columns[0], padding))
-        self._first_cells = costs.data
-        self._table = costs.reshape(-1, 1 << BLOCK_BITS)
-        self._blocks = list(self._table)
-        self._starts = np.arange(0, len(costs), 1 << BLOCK_BITS)
-        self._winners, self._lowest = np.zeros_like(self._starts), np.zeros_like(self._starts, np.int64)
-        self._winner_cells, self._lowest_cells = self._winners.data, self._lowest.data
-        self._best = self._best_after(None)
+        # Costs and positions. An entry is out of date if its cost is, and every node without one is past the bound.
+        self._heap: list[tuple[int, int]] = []
+        self._bound = (-RULED_OUT, 0)
+        self._length = 1
+        self._best = self._best_after([])
 
-    def _best_after(self, changed: list[int] | None) -> int:
-        winners, lowest = self._winner_cells, self._lowest_cells
-        if changed is None or len(changed) > len(self._blocks):
-            np.add(self._table.argmin(axis=1), self._starts, out=self._winners)
-            self._columns[0].take(self._winners, out=self._lowest)
-        else:
-            for row in changed:
-                block = self._positions[row] >> BLOCK_BITS
-                winner = winners[block] = (block << BLOCK_BITS) + int(self._blocks[block].argmin())
-                lowest[block] = self._first_cells[winner]
-        best = self._lowest.argmin()
-        return NO_ROW if lowest[best] == RULED_OUT else self._rows[winners[best]]
+    def _best_after(self, changed: list[int]) -> int:
+        heap, costs = self._heap, self._first_cells
+        for row in changed:
+            position = self._positions[row]
+            if (entry := (costs[position], position)) < self._bound:
+                heappush(heap, entry)
+        while heap and costs[heap[0][1]] != heap[0][0]:
+            heappop(heap)
+        if len(heap) > 4 * _LONGEST_HEAP or (not heap and self._bound[0] != RULED_OUT):
+            positions, self._bound = lowest(self._columns[0], self._length)
+            heap = self._heap = sorted(zip(self._columns[0][positions].tolist(), positions.tolist(), strict=True))
+            self._length = min(8 * self._length, _LONGEST_HEAP)  # a ranking that is seldom used stays cheap
+        return self._rows[heap[0][1]] if heap else NO_ROW

@@ -51,3 +51,14 @@ def cheapest(columns: Sequence[Column]) -> int:
         costs = column[tied]
         tied = tied[costs == costs[costs.argmin()]]
     return int(tied[0])
+
+
+def lowest(costs: Column, count: int) -> tuple[Column, tuple[int, int]]:
+    """The indexes of the lowest costs, rising, and the cost and index of the next one. Ties go to the first."""
+    limit = int(np.partition(costs, count)[count]) if len(costs) > count else RULED_OUT
+    chosen = costs < limit
+    if limit == RULED_OUT:
+        return np.flatnonzero(chosen), (RULED_OUT, 0)
+    tied, places = np.flatnonzero(costs == limit), count - np.count_nonzero(chosen)
+    chosen[tied[:places]] = True
+    return np.flatnonzero(chosen), (limit, int(tied[places]))

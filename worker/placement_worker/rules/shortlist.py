@@ -11,7 +11,7 @@ import numpy as np
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import NO_ROW, Column
 from placement_worker.rules.checks import Check, passing
-from placement_worker.rules.ranks import RULED_OUT, Rank
+from placement_worker.rules.ranks import RULED_OUT, Rank, lowest
 
 _LONGEST = 128
 
@@ -25,17 +25,10 @@ class Shortlist:
         self.answers = 0
 
         rows = self._by_id.rows[passing(least, self._by_id.selector)]
-        self._bound = (RULED_OUT, 0)  # a cost, and the rank of an id
-        if len(rows) > self._length:
-            costs = rank.cost(rows)
-            limit = np.partition(costs, self._length)[self._length]
-            listed, tied = costs < limit, np.flatnonzero(costs == limit)
-            places = self._length - np.count_nonzero(listed)
-            listed[tied[:places]] = True
-            self._bound = (limit, self._by_id.positions[rows[tied[places]]])
-            rows = rows[listed]
-        self._rows: Column = rows
-        self._listed = set(rows.tolist())
+        chosen, (cost, index) = lowest(rank.cost(rows), self._length)
+        self._bound = (cost, 0 if cost == RULED_OUT else self._by_id.positions[rows[index]])
+        self._rows: Column = rows[chosen]
+        self._listed = set(self._rows.tolist())
 
     def best(self, checks: Sequence[Check]) -> int | None:
         """The best row or `NO_ROW`; None if the list can't tell."""
