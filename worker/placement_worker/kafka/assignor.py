@@ -11,7 +11,7 @@ from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment, Cons
 
 
 class Claim(msgspec.Struct):
-    """The homes that a worker was given, and in which rebalance. The later of two claims counts."""
+    """The homes that a worker was given, and in which generation of the group. The later of two claims counts."""
 
     epoch: int = 0
     homes: list[int] = []
@@ -42,23 +42,21 @@ class HomeAssignor:
 
     def __init__(self, homes: int) -> None:
         self._homes = homes
-        self._claim = msgspec.json.encode(Claim())
+        self.claim = Claim()
 
     def metadata(self, topics: Iterable[str]) -> Any:
-        return ConsumerProtocolMemberMetadata(0, sorted(topics), self._claim)
+        return ConsumerProtocolMemberMetadata(0, sorted(topics), msgspec.json.encode(self.claim))
 
     def assign(self, cluster: Any, members: Mapping[str, Any]) -> dict[str, Any]:
         claims = {member: msgspec.json.decode(data.user_data, type=Claim) for member, data in members.items()}
-        epoch = max(claim.epoch for claim in claims.values()) + 1
         assignments = {}
         for member, homes in share(self._homes, claims).items():
             partitions = []
             for topic in members[member].subscription:
                 count = max(self._homes, len(cluster.partitions_for_topic(topic) or ()))
                 partitions.append((topic, [index for index in range(count) if index % self._homes in homes]))
-            claim = msgspec.json.encode(Claim(epoch, homes))
-            assignments[member] = ConsumerProtocolMemberAssignment(0, partitions, claim)
+            assignments[member] = ConsumerProtocolMemberAssignment(0, partitions, b"")
         return assignments
 
     def on_assignment(self, assignment: Any) -> None:
-        self._claim = assignment.user_data or msgspec.json.encode(Claim())
+        """The group sets `claim`, as only it knows the generation."""

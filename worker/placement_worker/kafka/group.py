@@ -15,7 +15,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, errors
 from aiokafka.protocol.group import HeartbeatRequest
 from aiokafka.structs import TopicPartition
 
-from placement_worker.kafka.assignor import HomeAssignor
+from placement_worker.kafka.assignor import Claim, HomeAssignor
 from placement_worker.kafka.brokers import Partition, close_client, finish
 from placement_worker.kafka.errors import SetupError, UnavailableError, describe
 from placement_worker.kafka.settings import WorkerSettings
@@ -33,7 +33,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, settings: WorkerSettings, homes: int, assign: Callable[[list[Partition]], None]) -> None:
         self.joined = False
         self._settings, self._assign = settings, assign
-        self._assignor = HomeAssignor(homes)
+        self._homes, self._assignor = homes, HomeAssignor(homes)
         self._consumer: Any = None
         self._assigned: set[Partition] = set()
         self._settled = False  # no rebalance is under way
@@ -85,6 +85,9 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             self._consumer.seek(source, 0)  # or aiokafka would look for a position
             self._consumer.pause(source)
         self._assigned = {Partition(*source) for source in assigned}
+        # A worker that was frozen comes back with an older generation, and so yields to the one that took over.
+        homes = sorted({source.partition % self._homes for source in self._assigned})
+        self._assignor.claim = Claim(self._consumer._coordinator.generation, homes)
         self.joined = self._ever_joined = self._settled = True
         self._assign(sorted(self._assigned))
 
