@@ -109,6 +109,20 @@ def test_a_cell_that_decided_nothing_leaves_nothing(rig):
     assert (rig.stored, rig.engine.cells, rig.engine.dormant) == ({}, {}, {})
 
 
+@pytest.mark.parametrize(
+    "event",
+    [
+        {"type": "policy.update"},
+        {"type": "policy.update", "strategy": None},
+        {"type": "node.remove", "node": "n1"},
+        {"type": "node.update", "node": "n1", "state": "ready"},
+    ],
+)
+def test_an_event_that_changes_nothing_in_a_new_cell_stores_nothing(rig, event):
+    rig.feed(event)
+    assert rig.stored == {}
+
+
 def test_past_the_limit_on_cells_new_ones_are_refused_and_old_ones_go_on(rig, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ACTIVE_CELLS", 2)
     decisions = rig.feed(*(node("n1", cell=cell) for cell in "abc"), request("t", cell="a"))

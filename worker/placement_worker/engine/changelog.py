@@ -49,7 +49,7 @@ def write_changes(cell: Cell, changes: list[Change]) -> None:
         changes.append((encode((key[0], name, *key[1:])), None if record is None else encode(record)))
 
     if changed.policy:
-        write(("policy",), PolicyRecord(FORMAT_VERSION, state.overrides))
+        write(("policy",), PolicyRecord(FORMAT_VERSION, state.overrides) if state.overrides else None)
     for node_id in changed.nodes:
         write(("node", node_id), _node_record(state, node_id))
     _write_tasks(state, changes)
