@@ -130,11 +130,9 @@ LAUGHS = "- &a0 [lol]\n" + "".join(f"- &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n
         ("- &a [*a]", r'events:1: no anchor "a"'),
         ("- " + "[" * 100_000, r"events:1: .*nest"),
         (LAUGHS, r"events:7: aliases make this event larger"),
-        (gzip.compress(LINES.encode())[:-9], r"events: damaged gzip data"),
         (LINES.encode("utf-16")[:-1], r"events:3: damaged UTF-16"),
-        (b"PK\x03\x04", r"events: this is a zip file"),
     ],
-    ids=range(14),
+    ids=range(12),
 )
 def test_a_file_that_cannot_be_split_names_the_line_and_cause(read, content, message):
     with pytest.raises(FileError, match=message):

@@ -12,7 +12,8 @@ EventFiles: TypeAlias = Annotated[
     list[str],
     typer.Argument(
         metavar="FILE",
-        help="Events as JSON Lines, a JSON array, pretty-printed objects or YAML, gzipped or not. - is standard input.",
+        help="Events as JSON Lines, a JSON array, pretty-printed objects or YAML, compressed or not. "
+        "- is standard input.",
         show_default=False,
     ),
 ]

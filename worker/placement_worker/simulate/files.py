@@ -19,6 +19,7 @@ __all__ = ["EventFile", "FileError", "read_events"]
 
 _COMMENT = re.compile(rb"^[ \t]*(?:#|//).*", re.MULTILINE)
 _STRING = re.compile(STRING_PATTERN)
+_YAML_NAME = re.compile(r"\.ya?ml(?:\.(?:gz|bz2|xz|zst))?$", re.IGNORECASE)
 _YAML_HEADER = re.compile(rb"\s*(?:---|%YAML)\s")
 _YAML_BLOCK = re.compile(rb"""\s*(?:-|["']?\w+["']?:)\s""")
 _ARRAY = re.compile(rb"\s*\[\s*[{\]]")
@@ -48,7 +49,7 @@ def read_events(path: str | Path) -> EventFile:
     """Reads JSON Lines, a JSON array, pretty-printed objects or YAML. `-` is standard input. Raises FileError."""
     name, data = display_name(path), read_text(path)
     lines = data.removesuffix(b"\n").split(b"\n")
-    named_yaml = name.lower().removesuffix(".gz").endswith((".yaml", ".yml"))
+    named_yaml = _YAML_NAME.search(name)
     if data.startswith(b'{"' if named_yaml else b"{") and data.count(b"}\n{") == len(lines) - 1:
         return EventFile.of(lines, name)
     plain = _COMMENT.sub(b"", data)

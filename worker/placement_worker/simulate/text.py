@@ -1,20 +1,15 @@
-"""Opening text files as people save them: gzipped or not, in any Unicode encoding, with any line ending."""
+"""Opening text files as people save them: compressed or not, in any Unicode encoding, with any line ending."""
 
 import codecs
-import gzip
+import io
+import json
 import sys
-import zlib
+import zipfile
 from pathlib import Path
 
+from xopen import xopen
+
 STANDARD_INPUT = "-"
-# UTF-32 first: its little-endian mark starts with that of UTF-16.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_ARCHIVES = {b"PK\x03\x04": "zip", b"BZh9": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
 class FileError(Exception):
@@ -38,15 +33,7 @@ def read_text(path: str | Path) -> bytes:
         data = sys.stdin.buffer.read() if str(path) == STANDARD_INPUT else Path(path).read_bytes()
     except OSError as error:
         raise FileError(name, None, error.strerror or str(error)) from None
-    if data.startswith(b"\x1f\x8b"):
-        try:
-            data = gzip.decompress(data)
-        except (OSError, EOFError, zlib.error) as error:
-            raise FileError(name, None, f"damaged gzip data: {error}") from None
-    for magic, kind in _ARCHIVES.items():
-        if data.startswith(magic):
-            raise FileError(name, None, f"this is a {kind} file; unpack it, or use gzip")
-    data = _to_utf8(name, data)
+    data = _to_utf8(name, _decompress(name, data))
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not data.isascii():  # joining files with `cat` leaves their marks at the start of lines
@@ -54,13 +41,21 @@ def read_text(path: str | Path) -> bytes:
     return data.removesuffix(b"\x1a")  # DOS tools end a file with Ctrl-Z
 
 
+def _decompress(name: str, data: bytes) -> bytes:
+    if zipfile.is_zipfile(io.BytesIO(data)):
+        raise FileError(name, None, "this is a zip file; unpack it, or use gzip")
+    try:
+        # Given a path, xopen would trust its suffix. With threads, it would start other programs.
+        with xopen(io.BytesIO(data), "rb", threads=0) as file:
+            return file.read()
+    except Exception as error:  # the codecs' errors share no narrower base
+        raise FileError(name, None, f"damaged compressed data: {error}") from None
+
+
 def _to_utf8(name: str, data: bytes) -> bytes:
-    encoding = next((encoding for mark, encoding in _MARKS.items() if data.startswith(mark)), None)
-    if encoding is None:
-        zeros = [byte == 0 for byte in data[:4]]
-        if zeros not in ([False, True, False, True], [True, False, True, False]):
-            return data
-        encoding = "utf-16-be" if zeros[0] else "utf-16-le"
+    encoding = json.detect_encoding(data)
+    if encoding.startswith("utf-8"):  # not decoded, so that a bad byte spoils only its own line
+        return data
     try:
         return data.decode(encoding).encode()
     except UnicodeDecodeError as error:
