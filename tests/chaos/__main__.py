@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from placement_worker.devbroker import find_kafka
-from tests.chaos.scenario import FULL, Scenario
+from tests.chaos.lanes import FULL
+from tests.chaos.scenario import Scenario
 
 say = partial(print, flush=True)
 

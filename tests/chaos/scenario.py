@@ -4,7 +4,6 @@ The seed fixes each cell's events and the order of faults in each lane. How they
 """
 
 import itertools
-import random
 import threading
 import time
 from collections import Counter
@@ -13,6 +12,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from tests.chaos.faults import PATIENCE, Faults
+from tests.chaos.lanes import run_lane
 from tests.chaos.proxy import CommitProxy
 from tests.chaos.workload import CellLoad
 from tests.support.auditor import Auditor, Finding
@@ -26,23 +26,6 @@ PARTITIONS = 4
 CELLS = [f"cell-{n}" for n in range(8)]
 TICK_SECONDS = 0.08
 STEPS_PER_TICK = 8
-BURST = 2  # faults in a row, so that some strike a recovery; then every cell must decide something again
-
-# Each lane is a thread that goes through its faults in random order.
-FULL = [
-    {"kill_worker": 5, "freeze_worker": 4, "rolling_restart": 1},
-    {"kill_worker": 5, "freeze_worker": 4, "rolling_restart": 1},
-    {"cut_commit_reply": 6, "mute_commit_reply": 1, "deliver_commit_late": 3},
-    {"cut_commit_reply": 6, "mute_commit_reply": 1, "deliver_commit_late": 3},
-    {"cut_commit_reply": 6, "deliver_commit_late": 2},
-    {"kill_broker": 2},
-]
-SHORT = [
-    {"kill_worker": 1, "freeze_worker": 1},
-    {"rolling_restart": 1},
-    {"cut_commit_reply": 1, "mute_commit_reply": 1, "deliver_commit_late": 1},
-    {"kill_broker": 1},
-]
 
 BROKER_PROPERTIES = {
     "broker.session.timeout.ms": "3000",
@@ -132,15 +115,8 @@ class Scenario:
             lane.result()
 
     def _run_lane(self, faults, number):
-        chance = random.Random(f"{self._seed}/lane {number}")
-        kinds = list(Counter(self._lanes[number]).elements())
-        chance.shuffle(kinds)
-        for index, kind in enumerate(kinds):
-            if index % BURST == 0:
-                self._wait_for_every_cell()
-            if self._abandoned.is_set():
-                return
-            getattr(faults, kind)(chance)
+        lane, seed = self._lanes[number], f"{self._seed}/lane {number}"
+        for kind in run_lane(lane, seed, faults, self._wait_for_every_cell, self._abandoned):
             self._faults_done.append(kind)
             self._log(f"fault {len(self._faults_done)}: {kind}, {self._decided.total()} decisions so far")
 

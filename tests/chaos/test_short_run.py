@@ -1,6 +1,5 @@
-from collections import Counter
-
-from tests.chaos.scenario import FULL, SHORT, Scenario
+from tests.chaos.lanes import FULL, SHORT
+from tests.chaos.scenario import Scenario
 
 
 def test_the_books_are_exact_after_one_fault_of_each_kind(kafka_installation, tmp_path):
@@ -9,7 +8,3 @@ def test_the_books_are_exact_after_one_fault_of_each_kind(kafka_installation, tm
     assert outcome.faults.keys() == {kind for lane in FULL for kind in lane}
     assert outcome.decisions.keys() == {"task.assigned", "task.waiting", "task.failed", "task.evicted", "task.released"}
     assert outcome.compacted_offsets > 0
-
-
-def test_a_full_run_has_at_least_fifty_faults():
-    assert sum(map(Counter, FULL), Counter()).total() >= 50

@@ -1,7 +1,9 @@
 """What must hold for any bytes at all. The fuzzers search for exceptions, and the tests try a quick sample."""
 
+import json
 import math
 import re
+from collections import Counter
 from contextlib import suppress
 from fractions import Fraction
 
@@ -19,17 +21,24 @@ from placement_worker.events.values import BadValue, Number
 from placement_worker.events.versions import parse_requirement, parse_version, satisfies
 from placement_worker.simulate.simulation import simulate
 
+ANSWERS = ("task.assigned", "task.adopted", "task.failed")
 PLAIN_NUMBER = re.compile(r"[0-9]{1,60}(\.[0-9]{1,60})?(e-?[0-9]{1,2})?")
 
 
 def check_decoder(raw):
     try:
-        event = decode(raw)
+        decode(raw)
     except Rejection as rejection:
         assert rejection.cell == cell_of(raw)
         assert rejection.message.isprintable()
         assert len(msgspec.json.encode(rejection.report({}, raw))) < 20_000
-        return
+    else:
+        check_round_trip(raw)
+
+
+def check_round_trip(raw):
+    """For a valid event: a rejection is a failure here."""
+    event = decode(raw)
     assert event.cell == cell_of(raw)
     assert event == decode_plainly(raw)
     assert event == decode(msgspec.json.encode(to_wire(event)))
@@ -84,13 +93,35 @@ def check_version(raw):
 
 
 def check_engine(raw):
-    """Whatever the decoder lets through, the engine takes or rejects."""
-    last_seq = {}
-    for event in simulate(raw.split(b"\n")):
-        output = msgspec.json.decode(msgspec.json.encode(event))
-        if output["type"] != "event.rejected":
-            assert output["seq"] == last_seq.get(output["cell"], 0) + 1
-            last_seq[output["cell"]] = output["seq"]
+    """Each line is taken or rejected, and each request that is taken is heard of. Returns the output."""
+    lines = raw.split(b"\n")
+    output = [json.loads(msgspec.json.encode(event)) for event in simulate(lines)]
+    rejected = Counter(event["source"]["line"] for event in output if event["type"] == "event.rejected")
+    assert set(rejected.values()) <= {1}, "a line is rejected twice"
+    taken = [line for number, line in enumerate(lines, 1) if number not in rejected]
+    for line in taken:
+        decode(line)  # raises for a bad line that was passed over in silence
+    decisions = [event for event in output if event["type"] != "event.rejected"]
+    last_seq = Counter()
+    for decision in decisions:
+        last_seq[decision["cell"]] += 1
+        assert decision["seq"] == last_seq[decision["cell"]]
+    _check_answers([json.loads(line.decode(errors="replace")) for line in taken], decisions)
+    return output
+
+
+def _check_answers(events, decisions):
+    asked = Counter(_attempt(event) for event in events if event["type"] in ("task.request", "task.adopt"))
+    # A request that fails as invalid was not taken.
+    about_tasks = [decision for decision in decisions if "task" in decision and decision.get("reason") != "invalid"]
+    answers = Counter(_attempt(decision) for decision in about_tasks if decision["type"] in ANSWERS)
+    waited = {_attempt(decision) for decision in about_tasks if decision["type"] == "task.waiting"}
+    assert not answers - asked, "more answers than requests"
+    assert not asked.keys() - answers.keys() - waited, "a request is neither answered nor said to wait"
+
+
+def _attempt(event):
+    return event.get("cell") or "default", event["task"], event.get("attempt") or 0
 
 
 TARGETS = {

@@ -7,10 +7,11 @@ import pytest
 
 from placement_worker.events import model
 from placement_worker.events.decode import cell_of, decode
+from placement_worker.events.rejection import Rejection
 from placement_worker.events.wire import EVENT_TYPES
 from tests.conformance.cases import CASES
 from tests.events.mutation import places
-from tests.events.properties import check_decoder
+from tests.events.properties import check_decoder, check_round_trip
 
 SSD = {"attribute": "disk", "op": "==", "value": "ssd", "ignore_case": True}
 COMMON = {"cell": "c", "at": 1.5, "metadata": {"a": [1, 0.5, None]}}
@@ -64,7 +65,7 @@ def request(**fields):
 def test_every_field_is_read_and_written_back(given):
     assert set(given) == {"type", *EVENT_TYPES[given["type"]].__struct_fields__}
     assert (event(**given).cell, event(**given).at) == ("c", 1_500_000)
-    check_decoder(json.dumps(given).encode())
+    check_round_trip(json.dumps(given).encode())
 
 
 @pytest.mark.parametrize("name", EVENT_TYPES)
@@ -151,8 +152,15 @@ def test_the_cell_of_a_record(raw, cell):
 
 def test_the_events_of_every_case_survive_a_round_trip():
     for case in CASES:
+        expected = [entry for entry in case["expect"] if entry.get("type") == "event.rejected"]
+        may_be_rejected = sum(entry.get("count", 1) for entry in expected)
+        rejections = []
         for given in case["events"]:
-            check_decoder(json.dumps(given).encode())
+            try:
+                check_round_trip(json.dumps(given).encode())
+            except Rejection as rejection:
+                rejections.append(rejection.message)
+        assert len(rejections) <= may_be_rejected, (case["name"], rejections)
 
 
 @pytest.mark.parametrize("given", FULL_EVENTS, ids=WITH_EVERY_FIELD)
