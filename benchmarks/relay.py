@@ -12,11 +12,11 @@ import msgspec
 
 from benchmarks.scan import TIME, Request
 from placement_worker.events.decisions import TaskAssigned
-from placement_worker.kafka.batches import Batch, Record
-from placement_worker.kafka.brokers import FETCH_WAIT_MS, Brokers, Partition, connect
 from placement_worker.kafka.errors import UnavailableError
-from placement_worker.kafka.producer import Outgoing, Producer, Transaction, fence
-from placement_worker.kafka.rounds import MAX_RECORDS
+from placement_worker.kafka.io.broker_client import FETCH_WAIT_MS, BrokerClient, Partition, connect
+from placement_worker.kafka.io.record_batches import Batch, Record
+from placement_worker.kafka.io.transactional_producer import Outgoing, Transaction, TransactionalProducer, fence
+from placement_worker.kafka.pipeline.transaction_builder import MAX_RECORDS
 from placement_worker.kafka.settings import Topics, WorkerSettings
 from placement_worker.kafka.topics import ensure_topics
 
@@ -42,7 +42,7 @@ async def relay(settings: WorkerSettings) -> None:
             tasks.create_task(_write(producer, settings.topics, batches))
 
 
-async def _read(brokers: Brokers, source: Partition, batches: asyncio.Queue[Batch]) -> None:
+async def _read(brokers: BrokerClient, source: Partition, batches: asyncio.Queue[Batch]) -> None:
     offset = 0
     while True:
         try:
@@ -55,7 +55,7 @@ async def _read(brokers: Brokers, source: Partition, batches: asyncio.Queue[Batc
             batches.put_nowait(batch)
 
 
-async def _write(producer: Producer, topics: Topics, batches: asyncio.Queue[Batch]) -> None:
+async def _write(producer: TransactionalProducer, topics: Topics, batches: asyncio.Queue[Batch]) -> None:
     committing: asyncio.Task[object] | None = None
     backlogged = False
     while True:
@@ -72,7 +72,7 @@ async def _write(producer: Producer, topics: Topics, batches: asyncio.Queue[Batc
             committing = asyncio.create_task(producer.commit(transaction))
 
 
-async def _answer(producer: Producer, topics: Topics, records: list[Record]) -> Transaction:
+async def _answer(producer: TransactionalProducer, topics: Topics, records: list[Record]) -> Transaction:
     transaction = producer.begin()
     decisions_topic, state_topic = Partition(topics.decisions, 0), Partition(topics.state, 0)
     for start in range(0, len(records), SLICE):

@@ -8,7 +8,8 @@ import uuid
 from aiokafka import AIOKafkaProducer
 
 from placement_worker.cli import main
-from placement_worker.kafka import producer, session
+from placement_worker.kafka.io import transactional_producer as producer
+from placement_worker.kafka.pipeline import processor
 
 ZOMBIE_DONE = "the zombie's commit is over"
 
@@ -46,20 +47,20 @@ def die_after_writing_decisions():
 
 
 def freeze_before_writing_decisions():
-    commit = producer.Producer.commit
-    session._LAST_COMMIT_SECONDS = 60  # however slow the machine, the zombie gets its try
+    commit = producer.TransactionalProducer.commit
+    processor._LAST_COMMIT_SECONDS = 60  # however slow the machine, the zombie gets its try
 
     async def frozen_once(self, transaction):
         if not any(target.topic.endswith(".decisions") for target in transaction.batches):
             return await commit(self, transaction)
-        producer.Producer.commit = commit
+        producer.TransactionalProducer.commit = commit
         os.kill(os.getpid(), signal.SIGSTOP)
         try:
             return await commit(self, transaction)
         finally:
             print(ZOMBIE_DONE, flush=True)
 
-    producer.Producer.commit = frozen_once
+    producer.TransactionalProducer.commit = frozen_once
 
 
 def program(*patches):

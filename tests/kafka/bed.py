@@ -8,9 +8,9 @@ from contextlib import suppress
 import pytest
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
-from placement_worker.kafka.brokers import connect
 from placement_worker.kafka.errors import SetupError, UnavailableError
-from placement_worker.kafka.layout import home_of, settle_layout
+from placement_worker.kafka.io.broker_client import connect
+from placement_worker.kafka.ownership.shard_map import ensure_shard_map, shard_of
 from placement_worker.kafka.settings import WorkerSettings
 from placement_worker.kafka.topics import ensure_topics
 from placement_worker.kafka.worker import Worker
@@ -35,10 +35,10 @@ def release(task, **fields):
     return {"type": "task.release", "task": task, **fields}
 
 
-def cells_by_home(homes):
-    """One cell's name for each home."""
+def cells_by_shard(shards):
+    """One cell's name for each shard."""
     names = [f"cell-{n}" for n in range(100)]
-    return [next(name for name in names if home_of(name, homes) == home) for home in range(homes)]
+    return [next(name for name in names if shard_of(name, shards) == shard) for shard in range(shards)]
 
 
 def outline(decisions):
@@ -71,7 +71,7 @@ class Bed:
             async with connect(settings) as brokers:
                 await ensure_topics(brokers, settings)
                 brokers.follow([self.topics.state])
-                return await settle_layout(brokers, self.topics.state, partitions)
+                return await ensure_shard_map(brokers, self.topics.state, partitions)
 
         def done():
             with suppress(UnavailableError):

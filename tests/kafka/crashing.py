@@ -14,8 +14,8 @@ from aiokafka import AIOKafkaProducer
 
 from placement_worker.cli import main
 from placement_worker.engine import Engine, Restorer
-from placement_worker.kafka.producer import Transaction
-from placement_worker.kafka.session import Session
+from placement_worker.kafka.io.transactional_producer import Transaction
+from placement_worker.kafka.pipeline.processor import ShardProcessor
 
 PROGRAM = (sys.executable, "-m", "tests.kafka.crashing")
 STEPS = {
@@ -28,7 +28,7 @@ STEPS = {
     "sending": (AIOKafkaProducer, "send_batch"),
     "sent": (AIOKafkaProducer, "commit_transaction"),  # this one dies before the call
     "committed": (AIOKafkaProducer, "commit_transaction"),
-    "published": (Session, "_commit"),  # only rounds with decisions count
+    "published": (ShardProcessor, "_commit"),  # only rounds with decisions count
 }
 
 

@@ -7,11 +7,11 @@ import pytest
 from confluent_kafka import TopicPartition
 
 from placement_worker.events.model import SECOND, Policy
-from placement_worker.kafka import inputs, rounds
-from placement_worker.kafka.brokers import Brokers
-from tests.kafka.bed import cells_by_home, node, outline, release, request
+from placement_worker.kafka.io.broker_client import BrokerClient
+from placement_worker.kafka.pipeline import input_gate, transaction_builder
+from tests.kafka.bed import cells_by_shard, node, outline, release, request
 
-HERE, THERE = cells_by_home(2)
+HERE, THERE = cells_by_shard(2)
 PATIENT = Policy(retry_interval=600 * SECOND, dedupe_window=600 * SECOND, timeout=0)
 
 
@@ -24,7 +24,7 @@ def an_hour_passes(monkeypatch):
 @pytest.fixture
 def slow_nodes(monkeypatch):
     """Whatever is fetched from a nodes topic arrives late, so that tasks would overtake it."""
-    fetch = Brokers.fetch
+    fetch = BrokerClient.fetch
 
     async def delayed(brokers, source, *args, **options):
         fetched = await fetch(brokers, source, *args, **options)
@@ -32,7 +32,7 @@ def slow_nodes(monkeypatch):
             await asyncio.sleep(0.2)
         return fetched
 
-    monkeypatch.setattr(Brokers, "fetch", delayed)
+    monkeypatch.setattr(BrokerClient, "fetch", delayed)
 
 
 @pytest.mark.parametrize("worker_first", [False, True])
@@ -75,7 +75,7 @@ def test_a_backlog_is_read_before_rounds_run_out_or_attempts_are_forgotten(
     with bed.reader(bed.topics.decisions) as reader:
         reader.until(lambda events: ("waiting", "patient") in outline(events))
     worker.stop()
-    monkeypatch.setattr(rounds, "MAX_RECORDS", 20)
+    monkeypatch.setattr(transaction_builder, "MAX_RECORDS", 20)
     bed.tasks(*[request("holder")] * 200, request("ended", cpu=0), release("holder"))
     an_hour_passes()
     local_worker(policy=PATIENT)
@@ -88,11 +88,11 @@ def test_a_backlog_is_read_before_rounds_run_out_or_attempts_are_forgotten(
 
 
 def test_lost_input_halts_its_partition_alone_until_skipping_is_allowed(bed, local_worker, monkeypatch):
-    monkeypatch.setattr(inputs, "_PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(input_gate, "_FORWARDING_WAIT_SECONDS", 0.5)
     worker = local_worker(partitions=2)
-    for home, cell in enumerate((HERE, THERE)):
-        bed.nodes(node(cell=cell), partition=home)
-        bed.tasks(request("first", cell=cell), partition=home)
+    for shard, cell in enumerate((HERE, THERE)):
+        bed.nodes(node(cell=cell), partition=shard)
+        bed.tasks(request("first", cell=cell), partition=shard)
     bed.decisions(2)
     worker.stop()
     bed.tasks(request("lost", cell=THERE), request("kept", cell=THERE), partition=1)
@@ -118,7 +118,7 @@ def test_retention_of_input_that_was_read_is_no_loss(bed, local_worker):
     bed.tasks(request("a", cell=THERE), partition=0)
     bed.decisions(1)
     worker.stop()
-    everything = [TopicPartition(topic, home, -1) for topic in bed.topics[:2] for home in (0, 1)]
+    everything = [TopicPartition(topic, shard, -1) for topic in bed.topics[:2] for shard in (0, 1)]
     for deleted in bed.admin.delete_records(everything).values():
         deleted.result(60)
     local_worker(partitions=2)
@@ -133,7 +133,7 @@ def test_batches_grow_under_load_and_an_idle_worker_commits_nothing(bed, local_w
     worker = local_worker()
     bed.decisions(10_000)
     sizes = [report.records for report in worker.seen.rounds]
-    assert 200 < max(sizes) <= 2 * rounds.MAX_RECORDS
+    assert 200 < max(sizes) <= 2 * transaction_builder.MAX_RECORDS
     time.sleep(1.5)  # longer than a poll
     assert sum(report.records for report in worker.seen.rounds) == 10_001
     assert len(worker.seen.rounds) <= len(sizes) + 1

@@ -1,5 +1,5 @@
 from placement_worker.events.model import SECOND
-from placement_worker.kafka.clock import Clock
+from placement_worker.kafka.pipeline.clock import Clock
 
 START = 1_000_000 * SECOND
 

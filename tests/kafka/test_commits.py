@@ -7,8 +7,8 @@ from aiokafka import errors
 from aiokafka.client import AIOKafkaClient
 from aiokafka.protocol.transaction import EndTxnRequest
 
-from placement_worker.kafka import producer
-from placement_worker.kafka.brokers import Partition
+from placement_worker.kafka.io import transactional_producer as producer
+from placement_worker.kafka.io.broker_client import Partition
 from tests.kafka.bed import node, outline, request
 from tests.support.waiting import wait_until
 

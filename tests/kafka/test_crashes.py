@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from placement_worker.kafka import rounds
-from tests.kafka.bed import cells_by_home, node, release, request
+from placement_worker.kafka.pipeline import transaction_builder
+from tests.kafka.bed import cells_by_shard, node, release, request
 from tests.kafka.crashing import PROGRAM
 from tests.support.auditor import Auditor
 from tests.support.waiting import wait_until
@@ -21,7 +21,7 @@ HASTY = ("--session-timeout", "1s")
 
 def test_a_crash_at_each_step_leaves_the_ledger_exact(bed, start_worker):
     bed.create(2)
-    cells = cells_by_home(2)
+    cells = cells_by_shard(2)
     bed.nodes(*(node(f"n{n}", cpu=4, cell=cell) for cell in cells for n in range(3)), partition=0)
     sender, numbers = bed.sender(), itertools.count()
 
@@ -46,7 +46,9 @@ def test_a_crash_at_each_step_leaves_the_ledger_exact(bed, start_worker):
 
 def _drain_with_a_kill(bed, start_worker, reader, before, size):
     """Start a worker that dies with the drain under way, and another that ends it."""
-    worker = start_worker(*HASTY, program=PROGRAM, env={"CRASH": f"published:{max(1, size // 2 // rounds.MAX_WEIGHT)}"})
+    worker = start_worker(
+        *HASTY, program=PROGRAM, env={"CRASH": f"published:{max(1, size // 2 // transaction_builder.MAX_WEIGHT)}"}
+    )
     wait_until(lambda: not worker.running, "the crash")
     assert before < len(reader.to_end()) < before + size
     start_worker(*HASTY)
@@ -54,7 +56,7 @@ def _drain_with_a_kill(bed, start_worker, reader, before, size):
     assert [decision["seq"] for decision in decisions] == list(range(1, before + size + 1))
     # A transaction's marker takes an offset, so each run of offsets without a gap is one transaction.
     transactions = Counter(record.offset() - n for n, record in enumerate(reader.records))
-    assert max(transactions.values()) <= rounds.MAX_WEIGHT + 1000
+    assert max(transactions.values()) <= transaction_builder.MAX_WEIGHT + 1000
     assert len({decision["task"] for decision in decisions[before:]}) == size
     return decisions[before:]
 
@@ -92,7 +94,7 @@ def test_deadlines_at_one_instant_drain_over_many_transactions_and_a_kill(bed, s
 
 
 def test_a_gang_larger_than_a_transactions_bound_stays_in_one(bed, local_worker, monkeypatch):
-    monkeypatch.setattr(rounds, "MAX_WEIGHT", 50)
+    monkeypatch.setattr(transaction_builder, "MAX_WEIGHT", 50)
     worker = local_worker()
     bed.nodes(node())
     bed.tasks(*(request(f"t{n}", job="j", gang={"name": "g", "size": 600}) for n in range(600)))

@@ -3,18 +3,18 @@
 import json
 import time
 
-from placement_worker.kafka.group import Group
-from placement_worker.kafka.producer import fence
-from tests.kafka.bed import QUICK, cells_by_home, node, outline, request
+from placement_worker.kafka.io.transactional_producer import fence
+from placement_worker.kafka.ownership.membership import GroupMembership
+from tests.kafka.bed import QUICK, cells_by_shard, node, outline, request
 from tests.support.auditor import Auditor
 from tests.support.waiting import wait_until
 
-CELLS = cells_by_home(4)
+CELLS = cells_by_shard(4)
 
 
 def ask_every_cell(bed, task):
-    for home, cell in enumerate(CELLS):
-        bed.tasks(request(task, cell=cell), partition=home)
+    for shard, cell in enumerate(CELLS):
+        bed.tasks(request(task, cell=cell), partition=shard)
 
 
 def latest_assignment(worker):
@@ -72,8 +72,8 @@ def test_a_thawed_zombie_publishes_nothing(bed, start_worker, local_worker):
 
 def test_a_fenced_owner_confirms_its_claim_and_takes_the_partition_back(bed, local_worker, monkeypatch):
     confirmations = []
-    confirm = Group.confirm
-    monkeypatch.setattr(Group, "confirm", lambda *args: confirmations.append(1) or confirm(*args))
+    confirm = GroupMembership.confirm
+    monkeypatch.setattr(GroupMembership, "confirm", lambda *args: confirmations.append(1) or confirm(*args))
     worker = local_worker()
     bed.nodes(node())
     bed.tasks(request("a"))

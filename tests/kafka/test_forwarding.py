@@ -1,22 +1,22 @@
-"""A cell has one home, whatever partition its records arrive on."""
+"""A cell has one shard, whatever partition its records arrive on."""
 
 from confluent_kafka.admin import NewPartitions
 
-from placement_worker.kafka import group
-from placement_worker.kafka.layout import home_of
-from tests.kafka.bed import cells_by_home, node, outline, release, request
+from placement_worker.kafka.ownership import membership
+from placement_worker.kafka.ownership.shard_map import shard_of
+from tests.kafka.bed import cells_by_shard, node, outline, release, request
 from tests.support.topics import read_records
 from tests.support.waiting import wait_until
 
-HERE, THERE = cells_by_home(2)
+HERE, THERE = cells_by_shard(2)
 
 
-def test_a_home_is_where_javas_partitioner_puts_the_cell(bed):
+def test_a_shard_is_where_javas_partitioner_puts_the_cell(bed):
     bed.create(7)
     cells = ["default", "eu-1", "größe", "x" * 256, *map(str, range(20))]
     bed.tasks(*(request("a", cell=cell) for cell in cells), settings={"partitioner": "murmur2"})
     placed = {record.key().decode(): record.partition() for record in read_records(bed.address, bed.topics.tasks)}
-    assert placed == {cell: home_of(cell, 7) for cell in cells}
+    assert placed == {cell: shard_of(cell, 7) for cell in cells}
 
 
 def test_strays_are_forwarded_once_and_in_order(bed, local_worker):
@@ -28,8 +28,8 @@ def test_strays_are_forwarded_once_and_in_order(bed, local_worker):
     for cell in (HERE, THERE):
         assert outline(d for d in decisions if d["cell"] == cell) == [("assigned", name) for name in names]
     assert len(read_records(bed.address, bed.topics.tasks)) == 9000
-    homes = {(record.key().decode(), record.partition()) for record in read_records(bed.address, bed.topics.decisions)}
-    assert homes == {(HERE, 0), (THERE, 1)}
+    shards = {(record.key().decode(), record.partition()) for record in read_records(bed.address, bed.topics.decisions)}
+    assert shards == {(HERE, 0), (THERE, 1)}
 
 
 def test_a_rejection_names_the_record_that_the_user_wrote(bed, local_worker):
@@ -66,7 +66,7 @@ def test_a_record_too_large_to_forward_is_rejected_where_it_is(bed, local_worker
 
 
 def test_added_partitions_never_move_a_cell(bed, local_worker, caplog, monkeypatch):
-    monkeypatch.setattr(group, "_METADATA_AGE_MS", 300)
+    monkeypatch.setattr(membership, "_METADATA_AGE_MS", 300)
     worker = local_worker(partitions=2)
     cells = [f"cell-{n}" for n in range(8)]
     bed.nodes(*(node(cell=cell) for cell in cells))
@@ -79,6 +79,6 @@ def test_added_partitions_never_move_a_cell(bed, local_worker, caplog, monkeypat
     bed.tasks(*(release("a", cell=cell) for cell in cells), partition=4)
     assert sorted(outline(bed.decisions(16))) == [("assigned", "a")] * 8 + [("released", "a")] * 8
     for record in read_records(bed.address, bed.topics.decisions):
-        assert record.partition() == home_of(record.key().decode(), 2)
+        assert record.partition() == shard_of(record.key().decode(), 2)
     assert {*worker.statuses(), *newcomer.statuses()} == {0, 1}
     assert "the partition count has changed" in caplog.text

@@ -7,9 +7,9 @@ import pytest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from confluent_kafka import ConsumerGroupTopicPartitions, Producer
 
-from placement_worker.kafka.batches import committed_batches
 from placement_worker.kafka.errors import UnavailableError
-from placement_worker.kafka.layout import home_of
+from placement_worker.kafka.io.record_batches import committed_batches
+from placement_worker.kafka.ownership.shard_map import shard_of
 from tests.kafka.bed import TRACEPARENT, node, outline, release, request
 from tests.support.topics import client_settings, read_records
 from tests.support.waiting import wait_until
@@ -71,7 +71,7 @@ def test_bad_records_are_rejected_and_their_neighbours_are_untouched(bed, local_
 )
 def test_a_valid_trace_continues_across_forwarding_and_a_restart(bed, local_worker, headers, continued):
     worker = local_worker(partitions=2)
-    bed.tasks(request("a", cell="cell-0"), headers=headers, partition=1 - home_of("cell-0", 2))
+    bed.tasks(request("a", cell="cell-0"), headers=headers, partition=1 - shard_of("cell-0", 2))
     bed.decisions(1)
     worker.stop()
     bed.nodes(node(cell="cell-0"))

@@ -6,10 +6,10 @@ import threading
 import pytest
 from aiokafka import AIOKafkaProducer
 
-from placement_worker.kafka.changelog import load_cell, load_homes
 from placement_worker.kafka.errors import SetupError
+from placement_worker.kafka.state_reader import load_cell, load_shards
 from placement_worker.observe.observer import NotServingError
-from tests.kafka.bed import cells_by_home, node, request
+from tests.kafka.bed import cells_by_shard, node, request
 
 
 @pytest.fixture
@@ -30,20 +30,20 @@ def held_commits(monkeypatch):
 
 def test_readers_see_only_committed_state_and_disturb_nobody(bed, local_worker, held_commits):
     hold, holding = held_commits
-    cell, other = cells_by_home(2)
+    cell, other = cells_by_shard(2)
 
-    async def waiting_by_home():
-        return [engine.waiting async for engine in load_homes(bed.settings())]
+    async def waiting_by_shard():
+        return [engine.waiting async for engine in load_shards(bed.settings())]
 
     worker = local_worker(partitions=2).wait_ready()
     bed.tasks(request("a", cell=cell), request("a", cell=other), request("b", cell=other))
     bed.decisions(3)
-    assert asyncio.run(waiting_by_home()) == [1, 2]
+    assert asyncio.run(waiting_by_shard()) == [1, 2]
 
     hold.set()
     bed.tasks(request("uncommitted", cell=cell), partition=0)
     assert holding.wait(60)
-    inside = worker.call(worker.worker.read(worker.worker.home_of(cell), lambda engine: engine.waiting))
+    inside = worker.call(worker.worker.read(worker.worker.shard_of(cell), lambda engine: engine.waiting))
     assert asyncio.run(load_cell(bed.settings(), cell)).waiting == 1
     assert not inside.done()
     hold.clear()
@@ -53,7 +53,7 @@ def test_readers_see_only_committed_state_and_disturb_nobody(bed, local_worker, 
     assert (sorted(worker.seen.restores), worker.seen.drops) == ([0, 1], [])
 
     worker.stop()
-    assert asyncio.run(waiting_by_home()) == [2, 2]
+    assert asyncio.run(waiting_by_shard()) == [2, 2]
     assert asyncio.run(load_cell(bed.settings(), "no-such-cell")).waiting == 0
 
 
@@ -65,7 +65,7 @@ def test_loading_an_unknown_prefix_says_so_and_creates_nothing(bed):
 
 def test_the_observer_hears_of_every_committed_round(bed, local_worker):
     worker = local_worker(partitions=2)
-    cell = cells_by_home(2)[1]
+    cell = cells_by_shard(2)[1]
     bed.nodes(node(cell=cell), partition=1)
     bed.tasks(b"junk", request("a", cell=cell), partition=0)
     bed.decisions(1)

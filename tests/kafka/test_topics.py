@@ -5,8 +5,8 @@ import json
 import pytest
 
 from placement_worker.engine import FORMAT_VERSION
-from placement_worker.kafka import changelog
-from tests.kafka.bed import Bed, cells_by_home, node, outline, refusal, request
+from placement_worker.kafka import state_topic
+from tests.kafka.bed import Bed, cells_by_shard, node, outline, refusal, request
 from tests.support.brokers import Cluster
 from tests.support.topics import create_topic
 
@@ -55,7 +55,7 @@ def test_a_newer_record_halts_its_partition_alone(bed, local_worker, key):
     bed.send(bed.topics.state, NEWER, key=key, partition=0)
     worker = local_worker(partitions=2)
     assert worker.wait_for_problem(0, f"version {FORMAT_VERSION + 1}").state == "halted"
-    cell = cells_by_home(2)[1]
+    cell = cells_by_shard(2)[1]
     bed.nodes(node(cell=cell), partition=1)
     bed.tasks(request("a", cell=cell), partition=1)
     assert outline(bed.decisions(1)) == [("assigned", "a")]
@@ -78,7 +78,7 @@ def test_a_restore_that_outlasts_half_of_delete_retention_starts_again(bed, loca
     bed.tasks(request("a"))
     bed.decisions(1)
     worker.stop()
-    monkeypatch.setattr(changelog, "_FETCH_BYTES", 1)
+    monkeypatch.setattr(state_topic, "_FETCH_BYTES", 1)
     bed.configure(bed.topics.state, "delete.retention.ms", 0)
     worker = local_worker()
     worker.wait_for_problem(0, "outlasted half of delete.retention.ms")

@@ -6,7 +6,7 @@ import pytest
 from opentelemetry.sdk.trace import TracerProvider
 
 from placement_worker.client import Client, Connection
-from tests.kafka.bed import QUICK, TRACEPARENT, Bed, cells_by_home, node, request
+from tests.kafka.bed import QUICK, TRACEPARENT, Bed, cells_by_shard, node, request
 from tests.observe.collector import PROMPTLY, attributes, collector
 from tests.support.topics import read_records
 from tests.support.waiting import wait_until
@@ -58,7 +58,7 @@ async def test_one_trace_runs_from_the_client_through_the_worker_to_the_consumer
 
 
 def test_a_trace_survives_forwarding_and_a_killed_worker(bed, start_worker):
-    cell = cells_by_home(2)[1]
+    cell = cells_by_shard(2)[1]
     with collector("http/protobuf") as received:
         worker = start_worker("--partitions", 2, *QUICK, env=received.env)
         bed.tasks(request("t", cell=cell), partition=0, headers=TRACED)

@@ -72,7 +72,7 @@ def load(connection: ConnectionWithPolicy, cell: str) -> "tuple[CellView, int]":
     """The cell's committed state, and the time to judge it at. Exits with 1 if there is no such cell."""
     from placement_worker.cluster.task import NEVER
     from placement_worker.engine.view import view_of
-    from placement_worker.kafka.changelog import load_cell
+    from placement_worker.kafka.state_reader import load_cell
 
     engine = talk(load_cell(connection, cell, connection.policy))
     now = present(engine)

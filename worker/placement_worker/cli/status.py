@@ -35,10 +35,10 @@ def status(connection: ConnectionWithPolicy, cell: AnyCell = None, as_json: AsJs
 
 async def _all_cells(connection: ConnectionWithPolicy) -> list[_Status]:
     from placement_worker.engine.view import CellView
-    from placement_worker.kafka.changelog import load_homes
+    from placement_worker.kafka.state_reader import load_shards
 
     found = []
-    async for engine in load_homes(connection, connection.policy):
+    async for engine in load_shards(connection, connection.policy):
         found += [_status(CellView(cell), present(engine)) for cell in engine.cells.values()]
     return sorted(found, key=lambda each: each[0].cell)
 

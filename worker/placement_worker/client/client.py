@@ -1,4 +1,4 @@
-"""The client: checks events, sends each to its cell's home, and hands back what becomes of them."""
+"""The client: checks events, sends each to its cell's shard, and hands back what becomes of them."""
 
 import asyncio
 from collections import defaultdict
@@ -16,12 +16,12 @@ from placement_worker.events.decode import decode
 from placement_worker.events.given import GivenEvent, to_json
 from placement_worker.events.model import InputEvent, TaskRelease, TaskRequest
 from placement_worker.events.rejection import Rejection
-from placement_worker.kafka.brokers import Brokers, Partition, connect
-from placement_worker.kafka.changelog import stored_layout
 from placement_worker.kafka.errors import SetupError, UnavailableError
-from placement_worker.kafka.layout import home_of
-from placement_worker.kafka.sender import Input, Sender
+from placement_worker.kafka.io.broker_client import BrokerClient, Partition, connect
+from placement_worker.kafka.io.input_producer import InputProducer, InputRecord
+from placement_worker.kafka.ownership.shard_map import shard_of
 from placement_worker.kafka.settings import Connection
+from placement_worker.kafka.state_reader import stored_shard_map
 from placement_worker.kafka.topics import partition_counts
 
 _Checked = list[tuple[InputEvent, bytes]]
@@ -33,12 +33,12 @@ class Client:
     def __init__(self, connection: Connection | None = None, *, patience: float = 30) -> None:
         """`patience` is how many seconds a send waits for Kafka before it raises UnavailableError."""
         self._connection, self._patience = connection or Connection(), patience
-        self._sender = Sender(self._connection, patience)
+        self._sender = InputProducer(self._connection, patience)
         self._trackers: dict[int, Tracker] = {}
         self._exits = AsyncExitStack()
-        self._brokers: Brokers | None = None
+        self._brokers: BrokerClient | None = None
         self._partitions: dict[str, int] = {}
-        self._homes: int | SetupError = 0  # the error if this user may not read the state topic
+        self._shards: int | SetupError = 0  # the error if this user may not read the state topic
 
     async def __aenter__(self) -> Self:
         """Raises UnavailableError if Kafka doesn't answer, and SetupError if no worker has made the topics."""
@@ -52,11 +52,11 @@ class Client:
                 except SetupError:  # a producer or a consumer may have rights to its own topics only
                     continue
             try:
-                self._homes = (await stored_layout(brokers, self._connection)).homes
+                self._shards = (await stored_shard_map(brokers, self._connection)).shards
             except SetupError as error:
                 if not self._partitions:
                     raise
-                self._homes = error
+                self._shards = error
             brokers.follow(self._partitions)
             await brokers.refresh()
             self._brokers, self._exits = brokers, exits.pop_all()
@@ -122,8 +122,8 @@ class Client:
         if start not in ("earliest", "latest"):
             raise ValueError('start is "earliest" or "latest"')
         partitions = list(range(self._count(self._connection.topics.decisions)))
-        if cell is not None and isinstance(self._homes, int):
-            partitions = [home_of(cell, self._homes)]
+        if cell is not None and isinstance(self._shards, int):
+            partitions = [shard_of(cell, self._shards)]
         return open_stream(self._connection, partitions, Selection(cell, start, bookmark, after_seq, follow))
 
     def _count(self, topic: str) -> int:
@@ -133,7 +133,7 @@ class Client:
             raise SetupError(f"topic {topic} is missing, or this user may not use it")
         return self._partitions[topic]
 
-    def _route(self, checked: _Checked) -> list[Input]:
+    def _route(self, checked: _Checked) -> list[InputRecord]:
         """Order holds within one topic only, so once a cell has a task event here, its node events follow that."""
         topics, inputs = self._connection.topics, []
         on_tasks: set[str] = set()
@@ -141,12 +141,12 @@ class Client:
             if isinstance(event, TaskRequest | TaskRelease):
                 on_tasks.add(event.cell)
             topic = topics.tasks if event.cell in on_tasks else topics.nodes
-            count = self._count(topic)  # a worker forwards what this puts elsewhere than its home
-            partition = home_of(event.cell, self._homes if isinstance(self._homes, int) else count)
-            inputs.append(Input(Partition(topic, partition), event.cell.encode(), raw))
+            count = self._count(topic)  # a worker forwards what this puts elsewhere than its shard
+            partition = shard_of(event.cell, self._shards if isinstance(self._shards, int) else count)
+            inputs.append(InputRecord(Partition(topic, partition), event.cell.encode(), raw))
         return inputs
 
-    async def _send(self, inputs: list[Input]) -> list[int]:
+    async def _send(self, inputs: list[InputRecord]) -> list[int]:
         """Nodes first: a worker applies what Kafka had of them before any task that came later."""
         topics, headers = self._connection.topics, current_trace_headers()
         offsets = {
@@ -157,8 +157,8 @@ class Client:
 
     async def _submit(self, checked: _Checked) -> "list[asyncio.Future[Answer]]":
         inputs = self._route(checked)
-        if isinstance(self._homes, SetupError):
-            raise SetupError(f"can't follow what becomes of events: {self._homes}")
+        if isinstance(self._shards, SetupError):
+            raise SetupError(f"can't follow what becomes of events: {self._shards}")
         loop = asyncio.get_running_loop()
         tickets: list[tuple[Tracker, Ticket]] = []
         by_tracker: dict[Tracker, list[Ticket]] = defaultdict(list)
@@ -186,11 +186,11 @@ class Client:
         except TimeoutError:
             raise UnavailableError(f"Kafka gave no answer in {self._patience} s; nothing was sent") from None
 
-    def _tracker(self, home: int) -> Tracker:
+    def _tracker(self, shard: int) -> Tracker:
         assert self._brokers is not None
-        if home not in self._trackers or self._trackers[home].failure:
-            self._trackers[home] = Tracker(self._connection, self._brokers, home)
-        return self._trackers[home]
+        if shard not in self._trackers or self._trackers[shard].failure:
+            self._trackers[shard] = Tracker(self._connection, self._brokers, shard)
+        return self._trackers[shard]
 
 
 def _check(events: Sequence[GivenEvent]) -> _Checked:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from placement_worker.client.reading import decision_of, heading_of
 from placement_worker.client.tickets import Attempt, Ticket, answers_invalid_request
 from placement_worker.events.decisions import Decision, TaskAdopted, TaskAssigned, TaskWaiting
-from placement_worker.kafka.brokers import Partition, connect
-from placement_worker.kafka.changelog import stored_layout
-from placement_worker.kafka.layout import home_of
+from placement_worker.kafka.io.broker_client import Partition, connect
+from placement_worker.kafka.io.tail import backwards
+from placement_worker.kafka.ownership.shard_map import shard_of
 from placement_worker.kafka.settings import Connection
-from placement_worker.kafka.tail import backwards
+from placement_worker.kafka.state_reader import stored_shard_map
 
 
 async def look_back(connection: Connection, source: Partition, tickets: Sequence[Ticket]) -> None:
@@ -41,7 +41,9 @@ async def look_back(connection: Connection, source: Partition, tickets: Sequence
 async def last_decision(connection: Connection, cell: str, task: str, most_records: int) -> Decision | None:
     """The latest on any attempt of the task, if it is among about that many of its partition's records."""
     async with connect(connection) as brokers:
-        source = Partition(connection.topics.decisions, home_of(cell, (await stored_layout(brokers, connection)).homes))
+        source = Partition(
+            connection.topics.decisions, shard_of(cell, (await stored_shard_map(brokers, connection)).shards)
+        )
         brokers.follow([source.topic])
         end = (await brokers.stable_ends([source])).get(source, 0)
         async for records in backwards(brokers, source, end):

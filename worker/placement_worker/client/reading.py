@@ -4,7 +4,7 @@ import msgspec
 from msgspec import Struct
 
 from placement_worker.events.decisions import DECISION_TYPES, Decision
-from placement_worker.kafka.batches import Record
+from placement_worker.kafka.io.record_batches import Record
 
 _DECODERS = {name: msgspec.json.Decoder(kind).decode for name, kind in DECISION_TYPES.items()}
 

@@ -14,11 +14,11 @@ from placement_worker.client.errors import DecisionsLostError
 from placement_worker.client.reading import decision_of, heading_of
 from placement_worker.client.tracing import context_of
 from placement_worker.events.decisions import Decision
-from placement_worker.kafka.batches import Record
-from placement_worker.kafka.brokers import Brokers, Partition, connect
 from placement_worker.kafka.errors import OutOfRangeError
+from placement_worker.kafka.io.broker_client import BrokerClient, Partition, connect
+from placement_worker.kafka.io.record_batches import Record
+from placement_worker.kafka.io.tail import OffsetRange, tail
 from placement_worker.kafka.settings import Connection
-from placement_worker.kafka.tail import Stretch, tail
 
 _BOOKMARK = re.compile(r"([\w.-]+):(\d+=\d+(?:,\d+=\d+)*)", re.ASCII)
 
@@ -53,7 +53,7 @@ class DecisionStream:
     def __init__(self, topic: str, offsets: dict[int, int], selection: Selection) -> None:
         self._topic, self._offsets = topic, offsets
         self._cell, self._seq = selection.cell, selection.after_seq
-        self._arrivals: asyncio.Queue[tuple[int, Stretch] | Exception | None] = asyncio.Queue(1)
+        self._arrivals: asyncio.Queue[tuple[int, OffsetRange] | Exception | None] = asyncio.Queue(1)
         self._readers = len(offsets)
         self._failure: Exception | None = None
         self._records: deque[Record] = deque()
@@ -104,7 +104,7 @@ class DecisionStream:
         headers = {name: (value or b"").decode(errors="replace") for name, value in record.headers}
         return None if decision is None else Delivery(decision, headers)
 
-    async def _read(self, brokers: Brokers, source: Partition, until: int | None) -> None:
+    async def _read(self, brokers: BrokerClient, source: Partition, until: int | None) -> None:
         outcome: Exception | None = None
         try:
             async for stretch in tail(brokers, source, self._offsets[source.partition], until):

@@ -12,7 +12,7 @@ from placement_worker.events.decisions import (
     TaskFailed,
     TaskWaiting,
 )
-from placement_worker.kafka.brokers import Partition
+from placement_worker.kafka.io.broker_client import Partition
 
 Answer: TypeAlias = TaskAssigned | TaskAdopted | TaskFailed | EventRejected | None
 Attempt: TypeAlias = tuple[str, str | None, int | None]  # cell, task, attempt

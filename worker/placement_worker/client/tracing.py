@@ -3,7 +3,7 @@
 from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from placement_worker.kafka.batches import Headers
+from placement_worker.kafka.io.record_batches import Headers
 
 _PROPAGATOR = TraceContextTextMapPropagator()
 

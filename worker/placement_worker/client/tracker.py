@@ -1,4 +1,4 @@
-"""Follows what becomes of the events sent to one home.
+"""Follows what becomes of the events sent to one shard.
 
 Three things are read, each from before the event was sent, so that no race can lose an answer: the decisions; the
 worker's note in the state topic of how far it has applied the input; and, once that is past the event, the
@@ -17,11 +17,11 @@ from placement_worker.client.look_back import look_back
 from placement_worker.client.reading import decision_of, heading_of
 from placement_worker.client.tickets import Attempt, Ticket
 from placement_worker.events.decisions import EventRejected
-from placement_worker.kafka.brokers import Brokers, Partition
-from placement_worker.kafka.changelog import latest_progress
 from placement_worker.kafka.errors import OutOfRangeError, UnavailableError
+from placement_worker.kafka.io.broker_client import BrokerClient, Partition
+from placement_worker.kafka.io.tail import OffsetRange, retry_until_available, tail
 from placement_worker.kafka.settings import Connection
-from placement_worker.kafka.tail import Stretch, patiently, tail
+from placement_worker.kafka.state_topic import latest_progress
 
 _IDLE_SECONDS = 10  # with no ticket for this long, it stops reading
 _LOOK_BACK_AFTER_SECONDS = 0.25  # a new request is heard of in the transaction that applies it, or soon after
@@ -30,11 +30,11 @@ _LOOK_BACK_AFTER_SECONDS = 0.25  # a new request is heard of in the transaction 
 class Tracker:
     """It runs from its first ticket until it is idle, fails or is closed. After that, make a new one."""
 
-    def __init__(self, connection: Connection, brokers: Brokers, home: int) -> None:
+    def __init__(self, connection: Connection, brokers: BrokerClient, shard: int) -> None:
         self._connection, self._brokers = connection, brokers
         topics = connection.topics
         self._decisions, self._rejected, self._state = (
-            Partition(topic, home) for topic in (topics.decisions, topics.rejected, topics.state)
+            Partition(topic, shard) for topic in (topics.decisions, topics.rejected, topics.state)
         )
         self._read: dict[Partition, int] = {}
         self._applied: dict[Partition, int] = {}
@@ -86,7 +86,7 @@ class Tracker:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._stop_when_idle())
                 for source in (self._decisions, self._rejected, self._state):
-                    self._read[source] = await patiently(self._brokers, partial(self._brokers.end, source))
+                    self._read[source] = await retry_until_available(self._brokers, partial(self._brokers.end, source))
                 self._ready.set()
                 for routine in (self._follow_decisions, self._follow_progress, self._confirm, self._look_back):
                     group.create_task(routine())
@@ -100,7 +100,7 @@ class Tracker:
         self._end(UnavailableError("idle"))
         self._task.cancel()
 
-    async def _stretches(self, source: Partition, offset: int, until: int | None = None) -> AsyncIterator[Stretch]:
+    async def _stretches(self, source: Partition, offset: int, until: int | None = None) -> AsyncIterator[OffsetRange]:
         while True:
             try:
                 async for stretch in tail(self._brokers, source, offset, until):
@@ -109,7 +109,7 @@ class Tracker:
                     yield stretch
                 return
             except OutOfRangeError:
-                start = await patiently(self._brokers, partial(self._brokers.start, source))
+                start = await retry_until_available(self._brokers, partial(self._brokers.start, source))
                 if start <= offset:
                     raise UnavailableError(f"{source} has lost its latest records, or was made anew") from None
                 offset = start  # only what is past the topic's retention is skipped
@@ -147,7 +147,7 @@ class Tracker:
     async def _find_rejections(self, applied: dict[tuple[object, ...], Ticket]) -> None:
         """A transaction's records are all written before any of it is visible, so the log's end is past them."""
         start = min(ticket.rejections_from for ticket in applied.values())
-        end = await patiently(self._brokers, partial(self._brokers.end, self._rejected))
+        end = await retry_until_available(self._brokers, partial(self._brokers.end, self._rejected))
         async for stretch in self._stretches(self._rejected, start, end):
             for record in stretch.records():
                 try:

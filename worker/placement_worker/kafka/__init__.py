@@ -1,7 +1,7 @@
 """The Kafka shell around the engine, and the only package that imports aiokafka.
 
-Every cell has a home: one partition number, the same on every topic. The consumer group (`group`) gives each home
-to one worker. The owner (`home`) fences its predecessor and replays the changelog; then a `session` turns input
-(`feed`) into rounds (`rounds`), each committed as one transaction (`producer`) of decisions, changed state and
-input offsets. Memory is never repaired: after any doubt the session is dropped and the next one replays the log.
+Every cell belongs to a shard: one partition number, the same on every topic. `ownership` gives each shard to one
+worker, which fences the previous owner and replays the state topic. `pipeline` then turns the shard's input into
+transactions of decisions, changed state and input offsets. `io` talks to the brokers. Memory is never repaired:
+after any doubt the owner drops it and replays the state topic again.
 """

@@ -89,6 +89,8 @@ def _session_timeout(text: str) -> float:
 
 
 class Topics(NamedTuple):
+    """The names of one installation's topics."""
+
     nodes: str
     tasks: str
     decisions: str

@@ -7,9 +7,9 @@ from aiokafka import errors
 from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
-from placement_worker.kafka.brokers import REQUEST_TIMEOUT_MS, Brokers, check
 from placement_worker.kafka.errors import SetupError, UnavailableError
-from placement_worker.kafka.producer import BATCH_BYTES
+from placement_worker.kafka.io.broker_client import REQUEST_TIMEOUT_MS, BrokerClient, check
+from placement_worker.kafka.io.transactional_producer import BATCH_BYTES
 from placement_worker.kafka.settings import WorkerSettings
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _ALL_TOPICS = {
 _STATE_TOPIC = {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "delete.retention.ms": str(86_400_000)}
 
 
-async def partition_counts(brokers: Brokers, topics: Iterable[str]) -> dict[str, int]:
+async def partition_counts(brokers: BrokerClient, topics: Iterable[str]) -> dict[str, int]:
     """How many partitions each existing topic has. Creates nothing."""
     response = await brokers.ask(MetadataRequest(list(topics), allow_auto_topic_creation=False))
     counts = {}
@@ -37,7 +37,7 @@ async def partition_counts(brokers: Brokers, topics: Iterable[str]) -> dict[str,
     return counts
 
 
-async def ensure_topics(brokers: Brokers, settings: WorkerSettings) -> dict[str, int]:
+async def ensure_topics(brokers: BrokerClient, settings: WorkerSettings) -> dict[str, int]:
     """Create the missing topics, check all, and return their partition counts."""
     topics = settings.topics
     counts = await partition_counts(brokers, topics)
@@ -57,16 +57,16 @@ async def ensure_topics(brokers: Brokers, settings: WorkerSettings) -> dict[str,
     return counts
 
 
-def check_partitions(counts: dict[str, int], homes: int) -> None:
+def check_partitions(counts: dict[str, int], shards: int) -> None:
     for topic, count in counts.items():
-        if count < homes:
+        if count < shards:
             raise SetupError(
-                f"topic {topic} has {count} partition(s), but cells are spread over {homes}: add some with "
-                f"`kafka-topics.sh --alter --topic {topic} --partitions {homes}`"
+                f"topic {topic} has {count} partition(s), but cells are spread over {shards}: add some with "
+                f"`kafka-topics.sh --alter --topic {topic} --partitions {shards}`"
             )
 
 
-async def checked_config(brokers: Brokers, topic: str, *, compacted: bool) -> dict[str, str]:
+async def checked_config(brokers: BrokerClient, topic: str, *, compacted: bool) -> dict[str, str]:
     """The topic's settings, if they are safe."""
     response = await brokers.ask(DescribeConfigsRequest([(_TOPIC_RESOURCE, topic, None)]))
     code, _, _, _, entries = response.resources[0]
@@ -89,7 +89,7 @@ async def checked_config(brokers: Brokers, topic: str, *, compacted: bool) -> di
     return config
 
 
-async def _create(brokers: Brokers, settings: WorkerSettings, topics: list[str], partitions: int) -> None:
+async def _create(brokers: BrokerClient, settings: WorkerSettings, topics: list[str], partitions: int) -> None:
     replicas = settings.replication_factor or min(3, brokers.count)
     common = _ALL_TOPICS | {"min.insync.replicas": "2" if replicas >= 3 else "1"}
     configs = {topic: common | _STATE_TOPIC if topic == settings.topics.state else common for topic in topics}

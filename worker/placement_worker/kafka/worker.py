@@ -1,4 +1,4 @@
-"""The worker: sets up the topics, joins the group, and runs the homes that it is given."""
+"""The worker: sets up the topics, joins the group, and runs the shards that it is given."""
 
 import asyncio
 import logging
@@ -9,12 +9,12 @@ from typing import TypeVar
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
 
 from placement_worker.engine import Engine, StateError
-from placement_worker.kafka.brokers import Partition, connect
+from placement_worker.kafka.concurrency import cancel
 from placement_worker.kafka.errors import SetupError, UnavailableError
-from placement_worker.kafka.group import Group
-from placement_worker.kafka.home import Home
-from placement_worker.kafka.layout import Layout, home_of, settle_layout
-from placement_worker.kafka.session import cancel
+from placement_worker.kafka.io.broker_client import Partition, connect
+from placement_worker.kafka.ownership.membership import GroupMembership
+from placement_worker.kafka.ownership.shard_map import ShardMap, ensure_shard_map, shard_of
+from placement_worker.kafka.ownership.shard_owner import ShardOwner
 from placement_worker.kafka.settings import WorkerSettings
 from placement_worker.kafka.topics import check_partitions, ensure_topics
 from placement_worker.observe.logs import Outage
@@ -28,14 +28,17 @@ T = TypeVar("T")
 
 
 class Worker:
-    """Await `run`, and cancel it to stop. It is also the `WorkerView` that HTTP handlers read."""
+    """Runs a `ShardOwner` for each shard that the group assigns to it.
+
+    Await `run`, and cancel it to stop. It is also the `WorkerView` that HTTP handlers read.
+    """
 
     def __init__(self, settings: WorkerSettings, observer: Observer | None = None) -> None:
         self._settings = settings
         self._observer = observer or Observer()
-        self._layout: Layout | None = None
-        self._group: Group | None = None
-        self._homes: dict[int, Home] = {}
+        self._shard_map: ShardMap | None = None
+        self._group: GroupMembership | None = None
+        self._owners: dict[int, ShardOwner] = {}
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._leaving: set[asyncio.Task[None]] = set()
         self._stopping = False
@@ -46,82 +49,82 @@ class Worker:
         return joined and all(status.state == "serving" for status in self.partitions())
 
     def partitions(self) -> list[PartitionStatus]:
-        return [home.status for _, home in sorted(self._homes.items())]
+        return [owner.status for _, owner in sorted(self._owners.items())]
 
-    def home_of(self, cell: str) -> int | None:
-        return home_of(cell, self._layout.homes) if self._layout else None
+    def shard_of(self, cell: str) -> int | None:
+        return shard_of(cell, self._shard_map.shards) if self._shard_map else None
 
     async def read(self, partition: int, look: Callable[[Engine], T]) -> T:
-        if partition not in self._homes:
+        if partition not in self._owners:
             raise NotServingError(f"partition {partition} belongs to another worker")
-        return await self._homes[partition].read(look)
+        return await self._owners[partition].read(look)
 
     async def run(self) -> None:
         """Raises SetupError if it can't start as configured. Any later trouble is logged and outlived."""
-        self._layout = layout = await self._prepare()
-        self._group = Group(self._settings, layout.homes, self._assign)
+        self._shard_map = shard_map = await self._prepare()
+        self._group = GroupMembership(self._settings, shard_map.shards, self._assign)
         membership = asyncio.create_task(self._group.run())
         try:
             await asyncio.shield(membership)
         finally:
-            # The homes stop first: leaving the group is what makes the others take over.
+            # The shards stop first: leaving the group is what makes the others take over.
             self._stopping = True
             await cancel(*self._tasks.values())
             await asyncio.gather(*self._leaving, return_exceptions=True)
             await cancel(membership)
 
-    async def _prepare(self) -> Layout:
+    async def _prepare(self) -> ShardMap:
         settings = self._settings
         outage = Outage(log, "waiting for Kafka", "Kafka is back", servers=settings.bootstrap_servers)
 
-        async def attempt() -> Layout:
+        async def attempt() -> ShardMap:
             try:
                 async with connect(settings) as brokers:
                     counts = await ensure_topics(brokers, settings)
                     brokers.follow([settings.topics.state])
-                    layout = await settle_layout(brokers, settings.topics.state, counts[settings.topics.state])
+                    shard_map = await ensure_shard_map(brokers, settings.topics.state, counts[settings.topics.state])
             except UnavailableError as error:
                 outage.report(str(error))
                 raise
             except StateError as error:
                 raise SetupError(f"can't use topic {settings.topics.state}: {error}") from None
-            check_partitions(counts, layout.homes)
-            if {settings.partitions or layout.homes, *counts.values()} != {layout.homes}:
-                _explain_partitions(layout.homes)
-            return layout
+            check_partitions(counts, shard_map.shards)
+            if {settings.partitions or shard_map.shards, *counts.values()} != {shard_map.shards}:
+                _explain_partitions(shard_map.shards)
+            return shard_map
 
         retrying = AsyncRetrying(retry=retry_if_exception_type(UnavailableError), wait=wait_exponential(0.05, max=2))
-        layout: Layout = await retrying(attempt)
+        shard_map: ShardMap = await retrying(attempt)
         outage.end()
-        return layout
+        return shard_map
 
     def _assign(self, sources: list[Partition]) -> None:
-        if self._stopping or self._layout is None or self._group is None:
+        if self._stopping or self._shard_map is None or self._group is None:
             return
         wanted = defaultdict(list)
         for source in sources:
-            wanted[source.partition % self._layout.homes].append(source)
+            wanted[source.partition % self._shard_map.shards].append(source)
         log.info("assigned partitions", extra={"partitions": sorted(wanted)})
-        for index in [index for index, home in self._homes.items() if home.sources != wanted.get(index)]:
-            if index in wanted:
-                _explain_partitions(self._layout.homes)
-            del self._homes[index]
-            task = self._tasks.pop(index)
+        for shard in [shard for shard, owner in self._owners.items() if owner.sources != wanted.get(shard)]:
+            if shard in wanted:
+                _explain_partitions(self._shard_map.shards)
+            del self._owners[shard]
+            task = self._tasks.pop(shard)
             task.cancel()
             self._leaving.add(task)
             task.add_done_callback(self._leaving.discard)
-            self._observer.released(index)
-        for index in sorted(wanted.keys() - self._homes.keys()):
-            home = Home(self._settings, self._layout, index, wanted[index], self._group, self._observer)
-            self._homes[index], self._tasks[index] = home, asyncio.create_task(home.run())
+            self._observer.released(shard)
+        for shard in sorted(wanted.keys() - self._owners.keys()):
+            owner = ShardOwner(self._settings, self._shard_map, shard, wanted[shard], self._group, self._observer)
+            self._owners[shard], self._tasks[shard] = owner, asyncio.create_task(owner.run())
 
 
-def _explain_partitions(homes: int) -> None:
+def _explain_partitions(shards: int) -> None:
     log.warning(
         "the partition count has changed",
         extra={
-            "homes": homes,
-            "cause": f"cells stay on the first {homes} partition(s), and input on later ones is forwarded there. "
+            "homes": shards,
+            "cause": f"cells stay on the first {shards} partition(s), and input on later ones is forwarded there. "
             "To spread cells over another number, move them to a new prefix",
         },
     )

@@ -73,7 +73,7 @@ class WorkerView(Protocol):
 
     def partitions(self) -> list[PartitionStatus]: ...
 
-    def home_of(self, cell: str) -> int | None:
+    def shard_of(self, cell: str) -> int | None:
         """None until Kafka has been reached."""
 
     async def read(self, partition: int, look: Callable[[Engine], T]) -> T:

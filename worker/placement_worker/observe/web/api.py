@@ -40,7 +40,7 @@ class Api:
                 raise RefusalError(404, f"there is no cell {cell!r}")
             return look(view)
 
-        partition = self._worker.home_of(cell)
+        partition = self._worker.shard_of(cell)
         held = [status.partition for status in self._worker.partitions()]
         if partition is None or not (held or self._worker.ready):
             raise NotServingError("the worker is waiting for Kafka")
@@ -58,7 +58,7 @@ class Api:
         offset, limit = _paging(request)
         cells = await self._census.take()
         items = tuple(
-            {"cell": name, "partition": self._worker.home_of(name), "nodes": nodes, "placed": placed, "waiting": waits}
+            {"cell": name, "partition": self._worker.shard_of(name), "nodes": nodes, "placed": placed, "waiting": waits}
             for name, (nodes, placed, waits, _) in sorted(cells.items())[offset : offset + limit]
         )
         return answer(Page(items, offset, len(cells)))

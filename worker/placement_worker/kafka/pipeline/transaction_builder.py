@@ -1,4 +1,4 @@
-"""One round: apply a batch of input, let the engine decide, and seal the result as one bounded transaction."""
+"""One round: apply a batch of input, let the engine decide, and encode the result as one bounded transaction."""
 
 import asyncio
 import time
@@ -9,17 +9,16 @@ import msgspec
 
 from placement_worker.engine import Engine, Hold, Output
 from placement_worker.events.model import SECOND
-from placement_worker.kafka.brokers import Partition
-from placement_worker.kafka.changelog import progress_record
-from placement_worker.kafka.clock import Clock
-from placement_worker.kafka.faults import EngineFaultError, Faults, Position
-from placement_worker.kafka.feed import Feed
-from placement_worker.kafka.headers import trace_headers
-from placement_worker.kafka.inputs import Inputs
-from placement_worker.kafka.intake import Intake
-from placement_worker.kafka.layout import Layout
-from placement_worker.kafka.producer import Outgoing, Producer, Transaction
+from placement_worker.kafka.io.broker_client import Partition
+from placement_worker.kafka.io.transactional_producer import Outgoing, Transaction, TransactionalProducer
+from placement_worker.kafka.pipeline.clock import Clock
+from placement_worker.kafka.pipeline.headers import trace_headers
+from placement_worker.kafka.pipeline.input_gate import InputGate
+from placement_worker.kafka.pipeline.partition_reader import PartitionReader
+from placement_worker.kafka.pipeline.quarantine import EngineFaultError, Position, Quarantine
+from placement_worker.kafka.pipeline.router import Router
 from placement_worker.kafka.settings import Topics
+from placement_worker.kafka.state_topic import progress_record
 from placement_worker.observe.observer import Observer, RoundReport
 
 # What one transaction may hold. The last slice of work, or a gang, may go past it.
@@ -33,46 +32,63 @@ _SLICE = 200
 _SLICE_SECONDS = 0.002
 
 
-class Sealed(NamedTuple):
+class BuiltTransaction(NamedTuple):
+    """A transaction that is ready to commit, with the input offsets that it covers."""
+
     transaction: Transaction
     offsets: dict[Partition, int]
     report: RoundReport
 
 
-class Rounds:
+class TransactionBuilder:
+    """Runs one round of the engine on the next input, and packs its output into one transaction."""
+
     def __init__(
-        self, engine: Engine, inputs: Inputs, layout: Layout, topics: Topics, home: int, clock: Clock, faults: Faults
+        self,
+        engine: Engine,
+        inputs: InputGate,
+        router: Router,
+        topics: Topics,
+        shard: int,
+        clock: Clock,
+        quarantine: Quarantine,
     ) -> None:
-        self._engine, self._inputs, self._home, self._clock, self._faults = engine, inputs, home, clock, faults
-        self._intake = Intake(engine, layout, home, topics.rejected, faults)
-        self._decisions, self._state = Partition(topics.decisions, home), Partition(topics.state, home)
-        self._sealed: dict[Partition, int] = {}
+        self._engine, self._inputs, self._shard, self._clock, self._quarantine = (
+            engine,
+            inputs,
+            shard,
+            clock,
+            quarantine,
+        )
+        self._router = router
+        self._decisions, self._state = Partition(topics.decisions, shard), Partition(topics.state, shard)
+        self._built_up_to: dict[Partition, int] = {}
         self._yielded_at = self._ends_at = 0.0
 
     @property
     def backlogged(self) -> bool:
         """Whether there is a full round of work, so that waiting would not make the next one any larger."""
         inputs = self._inputs
-        return self._engine.busy or (inputs.ready and any(feed.buffered >= MAX_RECORDS for feed in inputs.feeds))
+        return self._engine.busy or (inputs.ready and any(reader.buffered >= MAX_RECORDS for reader in inputs.readers))
 
     def seconds_to_next(self) -> float | None:
         """When a round has work: 0 if now, None if only input can bring any."""
-        if self._engine.busy or self._inputs.ready or self._inputs.positions != self._sealed:
+        if self._engine.busy or self._inputs.ready or self._inputs.positions != self._built_up_to:
             return 0
         self._engine.hold = self._inputs.hold
         if (wake_at := self._engine.wake_at) is None:
             return None
         return max(0, wake_at - self._clock.now()) / SECOND
 
-    async def run(self, producer: Producer, observer: Observer) -> Sealed | None:
+    async def build(self, producer: TransactionalProducer, observer: Observer) -> BuiltTransaction | None:
         """None if there is nothing to commit."""
         now = self._clock.now()
-        report = RoundReport(self._home, time.time_ns())
+        report = RoundReport(self._shard, time.time_ns())
         self._yielded_at = time.monotonic()
         self._ends_at = self._yielded_at + _PHASE_SECONDS
         self._engine.hold = hold = self._inputs.hold
         last = None
-        if self._faults.careful(self._inputs.positions):
+        if self._quarantine.isolating(self._inputs.positions):
             self._engine.hold = Hold.EXPIRY if hold is Hold.ROUNDS else hold  # each event must have its round
             last = self._apply_one(now, report)
         else:
@@ -86,45 +102,45 @@ class Rounds:
         except Exception as error:
             raise self._blame(error, report, last) from error
         positions = self._inputs.positions
-        if not (encoded or output.changes or positions != self._sealed):
+        if not (encoded or output.changes or positions != self._built_up_to):
             return None
-        self._sealed = positions
+        self._built_up_to = positions
         report.decided_ns, report.waiting, report.lag = time.time_ns(), self._engine.waiting, self._inputs.lag
         observer.decided(report)
         transaction = producer.begin()
-        await self._breathe()
+        await self._yield_to_loop()
         transaction.add(self._decisions, _decision_records(output, encoded))
-        await self._breathe()
+        await self._yield_to_loop()
         no_headers = trace_headers(None)
         transaction.add(self._state, ((key, value, no_headers) for key, value in output.changes))
         transaction.add(self._state, [progress_record(positions)])
-        while self._intake.outgoing:
-            transaction.add(*self._intake.outgoing.popitem())
-        return Sealed(transaction, positions, report)
+        while self._router.outgoing:
+            transaction.add(*self._router.outgoing.popitem())
+        return BuiltTransaction(transaction, positions, report)
 
     async def _apply(self, now: int, report: RoundReport) -> None:
-        for feed in self._inputs.feeds:
-            left = MAX_RECORDS if self._inputs.may_apply(feed) else 0
-            while left > 0 and feed.ready and not self._engine.busy:
-                left -= self._take(feed, min(left, _SLICE), now, report)
+        for reader in self._inputs.readers:
+            left = MAX_RECORDS if self._inputs.may_apply(reader) else 0
+            while left > 0 and reader.ready and not self._engine.busy:
+                left -= self._take(reader, min(left, _SLICE), now, report)
                 if self._engine.busy:
                     await self._finish_eviction(now, report)
                 if report.input_bytes >= MAX_INPUT_BYTES or self._full:
                     break
-                await self._breathe()
+                await self._yield_to_loop()
 
     def _apply_one(self, now: int, report: RoundReport) -> Position | None:
         """Only when nothing else is due, so that a failure of the round is this event's."""
-        for feed in self._inputs.feeds:
-            if feed.ready and self._inputs.may_apply(feed) and not (self._engine.busy or self._due(now)):
-                records = feed.peek(1)
-                self._take(feed, 1, now, report)
-                return (feed.source, records[0].offset) if records else None
+        for reader in self._inputs.readers:
+            if reader.ready and self._inputs.may_apply(reader) and not (self._engine.busy or self._due(now)):
+                records = reader.peek(1)
+                self._take(reader, 1, now, report)
+                return (reader.source, records[0].offset) if records else None
         return None
 
-    def _take(self, feed: Feed, limit: int, now: int, report: RoundReport) -> int:
-        count = self._intake.take(feed.source, feed.peek(limit), now, report)
-        feed.advance(count)
+    def _take(self, reader: PartitionReader, limit: int, now: int, report: RoundReport) -> int:
+        count = self._router.route(reader.source, reader.peek(limit), now, report)
+        reader.advance(count)
         return count
 
     async def _finish_eviction(self, now: int, report: RoundReport) -> None:
@@ -143,24 +159,24 @@ class Rounds:
 
     async def _resume(self, now: int) -> None:
         while self._engine.busy and not self._full:
-            await self._breathe()
+            await self._yield_to_loop()
             self._engine.resume(now, _SLICE)
 
     @property
     def _full(self) -> bool:
         return self._engine.weight >= MAX_WEIGHT or time.monotonic() > self._ends_at
 
-    async def _breathe(self) -> None:
+    async def _yield_to_loop(self) -> None:
         if time.monotonic() - self._yielded_at > _SLICE_SECONDS:
             await asyncio.sleep(0)
             self._yielded_at = time.monotonic()
 
     def _blame(self, error: Exception, report: RoundReport, only_event: Position | None) -> EngineFaultError:
-        if only_event is not None and only_event not in self._faults.poisoned:
-            self._faults.convict(only_event, error)
+        if only_event is not None and only_event not in self._quarantine.poisoned:
+            self._quarantine.add_event(only_event, error)
         else:
             batch_end = self._inputs.positions if report.records else None
-            self._faults.round_failed(self._engine.active_cell, batch_end, error)
+            self._quarantine.round_failed(self._engine.active_cell, batch_end, error)
         return EngineFaultError()
 
 

@@ -5,17 +5,17 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from placement_worker.kafka.batches import Batch, Record
-from placement_worker.kafka.brokers import FETCH_WAIT_MS, Brokers, Partition
 from placement_worker.kafka.errors import OutOfRangeError, UnavailableError
+from placement_worker.kafka.io.broker_client import FETCH_WAIT_MS, BrokerClient, Partition
+from placement_worker.kafka.io.record_batches import Batch, Record
 
 T = TypeVar("T")
 _RETRY_SECONDS = 0.25
 _FIRST_WINDOW, _LARGEST_WINDOW = 1000, 16_000  # offsets
 
 
-class Stretch(NamedTuple):
-    """What lies from one offset up to another."""
+class OffsetRange(NamedTuple):
+    """The committed records from one offset up to another."""
 
     start: int
     end: int
@@ -25,7 +25,7 @@ class Stretch(NamedTuple):
         return [record for batch in self.batches for record in batch.records(self.start) if record.offset < self.end]
 
 
-async def patiently(brokers: Brokers, call: Callable[[], Awaitable[T]]) -> T:
+async def retry_until_available(brokers: BrokerClient, call: Callable[[], Awaitable[T]]) -> T:
     """Try until Kafka answers. The caller sets the limit."""
     while True:
         try:
@@ -37,17 +37,19 @@ async def patiently(brokers: Brokers, call: Callable[[], Awaitable[T]]) -> T:
             await brokers.refresh()
 
 
-async def tail(brokers: Brokers, source: Partition, offset: int, until: int | None = None) -> AsyncIterator[Stretch]:
+async def tail(
+    brokers: BrokerClient, source: Partition, offset: int, until: int | None = None
+) -> AsyncIterator[OffsetRange]:
     """From `offset` up to `until`, or for ever. Raises OutOfRangeError if the log doesn't hold `offset`."""
     while until is None or offset < until:
-        fetched = await patiently(brokers, partial(brokers.fetch, source, offset, wait_ms=FETCH_WAIT_MS))
+        fetched = await retry_until_available(brokers, partial(brokers.fetch, source, offset, wait_ms=FETCH_WAIT_MS))
         if fetched.next_offset > offset:
             end = fetched.next_offset if until is None else min(fetched.next_offset, until)
-            yield Stretch(offset, end, fetched.batches)
+            yield OffsetRange(offset, end, fetched.batches)
             offset = end
 
 
-async def backwards(brokers: Brokers, source: Partition, end: int) -> AsyncIterator[list[Record]]:
+async def backwards(brokers: BrokerClient, source: Partition, end: int) -> AsyncIterator[list[Record]]:
     """The records before `end`, latest first, some at a time."""
     window = _FIRST_WINDOW
     while (start := max(await brokers.start(source), end - window)) < end:

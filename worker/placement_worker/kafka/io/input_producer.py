@@ -6,29 +6,33 @@ from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaProducer, errors
 
-from placement_worker.kafka.batches import Headers
-from placement_worker.kafka.brokers import REQUEST_TIMEOUT_MS, Partition
 from placement_worker.kafka.errors import SetupError, UnavailableError, describe
-from placement_worker.kafka.producer import stop_at_once
+from placement_worker.kafka.io.broker_client import REQUEST_TIMEOUT_MS, Partition
+from placement_worker.kafka.io.record_batches import Headers
+from placement_worker.kafka.io.transactional_producer import stop_at_once
 from placement_worker.kafka.settings import Connection
 
 _RECORDS_AT_ONCE = 2000  # each such part has its own deadline, so a long file never runs out of time
 _BATCH_BYTES = 512 << 10
 
 
-class Input(NamedTuple):
+class InputRecord(NamedTuple):
+    """An encoded event, and the partition that it goes to."""
+
     target: Partition
     key: bytes
     value: bytes
 
 
-class Sender:
-    def __init__(self, connection: Connection, patience: float) -> None:
-        self._connection, self._patience = connection, patience
+class InputProducer:
+    """Writes a client's events to the input topics."""
+
+    def __init__(self, connection: Connection, timeout: float) -> None:
+        self._connection, self._timeout = connection, timeout
         self._producer: Any = None
         self._starting = asyncio.Lock()
 
-    async def send(self, inputs: Sequence[Input], headers: Headers) -> list[int]:
+    async def send(self, inputs: Sequence[InputRecord], headers: Headers) -> list[int]:
         """The offset of each, once Kafka has them all. After an exception some may have been written."""
         offsets: list[int] = []
         for start in range(0, len(inputs), _RECORDS_AT_ONCE):
@@ -40,11 +44,11 @@ class Sender:
         if producer is not None:
             await stop_at_once(producer)
 
-    async def _send(self, inputs: Sequence[Input], headers: Headers) -> list[int]:
+    async def _send(self, inputs: Sequence[InputRecord], headers: Headers) -> list[int]:
         producer = None
         acks: list[asyncio.Future[Any]] = []
         try:
-            async with asyncio.timeout(self._patience):
+            async with asyncio.timeout(self._timeout):
                 producer = self._producer or await self._start()
                 for (topic, partition), key, value in inputs:
                     acks.append(await producer.send(topic, value, key, partition, headers=headers))

@@ -6,40 +6,40 @@ import math
 import time
 from collections import deque
 
-from placement_worker.kafka.batches import Batch, Record
-from placement_worker.kafka.brokers import FETCH_BYTES, FETCH_WAIT_MS, Brokers, Partition
 from placement_worker.kafka.errors import HaltError, OutOfRangeError, UnavailableError
+from placement_worker.kafka.io.broker_client import FETCH_BYTES, FETCH_WAIT_MS, BrokerClient, Partition
+from placement_worker.kafka.io.record_batches import Batch, Record
 from placement_worker.observe.logs import Outage
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("placement_worker.kafka.feed")  # a released value of the `logger` field
 
 _SILENCE_SECONDS = 3.0  # a longer gap between fetches is an outage, which may have left a backlog
 _OPEN_TRANSACTION_SECONDS = 2.0  # how long input behind somebody's open transaction is waited for
 _READ_AHEAD_BYTES = 2 * FETCH_BYTES
 
 
-class Feed:
-    """`position` is the next offset to apply.
+class PartitionReader:
+    """Prefetches one input partition. `position` is the next offset to apply.
 
-    A feed with a `precursor` hands out a record only after all that the precursor's partition held when the record
-    was fetched. So a task finds the nodes that were sent before it.
+    A reader of tasks has a `nodes_reader`. It hands out a record only after everything that the nodes partition held
+    when the record was fetched. So a task finds the nodes that were sent before it.
     """
 
     def __init__(
         self,
-        brokers: Brokers,
+        brokers: BrokerClient,
         source: Partition,
         position: int,
         wake: asyncio.Event,
-        precursor: "Feed | None" = None,
+        nodes_reader: "PartitionReader | None" = None,
     ) -> None:
         self.source = source
         self.position = self.end = position
         self.buffered = 0  # records, roughly
         self.started = asyncio.Event()  # set once there has been something to apply
-        self._brokers, self._wake, self._precursor = brokers, wake, precursor
+        self._brokers, self._wake, self._nodes_reader = brokers, wake, nodes_reader
         self._fetch_at = self._backlog_end = position
-        self._queue: deque[tuple[Batch, int]] = deque()  # each with the precursor's end
+        self._queue: deque[tuple[Batch, int]] = deque()  # each with the end of the nodes partition
         self._queued_bytes = 0
         self._room = asyncio.Event()
         self._open: list[Record] = []  # the rest of the first batch, last record first
@@ -57,13 +57,14 @@ class Feed:
 
     @property
     def ready(self) -> bool:
-        return bool(self._queue) and (self._precursor is None or self._precursor._reached(self._queue[0][1]))
+        nodes = self._nodes_reader
+        return bool(self._queue) and (nodes is None or nodes._reached(self._queue[0][1]))
 
     def extend_backlog(self, end: int) -> None:
         self._backlog_end = max(self._backlog_end, end)
 
     def peek(self, limit: int) -> list[Record]:
-        """Up to `limit` of the next records, of a feed that is ready. Follow it with `advance`, even if empty."""
+        """Up to `limit` of the next records, of a reader that is ready. Follow it with `advance`, even if empty."""
         if not self._open:
             self._open = self._queue[0][0].records(self.position)[::-1]
         return self._open[: -limit - 1 : -1]
@@ -105,7 +106,8 @@ class Feed:
         asked = time.monotonic()
         wait_ms = FETCH_WAIT_MS if self.connected else 0
         fetched = await self._brokers.fetch(self.source, self._fetch_at, wait_ms=wait_ms)
-        after = await self._brokers.end(self._precursor.source) if self._precursor and fetched.batches else 0
+        nodes = self._nodes_reader
+        after = await self._brokers.end(nodes.source) if nodes and fetched.batches else 0
         if not (was_caught_up := self.caught_up) and not self.connected:
             self.extend_backlog(fetched.end)
         if fetched.batches or fetched.next_offset >= fetched.end:

@@ -20,7 +20,7 @@ def _steady() -> int:
 
 
 class Clock:
-    """Never runs backwards and never stands still.
+    """Gives the engine a time that never runs backwards and never stands still.
 
     While it is ahead of the wall clock it runs a tenth slow. A big jump forward can't be taken back and would fail
     every waiting task, so it is believed only once it has lasted a minute.

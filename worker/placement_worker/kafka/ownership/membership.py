@@ -1,4 +1,4 @@
-"""Membership of the consumer group, which says who should own each home.
+"""Membership of the consumer group, which says who should own each shard.
 
 The group is only advice: fencing is what keeps a second owner out. So work goes on through a rebalance, and the
 group's consumer reads no records.
@@ -15,13 +15,13 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, errors
 from aiokafka.protocol.group import HeartbeatRequest
 from aiokafka.structs import TopicPartition
 
-from placement_worker.kafka.assignor import Claim, HomeAssignor
-from placement_worker.kafka.brokers import Partition, close_client, finish
 from placement_worker.kafka.errors import SetupError, UnavailableError, describe
+from placement_worker.kafka.io.broker_client import Partition, close_client, finish
+from placement_worker.kafka.ownership.assignor import OwnedShards, ShardAssignor
 from placement_worker.kafka.settings import WorkerSettings
 from placement_worker.observe.logs import Outage
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("placement_worker.kafka.group")  # a released value of the `logger` field
 
 _TICK_SECONDS = 0.25
 _CHECK_SECONDS = 2.0
@@ -29,14 +29,16 @@ _METADATA_AGE_MS = 10_000  # how soon added partitions are noticed
 _GIVE_UP_SECONDS = 20.0  # beyond the session timeout; then start again from the bootstrap servers
 
 
-class Group(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, settings: WorkerSettings, homes: int, assign: Callable[[list[Partition]], None]) -> None:
+class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Keeps this worker in the consumer group, and passes on each assignment."""
+
+    def __init__(self, settings: WorkerSettings, shards: int, assign: Callable[[list[Partition]], None]) -> None:
         self.joined = False
         self._settings, self._assign = settings, assign
-        self._homes, self._assignor = homes, HomeAssignor(homes)
+        self._shards, self._assignor = shards, ShardAssignor(shards)
         self._consumer: Any = None
         self._assigned: set[Partition] = set()
-        self._settled = False  # no rebalance is under way
+        self._stable = False  # no rebalance is under way
         self._ever_joined = False
         self._unreported: dict[Partition, int] = {}
         self._outage = Outage(log, "waiting for the consumer group", "the consumer group is back")
@@ -62,14 +64,14 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def confirm(self, source: Partition) -> None:
         """Wait until the coordinator itself agrees that this worker holds `source`."""
-        while not (await self._in_good_standing() and source in self._assigned):
+        while not (await self._heartbeat_accepted() and source in self._assigned):
             await asyncio.sleep(_TICK_SECONDS)
 
     async def run(self) -> None:
         """Stay in the group until cancelled, then leave it."""
         while True:
             try:
-                await self._take_part()
+                await self._join()
             except Exception as error:
                 problem = self._explain(error)
                 if isinstance(problem, SetupError) and not self._ever_joined:
@@ -78,7 +80,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             await asyncio.sleep(1)
 
     def on_partitions_revoked(self, revoked: Iterable[Any]) -> None:
-        self._settled = False
+        self._stable = False
 
     def on_partitions_assigned(self, assigned: Iterable[Any]) -> None:
         for source in assigned:
@@ -86,12 +88,12 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             self._consumer.pause(source)
         self._assigned = {Partition(*source) for source in assigned}
         # A worker that was frozen comes back with an older generation, and so yields to the one that took over.
-        homes = sorted({source.partition % self._homes for source in self._assigned})
-        self._assignor.claim = Claim(self._consumer._coordinator.generation, homes)
-        self.joined = self._ever_joined = self._settled = True
+        shards = sorted({source.partition % self._shards for source in self._assigned})
+        self._assignor.owned = OwnedShards(self._consumer._coordinator.generation, shards)
+        self.joined = self._ever_joined = self._stable = True
         self._assign(sorted(self._assigned))
 
-    async def _take_part(self) -> None:
+    async def _join(self) -> None:
         settings = self._settings
         session_ms = int(settings.session_timeout * 1000)
         consumer = AIOKafkaConsumer(
@@ -111,19 +113,19 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
                 await consumer.start()
                 self._consumer = consumer
                 consumer.subscribe([settings.topics.nodes, settings.topics.tasks], listener=self)
-                await self._attend(watchdog)
+                await self._poll(watchdog)
         finally:
-            self.joined = self._settled = False
+            self.joined = self._stable = False
             await self._leave(consumer)
 
-    async def _attend(self, watchdog: asyncio.Timeout) -> None:
+    async def _poll(self, watchdog: asyncio.Timeout) -> None:
         loop = asyncio.get_running_loop()
         checked = heard = time.monotonic()
         while True:
             await self._consumer.getmany()  # raises the group's errors, and shows aiokafka that we are alive
             await self._publish_offsets()
             if time.monotonic() - checked > _CHECK_SECONDS:
-                if await self._in_good_standing():
+                if await self._heartbeat_accepted():
                     watchdog.reschedule(loop.time() + self._settings.session_timeout + _GIVE_UP_SECONDS)
                     heard = time.monotonic()
                     self._outage.end()
@@ -131,8 +133,8 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
                 self.joined = checked - heard < self._settings.session_timeout + _CHECK_SECONDS
             await asyncio.sleep(_TICK_SECONDS)
 
-    async def _in_good_standing(self) -> bool:
-        if not self._settled:
+    async def _heartbeat_accepted(self) -> bool:
+        if not self._stable:
             return False
         coordinator = self._consumer._coordinator
         generation = coordinator.generation
@@ -142,11 +144,11 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             )
         except errors.KafkaError:
             return False
-        return not reply.error_code and self._settled and generation == coordinator.generation > 0
+        return not reply.error_code and self._stable and generation == coordinator.generation > 0
 
     async def _publish_offsets(self) -> None:
         self._unreported = {source: at for source, at in self._unreported.items() if source in self._assigned}
-        if not (self._unreported and self._settled):
+        if not (self._unreported and self._stable):
             return
         offsets = dict(self._unreported)
         with suppress(errors.CommitFailedError, errors.IllegalStateError):  # a rebalance began; try again after it

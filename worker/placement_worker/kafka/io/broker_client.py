@@ -15,8 +15,8 @@ from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.offset import OffsetRequest
 from aiokafka.structs import TopicPartition
 
-from placement_worker.kafka.batches import Batch, committed_batches
 from placement_worker.kafka.errors import OutOfRangeError, SetupError, UnavailableError, describe
+from placement_worker.kafka.io.record_batches import Batch, committed_batches
 from placement_worker.kafka.settings import Connection
 
 REQUEST_TIMEOUT_MS = 10_000
@@ -26,6 +26,8 @@ _EARLIEST, _LATEST = -2, -1
 
 
 class Partition(NamedTuple):
+    """One partition of one topic."""
+
     topic: str
     partition: int
 
@@ -34,13 +36,17 @@ class Partition(NamedTuple):
 
 
 class Fetched(NamedTuple):
+    """The committed records that one fetch returned, and where the log ends."""
+
     batches: list[Batch]
     next_offset: int
     stable_end: int  # where the first open transaction starts, else the end
     end: int
 
 
-class Brokers:
+class BrokerClient:
+    """Sends single requests to the right broker."""
+
     def __init__(self, client: Any) -> None:
         self._client = client
 
@@ -127,7 +133,7 @@ def check(code: int, topic: str, right: str) -> None:
 
 
 @asynccontextmanager
-async def connect(connection: Connection) -> AsyncIterator[Brokers]:
+async def connect(connection: Connection) -> AsyncIterator[BrokerClient]:
     """Raises SetupError if the cluster refuses these settings, and UnavailableError if it doesn't answer."""
     client = AIOKafkaClient(**connection.client_options(), request_timeout_ms=REQUEST_TIMEOUT_MS)
     try:
@@ -135,7 +141,7 @@ async def connect(connection: Connection) -> AsyncIterator[Brokers]:
             await client.bootstrap()
         except errors.KafkaError:
             raise await _diagnose(connection) from None
-        yield Brokers(client)
+        yield BrokerClient(client)
     finally:
         await close_client(client)
 

@@ -1,20 +1,20 @@
-"""What becomes of each input record: applied, forwarded to its cell's home, or rejected."""
+"""What becomes of each input record: applied, forwarded to its cell's shard, or rejected."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import msgspec
 
 from placement_worker.engine import Engine
 from placement_worker.events.decode import cell_of, decode
 from placement_worker.events.rejection import Rejection
-from placement_worker.kafka.batches import Record
-from placement_worker.kafka.brokers import Partition
-from placement_worker.kafka.faults import EngineFaultError, Faults
-from placement_worker.kafka.headers import Stamps, read_trace, trace_headers
-from placement_worker.kafka.layout import Layout, home_of
-from placement_worker.kafka.producer import BATCH_BYTES, Outgoing
+from placement_worker.kafka.io.broker_client import Partition
+from placement_worker.kafka.io.record_batches import Record
+from placement_worker.kafka.io.transactional_producer import BATCH_BYTES, Outgoing
+from placement_worker.kafka.pipeline.headers import SourceSigner, read_trace, trace_headers
+from placement_worker.kafka.pipeline.quarantine import EngineFaultError, Quarantine
 from placement_worker.observe.observer import RoundReport
 
 _LARGEST_FORWARD = BATCH_BYTES - 4096  # leaves room for the key and headers
@@ -22,18 +22,28 @@ _SLICE_BYTES = 256 << 10
 _REJECTION_BYTES = 1024
 
 
-class Intake:
-    def __init__(self, engine: Engine, layout: Layout, home: int, rejected_topic: str, faults: Faults) -> None:
+class Router:
+    """Sends each input record to the engine, to its cell's shard, or to the rejected topic."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        shard: int,
+        shard_of: Callable[[str], int],
+        signer: SourceSigner,
+        rejected_topic: str,
+        quarantine: Quarantine,
+    ) -> None:
         self.outgoing: dict[Partition, list[Outgoing]] = defaultdict(list)
-        self._engine, self._home, self._faults = engine, home, faults
-        self._rejected = Partition(rejected_topic, home)
-        self._stamps = Stamps(layout.stamp_key)
-        self._home_of = lru_cache(maxsize=16_384)(partial(home_of, homes=layout.homes))
+        self._engine, self._shard, self._quarantine = engine, shard, quarantine
+        self._rejected = Partition(rejected_topic, shard)
+        self._signer = signer
+        self._shard_of = lru_cache(maxsize=16_384)(shard_of)
         self._forwarding = False
 
-    def take(self, source: Partition, records: list[Record], now: int, report: RoundReport) -> int:
+    def route(self, source: Partition, records: list[Record], now: int, report: RoundReport) -> int:
         """Deal with the first records, and return how many: fewer than all if they are large or the engine is busy."""
-        engine, home, home_of, poisoned = self._engine, self._home, self._home_of, self._faults.poisoned
+        engine, shard, shard_of, poisoned = self._engine, self._shard, self._shard_of, self._quarantine.poisoned
         count = size = 0
         for record in records:
             count += 1
@@ -43,17 +53,17 @@ class Intake:
             try:
                 if poisoned and (source, record.offset) in poisoned:
                     raise _unprocessable(value)
-                # Strays come in runs, and reading only the cell is much cheaper than decoding.
+                # Misrouted records come in runs, and reading only the cell is much cheaper than decoding.
                 if not (self._forwarding and self._forward(source, record, cell_of(value), trace, report)):
                     event = decode(value)
-                    if home_of(event.cell) == home:
+                    if shard_of(event.cell) == shard:
                         engine.apply(event, now, trace)
                     elif not self._forward(source, record, event.cell, trace, report):
                         raise Rejection("invalid", "cell: the record was forwarded here, which is not its home")
             except Rejection as rejection:
                 size += self._reject(source, record, rejection, now, trace, report)
             except Exception as error:
-                self._faults.convict((source, record.offset), error)
+                self._quarantine.add_event((source, record.offset), error)
                 raise EngineFaultError from error
             if engine.busy or size > _SLICE_BYTES:
                 break
@@ -66,12 +76,16 @@ class Intake:
     ) -> bool:
         """Send the record on, if it belongs elsewhere and has not been forwarded before."""
         self._forwarding = False
-        if cell is None or (home := self._home_of(cell)) == self._home or len(record.value or b"") > _LARGEST_FORWARD:
+        if (
+            cell is None
+            or (shard := self._shard_of(cell)) == self._shard
+            or len(record.value or b"") > _LARGEST_FORWARD
+        ):
             return False
-        if record.headers and self._stamps.origin(record, source):
+        if record.headers and self._signer.origin(record, source):
             return False
-        headers = [self._stamps.stamp(record, source.partition, home), *trace_headers(trace)]
-        self.outgoing[Partition(source.topic, home)].append((cell.encode(), record.value, headers))
+        headers = [self._signer.sign(record, source.partition, shard), *trace_headers(trace)]
+        self.outgoing[Partition(source.topic, shard)].append((cell.encode(), record.value, headers))
         report.forwarded += 1
         self._forwarding = True
         return True
@@ -79,18 +93,18 @@ class Intake:
     def _reject(
         self, source: Partition, record: Record, rejection: Rejection, now: int, trace: str | None, report: RoundReport
     ) -> int:
-        """Only its home can tell whether a bad request is due a `task.failed`, so it goes there first."""
+        """Only its shard can tell whether a bad request is due a `task.failed`, so it goes there first."""
         cell = cell_of(record.value)
         if self._forward(source, record, cell, trace, report):
             return 0
         position = (source, record.offset)
-        if cell is not None and self._home_of(cell) == self._home and self._faults.may_refuse(position):
+        if cell is not None and self._shard_of(cell) == self._shard and self._quarantine.may_refuse(position):
             try:
                 self._engine.refuse(rejection, now, trace)
             except Exception as error:
-                self._faults.convict(position, error)
+                self._quarantine.add_event(position, error)
                 raise EngineFaultError from error
-        partition, offset = self._stamps.origin(record, source) or (source.partition, record.offset)
+        partition, offset = self._signer.origin(record, source) or (source.partition, record.offset)
         event = rejection.report({"topic": source.topic, "partition": partition, "offset": offset}, record.value)
         key = None if cell is None else cell.encode()
         self.outgoing[self._rejected].append((key, msgspec.json.encode(event), trace_headers(trace)))

@@ -4,8 +4,8 @@ import hashlib
 import hmac
 import re
 
-from placement_worker.kafka.batches import Headers, Record
-from placement_worker.kafka.brokers import Partition
+from placement_worker.kafka.io.broker_client import Partition
+from placement_worker.kafka.io.record_batches import Headers, Record
 
 SOURCE = "placement-source"
 _TRACEPARENT = re.compile(rb"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}").fullmatch
@@ -32,26 +32,26 @@ def trace_headers(trace: str | None) -> Headers:
     return [("traceparent", parent), ("tracestate", state)] if state else [("traceparent", parent)]
 
 
-class Stamps:
+class SourceSigner:
     """Signs where a forwarded record was first written, so that a header from anyone else is not believed."""
 
     def __init__(self, key: bytes) -> None:
-        self._signer = hashlib.blake2b(key=key, digest_size=12)
+        self._hash = hashlib.blake2b(key=key, digest_size=12)
 
-    def stamp(self, record: Record, partition: int, home: int) -> tuple[str, bytes]:
+    def sign(self, record: Record, partition: int, shard: int) -> tuple[str, bytes]:
         origin = b"%d:%d:" % (partition, record.offset)
-        return SOURCE, origin + self._signature(origin, home, record)
+        return SOURCE, origin + self._signature(origin, shard, record)
 
     def origin(self, record: Record, source: Partition) -> tuple[int, int] | None:
         """The partition and offset that a worker forwarded this record from, if one did."""
-        name, value = record.headers[0] if record.headers else ("", None)  # a worker puts its stamp first
+        name, value = record.headers[0] if record.headers else ("", None)  # a worker puts this header first
         if name != SOURCE or not value or value.count(b":") != 2:
             return None
         partition, offset, signature = value.split(b":")
         expected = self._signature(b"%s:%s:" % (partition, offset), source.partition, record)
         return (int(partition), int(offset)) if hmac.compare_digest(signature, expected) else None
 
-    def _signature(self, origin: bytes, home: int, record: Record) -> bytes:
-        signer = self._signer.copy()
-        signer.update(b"%s%d:%s" % (origin, home, record.value or b""))
-        return signer.hexdigest().encode()
+    def _signature(self, origin: bytes, shard: int, record: Record) -> bytes:
+        digest = self._hash.copy()
+        digest.update(b"%s%d:%s" % (origin, shard, record.value or b""))
+        return digest.hexdigest().encode()

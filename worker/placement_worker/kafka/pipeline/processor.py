@@ -2,15 +2,16 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from placement_worker.engine import Engine
-from placement_worker.kafka.group import Group
-from placement_worker.kafka.inputs import Inputs
-from placement_worker.kafka.producer import Producer
-from placement_worker.kafka.rounds import Rounds, Sealed
+from placement_worker.kafka.concurrency import run_together
+from placement_worker.kafka.io.transactional_producer import TransactionalProducer
+from placement_worker.kafka.pipeline.group_offsets import GroupOffsets
+from placement_worker.kafka.pipeline.input_gate import InputGate
+from placement_worker.kafka.pipeline.transaction_builder import BuiltTransaction, TransactionBuilder
 from placement_worker.observe.observer import NotServingError, Observer
 
 T = TypeVar("T")
@@ -19,22 +20,30 @@ _LAST_COMMIT_SECONDS = 2.0
 _LONGEST_SLEEP_SECONDS = 10.0  # so that a corrected clock is noticed
 
 
-class Session:
+class ShardProcessor:
+    """Builds and commits one transaction after another, and answers queries between them."""
+
     def __init__(
-        self, engine: Engine, inputs: Inputs, rounds: Rounds, producer: Producer, group: Group, observer: Observer
+        self,
+        engine: Engine,
+        inputs: InputGate,
+        builder: TransactionBuilder,
+        producer: TransactionalProducer,
+        group: GroupOffsets,
+        observer: Observer,
     ) -> None:
         self.inputs = inputs
         self.commits = 0
         self.state_records = 0  # restored or written
-        self._engine, self._rounds, self._producer = engine, rounds, producer
+        self._engine, self._builder, self._producer = engine, builder, producer
         self._group, self._observer = group, observer
         self._committing: asyncio.Task[None] | None = None
-        self._readers: list[tuple[Callable[[Engine], Any], asyncio.Future[Any]]] = []
+        self._queries: list[tuple[Callable[[Engine], Any], asyncio.Future[Any]]] = []
 
     async def read(self, look: Callable[[Engine], T]) -> T:
         """Call `look` between rounds, at a moment when the engine equals the committed state."""
         result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._readers.append((look, result))
+        self._queries.append((look, result))
         self.inputs.wake.set()
         return await result
 
@@ -48,15 +57,15 @@ class Session:
     async def _serve(self) -> None:
         while True:
             # A full round is worked out during the last one's commit. A smaller one waits for it, and grows.
-            if self._readers or not self._rounds.backlogged:
-                await self._settle()
-            if self._readers and not self._engine.busy:
-                self._answer_readers()
-            if (delay := self._rounds.seconds_to_next()) != 0:
+            if self._queries or not self._builder.backlogged:
+                await self._await_commit()
+            if self._queries and not self._engine.busy:
+                self._answer_queries()
+            if (delay := self._builder.seconds_to_next()) != 0:
                 await self._sleep(delay)
-            elif sealed := await self._rounds.run(self._producer, self._observer):
-                await self._settle()
-                self._committing = asyncio.create_task(self._commit(sealed))
+            elif built := await self._builder.build(self._producer, self._observer):
+                await self._await_commit()
+                self._committing = asyncio.create_task(self._commit(built))
             else:
                 await asyncio.sleep(0)
 
@@ -71,23 +80,23 @@ class Session:
         finally:
             timer.cancel()
 
-    async def _commit(self, sealed: Sealed) -> None:
-        sealed.report.commit_ns = time.time_ns()
-        await self._producer.commit(sealed.transaction)
-        sealed.report.committed_ns = time.time_ns()
+    async def _commit(self, built: BuiltTransaction) -> None:
+        built.report.commit_ns = time.time_ns()
+        await self._producer.commit(built.transaction)
+        built.report.committed_ns = time.time_ns()
         self.commits += 1
-        self.state_records += len(sealed.report.output.changes)
-        self._group.report(sealed.offsets)
-        self._observer.committed(sealed.report)
+        self.state_records += len(built.report.output.changes)
+        self._group.report(built.offsets)
+        self._observer.committed(built.report)
 
-    async def _settle(self) -> None:
+    async def _await_commit(self) -> None:
         if self._committing:
             await asyncio.shield(self._committing)
             self._committing = None
 
-    def _answer_readers(self) -> None:
-        readers, self._readers = self._readers, []
-        for look, result in readers:
+    def _answer_queries(self) -> None:
+        queries, self._queries = self._queries, []
+        for look, result in queries:
             if not result.done():
                 try:
                     result.set_result(look(self._engine))
@@ -95,27 +104,12 @@ class Session:
                     result.set_exception(error)
 
     async def _finish(self) -> None:
-        """Let a commit in flight end, so that it doesn't hold up readers until the next owner starts."""
+        """Let a commit in flight end, so that it doesn't hold up consumers until the next owner starts."""
         try:
             if self._committing:
                 with suppress(Exception):
                     await asyncio.wait_for(self._committing, _LAST_COMMIT_SECONDS)
         finally:
-            for _, result in self._readers:
+            for _, result in self._queries:
                 if not result.done():
                     result.set_exception(NotServingError("the partition is being restored or handed over"))
-
-
-async def run_together(*routines: Coroutine[None, None, None]) -> None:
-    """Run them until all have ended or one raises; then cancel the rest and raise that exception."""
-    tasks = [asyncio.create_task(routine) for routine in routines]
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        await cancel(*tasks)
-
-
-async def cancel(*tasks: asyncio.Task[None]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)

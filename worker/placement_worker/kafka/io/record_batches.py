@@ -25,6 +25,8 @@ _DECOMPRESS = (bytes, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, 
 
 
 class Record(Protocol):
+    """The fields of a consumed record that the worker reads."""
+
     offset: int
     key: bytes | None
     value: bytes | None

@@ -1,4 +1,4 @@
-"""One home's transactional producer: aiokafka's, with deadlines, and never used again after a doubt."""
+"""One shard's transactional producer: aiokafka's, with deadlines, and never used again after a doubt."""
 
 import asyncio
 import time
@@ -11,9 +11,9 @@ from aiokafka import AIOKafkaProducer, errors
 from aiokafka.producer import sender
 from aiokafka.protocol.transaction import EndTxnRequest
 
-from placement_worker.kafka.batches import Headers
-from placement_worker.kafka.brokers import REQUEST_TIMEOUT_MS, Partition, close_client, finish
 from placement_worker.kafka.errors import SetupError, UnavailableError, describe
+from placement_worker.kafka.io.broker_client import REQUEST_TIMEOUT_MS, Partition, close_client, finish
+from placement_worker.kafka.io.record_batches import Headers
 from placement_worker.kafka.settings import Connection
 
 BATCH_BYTES = 1_000_000  # just under Kafka's default limit
@@ -38,7 +38,7 @@ class FencedError(UnavailableError):
 
 
 class Transaction:
-    """Records sealed as bytes, to be committed together."""
+    """Records encoded in batches, to be committed together."""
 
     def __init__(self, producer: Any) -> None:
         self._new_batch = producer.create_batch
@@ -56,11 +56,14 @@ class Transaction:
                 append = batch.append
 
 
-class Producer:
-    """Use `fence` to get one. After any exception from `commit` the outcome is unknown, and it must be left."""
+class TransactionalProducer:
+    """Commits one shard's transactions. Use `fence` to get one.
 
-    def __init__(self, connection: Connection, home: int) -> None:
-        self._id = f"{connection.prefix}.{home}"
+    After any exception from `commit` the outcome is unknown, and the producer must not be used again.
+    """
+
+    def __init__(self, connection: Connection, shard: int) -> None:
+        self._id = f"{connection.prefix}.{shard}"
         self._producer = AIOKafkaProducer(**connection.client_options(), **PRODUCER_OPTIONS, transactional_id=self._id)
         self._abandoned = False
         self._commit_requests = 0
@@ -149,9 +152,9 @@ async def stop_at_once(producer: Any) -> None:
 
 
 @asynccontextmanager
-async def fence(connection: Connection, home: int) -> AsyncIterator[Producer]:
-    """Become the only producer of a home. Its last owner's open transaction is over when this returns."""
-    producer = Producer(connection, home)
+async def fence(connection: Connection, shard: int) -> AsyncIterator[TransactionalProducer]:
+    """Become the only producer of a shard. Its last owner's open transaction is over when this returns."""
+    producer = TransactionalProducer(connection, shard)
     try:
         await producer.start(connection.topics)
         yield producer

@@ -1,32 +1,52 @@
-"""Reading the state topic: for a worker that takes a home, and for anyone who only wants to look."""
+"""The state topic: the worker's own records in it, and replaying one partition into an engine."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_fixed
+import msgspec
 
-from placement_worker.engine import Engine, Restorer
-from placement_worker.events.model import Policy
-from placement_worker.kafka.batches import Batch
-from placement_worker.kafka.brokers import FETCH_WAIT_MS, Brokers, Partition, connect
-from placement_worker.kafka.errors import SetupError, UnavailableError
-from placement_worker.kafka.layout import Layout, home_of, pack, read_layout, unpack
-from placement_worker.kafka.producer import Outgoing
-from placement_worker.kafka.settings import Connection
-from placement_worker.kafka.topics import checked_config, partition_counts
+from placement_worker.engine import FORMAT_VERSION, Engine, Restorer, StateError
+from placement_worker.kafka.errors import UnavailableError
+from placement_worker.kafka.io.broker_client import FETCH_WAIT_MS, BrokerClient, Partition
+from placement_worker.kafka.io.record_batches import Batch
+from placement_worker.kafka.io.transactional_producer import Outgoing
+from placement_worker.kafka.topics import checked_config
 
-__all__ = ["load_cell", "load_homes", "stored_layout"]
+T = TypeVar("T")
 
+# The keys of the records that the worker, not the engine, stores. "home" is the stored word for a shard.
 _SHELL_KEYS = b'["home"'
 _PROGRESS_KEY = b'["home","progress"]'
 _FETCH_BYTES = 4 << 20
 _STALL_SECONDS = 45  # a dead owner's transaction has timed out by then
+
+
+def pack(*fields: object) -> bytes:
+    """The value of one of the shell's own state records."""
+    return msgspec.json.encode([FORMAT_VERSION, *fields])
+
+
+def unpack(value: bytes | None, shape: type[T]) -> T:
+    """The version and fields of such a record."""
+    try:
+        version, *_ = msgspec.json.decode(value or b"", type=list[object])
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise StateError(
+                f"the state has format version {version}, and this release reads up to {FORMAT_VERSION}: "
+                "upgrade placement-worker"
+            )
+        return msgspec.json.decode(value or b"", type=shape)
+    except (msgspec.DecodeError, ValueError) as error:
+        raise StateError(f"a record in the state topic is damaged: {error}") from None
+
+
 MARKER: Outgoing = (b'["home","taken"]', pack(), [])
 
 
 class Restored(NamedTuple):
+    """The result of a replay."""
+
     engine: Engine
     offsets: dict[Partition, int]  # where to go on reading input
     records: int
@@ -53,7 +73,7 @@ def latest_progress(source: Partition, batches: list[Batch]) -> dict[Partition, 
     return {}
 
 
-async def replay(brokers: Brokers, source: Partition, restorer: Restorer, marker: int = -1) -> Restored:
+async def replay(brokers: BrokerClient, source: Partition, restorer: Restorer, marker: int = -1) -> Restored:
     """Read past the offset `marker`, and on to the committed end.
 
     The end is the one that the last fetch reports. An end taken earlier would not do: compaction may since have
@@ -92,38 +112,3 @@ async def replay(brokers: Brokers, source: Partition, restorer: Restorer, marker
     for _ in restorer.build():
         await asyncio.sleep(0)
     return Restored(restorer.engine, _read_progress(source, progress) if progress else {}, count)
-
-
-async def stored_layout(brokers: Brokers, connection: Connection) -> Layout:
-    """The layout of an installation that a worker has set up. Creates nothing."""
-    state = connection.topics.state
-    if await partition_counts(brokers, [state]):
-        brokers.follow([state])
-        if layout := await read_layout(brokers, state):
-            return layout
-    raise SetupError(f"no worker has run with prefix {connection.prefix!r} on {connection.bootstrap_servers}")
-
-
-async def load_cell(connection: Connection, cell: str, defaults: Policy | None = None) -> Engine:
-    """An engine with the committed state of one cell. It only reads: running workers notice nothing."""
-    async with connect(connection) as brokers:
-        layout = await stored_layout(brokers, connection)
-        return await _load(brokers, Partition(connection.topics.state, home_of(cell, layout.homes)), defaults, cell)
-
-
-async def load_homes(connection: Connection, defaults: Policy | None = None) -> AsyncIterator[Engine]:
-    """The committed state of all cells, as one engine for each home in turn. It only reads."""
-    async with connect(connection) as brokers:
-        for home in range((await stored_layout(brokers, connection)).homes):
-            yield await _load(brokers, Partition(connection.topics.state, home), defaults, None)
-
-
-async def _load(brokers: Brokers, source: Partition, defaults: Policy | None, cell: str | None) -> Engine:
-    async def attempt() -> Engine:
-        await brokers.refresh()
-        return (await replay(brokers, source, Restorer(defaults or Policy(), cell=cell))).engine
-
-    retrying = AsyncRetrying(
-        retry=retry_if_exception_type(UnavailableError), wait=wait_fixed(0.5), stop=stop_after_delay(10), reraise=True
-    )
-    return await retrying(attempt)

@@ -1,77 +1,84 @@
-"""All the input of one home, and how much the engine may decide while some of it is still to come."""
+"""All the input of one shard, and how much the engine may decide while some of it is still to come."""
 
 import asyncio
 import logging
 from collections.abc import Coroutine
 
 from placement_worker.engine import Hold
-from placement_worker.kafka.brokers import Brokers, Partition
 from placement_worker.kafka.errors import UnavailableError
-from placement_worker.kafka.feed import Feed
-from placement_worker.kafka.group import Group
+from placement_worker.kafka.io.broker_client import BrokerClient, Partition
+from placement_worker.kafka.pipeline.group_offsets import GroupOffsets
+from placement_worker.kafka.pipeline.partition_reader import PartitionReader
 from placement_worker.kafka.settings import WorkerSettings
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("placement_worker.kafka.inputs")  # a released value of the `logger` field
 
-_PATIENCE_SECONDS = 5.0  # with other partitions that make no progress
+_FORWARDING_WAIT_SECONDS = 5.0  # for other partitions that make no progress
 
 
-class Inputs:
+class InputGate:
+    """Holds back tasks, rounds and expiry until the input that they depend on has been applied."""
+
     def __init__(
-        self, settings: WorkerSettings, brokers: Brokers, group: Group, offsets: dict[Partition, int], home: int
+        self,
+        settings: WorkerSettings,
+        brokers: BrokerClient,
+        group: GroupOffsets,
+        offsets: dict[Partition, int],
+        shard: int,
     ) -> None:
         self.wake = asyncio.Event()
-        self._settings, self._brokers, self._group, self._home = settings, brokers, group, home
+        self._settings, self._brokers, self._group, self._shard = settings, brokers, group, shard
         topics = settings.topics
         nodes = {
-            source.partition: Feed(brokers, source, offset, self.wake)
+            source.partition: PartitionReader(brokers, source, offset, self.wake)
             for source, offset in offsets.items()
             if source.topic == topics.nodes
         }
         self._nodes = list(nodes.values())
         self._tasks = [
-            Feed(brokers, source, offset, self.wake, precursor=nodes.get(source.partition))
+            PartitionReader(brokers, source, offset, self.wake, nodes_reader=nodes.get(source.partition))
             for source, offset in offsets.items()
             if source.topic == topics.tasks
         ]
-        self.feeds = self._nodes + self._tasks
+        self.readers = self._nodes + self._tasks
         self._nodes_forwarded = self._tasks_forwarded = False
         self._admitted = set(self._nodes)
 
     @property
     def hold(self) -> Hold:
-        if not (self._nodes_forwarded and all(feed.caught_up for feed in self._nodes)):
+        if not (self._nodes_forwarded and all(reader.caught_up for reader in self._nodes)):
             return Hold.ROUNDS
-        if not (self._tasks_forwarded and all(feed.caught_up for feed in self._tasks)):
+        if not (self._tasks_forwarded and all(reader.caught_up for reader in self._tasks)):
             return Hold.EXPIRY
         return Hold.NONE
 
     @property
     def positions(self) -> dict[Partition, int]:
-        return {feed.source: feed.position for feed in self.feeds}
+        return {reader.source: reader.position for reader in self.readers}
 
     @property
     def lag(self) -> int:
-        return sum(max(0, feed.end - feed.position) for feed in self.feeds)
+        return sum(max(0, reader.end - reader.position) for reader in self.readers)
 
     @property
     def ready(self) -> bool:
-        return any(feed.ready and self.may_apply(feed) for feed in self.feeds)
+        return any(reader.ready and self.may_apply(reader) for reader in self.readers)
 
-    def may_apply(self, feed: Feed) -> bool:
+    def may_apply(self, reader: PartitionReader) -> bool:
         """Tasks stay in Kafka while no round can run, so that their time doesn't start."""
-        return feed in self._admitted and (feed in self._nodes or self.hold is not Hold.ROUNDS)
+        return reader in self._admitted and (reader in self._nodes or self.hold is not Hold.ROUNDS)
 
     def routines(self) -> list[Coroutine[None, None, None]]:
         """What must run beside the rounds."""
-        fetching = [feed.run(self._settings.skip_lost_input) for feed in self.feeds]
+        fetching = [reader.run(self._settings.skip_lost_input) for reader in self.readers]
         return [*fetching, self._await_forwarding(), *map(self._admit, self._tasks)]
 
-    async def _admit(self, feed: Feed) -> None:
+    async def _admit(self, reader: PartitionReader) -> None:
         """The first tasks may come long after the start, right behind the first nodes: wait for those once more."""
-        await feed.started.wait()
+        await reader.started.wait()
         await self._await_others(self._nodes)
-        self._admitted.add(feed)
+        self._admitted.add(reader)
         self.wake.set()
 
     async def _await_forwarding(self) -> None:
@@ -82,23 +89,23 @@ class Inputs:
         self._tasks_forwarded = True
         self.wake.set()
 
-    async def _await_others(self, feeds: list[Feed]) -> None:
-        """Part of this home's backlog may lie on other partitions: let their owners forward it first."""
-        own = next(feed for feed in feeds if feed.source.partition == self._home)
-        mine = {feed.source for feed in self.feeds}
+    async def _await_others(self, readers: list[PartitionReader]) -> None:
+        """Part of this shard's backlog may lie on other partitions: let their owners forward it first."""
+        own = next(reader for reader in readers if reader.source.partition == self._shard)
+        mine = {reader.source for reader in self.readers}
         others = [source for source in self._group.sources if source.topic == own.source.topic and source not in mine]
         if not others:
             return
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS) as patience:
-                await self._follow(others, own, patience)
+            async with asyncio.timeout(_FORWARDING_WAIT_SECONDS) as timeout:
+                await self._follow(others, own, timeout)
         except TimeoutError:
             log.warning(
                 "going on without the backlog of partitions that make no progress",
-                extra={"partition": self._home, "topic": own.source.topic},
+                extra={"partition": self._shard, "topic": own.source.topic},
             )
 
-    async def _follow(self, others: list[Partition], own: Feed, patience: asyncio.Timeout) -> None:
+    async def _follow(self, others: list[Partition], own: PartitionReader, timeout: asyncio.Timeout) -> None:
         ends, seen = None, None
         while True:
             try:
@@ -111,7 +118,7 @@ class Inputs:
                     return
                 if done != seen:
                     seen = done
-                    patience.reschedule(asyncio.get_running_loop().time() + _PATIENCE_SECONDS)
+                    timeout.reschedule(asyncio.get_running_loop().time() + _FORWARDING_WAIT_SECONDS)
             except UnavailableError:
                 await self._brokers.refresh()
             await asyncio.sleep(0.1)

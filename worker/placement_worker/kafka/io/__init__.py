@@ -1,0 +1,1 @@
+"""Talking to Kafka's brokers. Nothing here calls the engine."""

@@ -1,0 +1,63 @@
+"""Sharing shards between workers: evenly, whole, and moving as few as possible.
+
+aiokafka's own assignors either split a shard's topics between workers or move shards that could have stayed.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment, ConsumerProtocolMemberMetadata
+
+
+class OwnedShards(msgspec.Struct):
+    """The shards that a worker was given, and in which group generation. The later generation wins a conflict."""
+
+    # The encoded names are part of the group protocol, which workers of different releases share.
+    generation: int = msgspec.field(default=0, name="epoch")
+    shards: list[int] = msgspec.field(default_factory=list, name="homes")
+
+
+def share(shards: int, owned: Mapping[str, OwnedShards]) -> dict[str, list[int]]:
+    free = set(range(shards))
+    shares: dict[str, list[int]] = {}
+    for member in sorted(owned, key=lambda member: (-owned[member].generation, member)):
+        shares[member] = sorted(free.intersection(owned[member].shards))
+        free.difference_update(shares[member])
+    base, extra = divmod(shards, len(shares))
+    fullest_first = sorted(shares, key=lambda member: -len(shares[member]))
+    quotas = {member: base + (rank < extra) for rank, member in enumerate(fullest_first)}
+    for member, quota in quotas.items():
+        free.update(shares[member][quota:])
+        del shares[member][quota:]
+    spare = sorted(free, reverse=True)
+    for member, quota in quotas.items():
+        shares[member] += [spare.pop() for _ in range(quota - len(shares[member]))]
+    return shares
+
+
+class ShardAssignor:
+    """A sticky partition assignor for aiokafka. Partition `p` of every topic goes with shard `p % shards`."""
+
+    name = "placement-homes"
+
+    def __init__(self, shards: int) -> None:
+        self._shards = shards
+        self.owned = OwnedShards()
+
+    def metadata(self, topics: Iterable[str]) -> Any:
+        return ConsumerProtocolMemberMetadata(0, sorted(topics), msgspec.json.encode(self.owned))
+
+    def assign(self, cluster: Any, members: Mapping[str, Any]) -> dict[str, Any]:
+        owned = {member: msgspec.json.decode(data.user_data, type=OwnedShards) for member, data in members.items()}
+        assignments = {}
+        for member, shards in share(self._shards, owned).items():
+            partitions = []
+            for topic in members[member].subscription:
+                count = max(self._shards, len(cluster.partitions_for_topic(topic) or ()))
+                partitions.append((topic, [index for index in range(count) if index % self._shards in shards]))
+            assignments[member] = ConsumerProtocolMemberAssignment(0, partitions, b"")
+        return assignments
+
+    def on_assignment(self, assignment: Any) -> None:
+        """The group sets `owned`, as only it knows the generation."""

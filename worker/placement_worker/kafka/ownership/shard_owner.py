@@ -1,0 +1,187 @@
+"""Owning one shard: take it, serve it, and take it again after every failure."""
+
+import asyncio
+import gc
+import logging
+import random
+import time
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import TypeVar
+
+from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponential
+
+from placement_worker.engine import Engine, Hold, Restorer, StateError
+from placement_worker.events.model import SECOND
+from placement_worker.kafka.errors import HaltError, SetupError, UnavailableError, describe
+from placement_worker.kafka.io.broker_client import BrokerClient, Partition, connect
+from placement_worker.kafka.io.transactional_producer import TransactionalProducer, fence
+from placement_worker.kafka.ownership.membership import GroupMembership
+from placement_worker.kafka.ownership.shard_map import ShardMap, read_shard_map, shard_of
+from placement_worker.kafka.pipeline.clock import Clock
+from placement_worker.kafka.pipeline.headers import SourceSigner
+from placement_worker.kafka.pipeline.input_gate import InputGate
+from placement_worker.kafka.pipeline.processor import ShardProcessor
+from placement_worker.kafka.pipeline.quarantine import EngineFaultError, Quarantine
+from placement_worker.kafka.pipeline.router import Router
+from placement_worker.kafka.pipeline.transaction_builder import TransactionBuilder
+from placement_worker.kafka.settings import WorkerSettings
+from placement_worker.kafka.state_topic import MARKER, Restored, replay
+from placement_worker.kafka.topics import partition_counts
+from placement_worker.observe.logs import Outage
+from placement_worker.observe.observer import NotServingError, Observer, PartitionState, PartitionStatus
+
+log = logging.getLogger("placement_worker.kafka.home")  # a released value of the `logger` field
+
+T = TypeVar("T")
+
+_LONGEST_PAUSE_SECONDS = 10.0
+_REMINDER_SECONDS = 60.0
+_LARGE_STATE = 50_000  # records
+
+
+class ShardOwner:
+    """Keeps one shard running: fences the previous owner, restores the state, and starts a `ShardProcessor`."""
+
+    def __init__(
+        self,
+        settings: WorkerSettings,
+        shard_map: ShardMap,
+        shard: int,
+        sources: list[Partition],
+        group: GroupMembership,
+        observer: Observer,
+    ) -> None:
+        self.sources = sources
+        self._settings, self._shard_map, self._shard = settings, shard_map, shard
+        self._group, self._observer = group, observer
+        self._clock, self._quarantine = Clock(), Quarantine(shard)
+        self._processor: ShardProcessor | None = None
+        self._halted = False
+        self._problem: str | None = None
+        self._failures_in_a_row = 0
+        self._outage = Outage(log, "can't take the partition yet", None, partition=shard)
+
+    @property
+    def status(self) -> PartitionStatus:
+        suspended = sorted(self._quarantine.suspended)
+        if self._processor is None:
+            return PartitionStatus(self._shard, "halted" if self._halted else "restoring", 0, self._problem, suspended)
+        inputs = self._processor.inputs
+        state: PartitionState = "serving" if inputs.hold is Hold.NONE else "catching_up"
+        return PartitionStatus(self._shard, state, inputs.lag, None, suspended)
+
+    async def read(self, look: Callable[[Engine], T]) -> T:
+        if self._processor is None:
+            raise NotServingError(f"partition {self._shard} is {self.status.state}")
+        return await self._processor.read(look)
+
+    async def run(self) -> None:
+        while True:
+            found = self._quarantine.found
+            try:
+                await self._own()
+            except (HaltError, StateError) as error:
+                self._halted, self._problem = True, str(error)
+            except EngineFaultError:
+                self._note_failure("the engine failed")
+                if self._quarantine.found > found:
+                    self._failures_in_a_row = 0
+            except Exception as error:
+                expected = isinstance(error, UnavailableError | SetupError)
+                self._note_failure(describe(error))
+                fields = {"partition": self._shard, "cause": self._problem}
+                log.warning("dropped the partition's memory; restoring it", extra=fields, exc_info=not expected)
+            while self._halted:
+                log.error("the partition is halted", extra={"partition": self._shard, "cause": self._problem})
+                await asyncio.sleep(_REMINDER_SECONDS)
+            # The jitter keeps two workers that both believe they own the shard from fencing each other in step.
+            await asyncio.sleep(random.uniform(0.5, 1) * min(_LONGEST_PAUSE_SECONDS, 0.05 * 2**self._failures_in_a_row))
+
+    def _note_failure(self, problem: str) -> None:
+        self._problem = problem
+        self._failures_in_a_row = min(self._failures_in_a_row + 1, 10)
+        self._observer.dropped(self._shard, problem)
+
+    async def _own(self) -> None:
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type((UnavailableError, SetupError)), wait=wait_random_exponential(0.1, max=2)
+        )
+        taken: tuple[ShardProcessor, AsyncExitStack] = await retrying(self._take)
+        processor, resources = taken
+        self._processor = processor
+        try:
+            await processor.run()
+        finally:
+            self._processor = None
+            await resources.aclose()
+            if processor.commits > 1:
+                self._failures_in_a_row = 0
+            if processor.state_records > _LARGE_STATE:
+                # An engine has reference cycles. Free it as soon as the exception on its way has let go of it.
+                asyncio.get_running_loop().call_later(0.02, gc.collect)
+
+    async def _take(self) -> tuple[ShardProcessor, AsyncExitStack]:
+        async with AsyncExitStack() as resources:
+            try:
+                brokers = await resources.enter_async_context(connect(self._settings))
+                await self._check_shard_map(brokers)
+                await self._group.confirm(self.sources[0])
+                producer = await resources.enter_async_context(fence(self._settings, self._shard))
+                processor = await self._restore(brokers, producer)
+            except (UnavailableError, SetupError) as error:
+                self._problem = str(error)
+                self._outage.report(self._problem)
+                raise
+            self._outage.end()
+            return processor, resources.pop_all()
+
+    async def _check_shard_map(self, brokers: BrokerClient) -> None:
+        topics = self._settings.topics
+        if topics.state not in await partition_counts(brokers, [topics.state]):
+            raise UnavailableError(f"topic {topics.state} is gone")
+        brokers.follow([topics.nodes, topics.tasks, topics.state])
+        try:
+            shard_map = await read_shard_map(brokers, topics.state)
+        except UnavailableError:
+            return  # partition 0 being away is no reason to stop this one
+        if shard_map != self._shard_map:
+            raise HaltError(f"topic {topics.state} was deleted and made anew while this worker ran: restart it")
+
+    async def _restore(self, brokers: BrokerClient, producer: TransactionalProducer) -> ShardProcessor:
+        began = time.monotonic()
+        restored = await self._replay(brokers, producer)
+        engine = restored.engine
+        for cell in sorted(self._quarantine.suspended):
+            engine.suspend(cell)
+        if (ahead := self._clock.not_before(engine.latest_time or 0)) > SECOND:
+            fields = {"partition": self._shard, "seconds": ahead / SECOND}
+            log.warning("the stored time is ahead of this machine's clock", extra=fields)
+        offsets = {
+            source: restored.offsets[source] if source in restored.offsets else await brokers.start(source)
+            for source in self.sources
+        }
+        self._group.report(offsets)
+        inputs = InputGate(self._settings, brokers, self._group, offsets, self._shard)
+        topics, shard_map = self._settings.topics, self._shard_map
+        shard_of_cell, signer = partial(shard_of, shards=shard_map.shards), SourceSigner(shard_map.signing_key)
+        router = Router(engine, self._shard, shard_of_cell, signer, topics.rejected, self._quarantine)
+        builder = TransactionBuilder(engine, inputs, router, topics, self._shard, self._clock, self._quarantine)
+        seconds = time.monotonic() - began
+        log.info(
+            "took the partition",
+            extra={"partition": self._shard, "state_records": restored.records, "seconds": round(seconds, 3)},
+        )
+        self._observer.restored(self._shard, restored.records, seconds)
+        processor = ShardProcessor(engine, inputs, builder, producer, self._group, self._observer)
+        processor.state_records = restored.records
+        return processor
+
+    async def _replay(self, brokers: BrokerClient, producer: TransactionalProducer) -> Restored:
+        """Once our marker can be read, so can all that earlier owners committed."""
+        state = Partition(self._settings.topics.state, self._shard)
+        marking = producer.begin()
+        marking.add(state, [MARKER])
+        marker = (await producer.commit(marking))[state]
+        return await replay(brokers, state, Restorer(self._settings.policy), marker)
