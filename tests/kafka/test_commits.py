@@ -67,7 +67,7 @@ async def test_sequence_numbers_wrap_as_the_broker_expects(bed):
     await asyncio.to_thread(bed.create)
     target = Partition(bed.topics.rejected, 0)
     async with producer.fence(bed.settings(), 0) as writer:
-        writer._advance_sequence(target, 2**31 - 3)
+        writer._producer._txn_manager.increment_sequence_number(target, 2**31 - 3)
         for _ in range(3):
             transaction = writer.begin()
             transaction.add(target, [(None, b"{}", [])] * 2)

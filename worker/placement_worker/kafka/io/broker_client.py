@@ -1,9 +1,8 @@
 """Single requests to a Kafka cluster, typed, with its error codes turned into ours."""
 
-import asyncio
 import ssl
 from collections import defaultdict
-from collections.abc import AsyncIterator, Coroutine, Hashable, Iterable
+from collections.abc import AsyncIterator, Hashable, Iterable
 from contextlib import asynccontextmanager, closing, suppress
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from aiokafka.protocol.offset import OffsetRequest
 from aiokafka.structs import TopicPartition
 
 from placement_worker.kafka.errors import OutOfRangeError, SetupError, UnavailableError, describe
+from placement_worker.kafka.io import aiokafka_compat
 from placement_worker.kafka.io.record_batches import Batch, committed_batches
 from placement_worker.kafka.settings import Connection
 
@@ -143,23 +143,7 @@ async def connect(connection: Connection) -> AsyncIterator[BrokerClient]:
             raise await _diagnose(connection) from None
         yield BrokerClient(client)
     finally:
-        await close_client(client)
-
-
-async def close_client(client: Any) -> None:
-    await finish(client.close(), 1)
-
-
-async def finish(call: Coroutine[None, None, None], seconds: float) -> bool:
-    """Give one of aiokafka's closing calls this long, and say whether it succeeded.
-
-    They wait for ever on a frozen broker, and they swallow cancellation: hence a task of its own.
-    """
-    task = asyncio.create_task(call)
-    timer = asyncio.get_running_loop().call_later(seconds, task.cancel)
-    await asyncio.wait([task], timeout=seconds)
-    timer.cancel()
-    return not task.cancel() and not task.cancelled() and task.exception() is None
+        await aiokafka_compat.close_client(client)
 
 
 async def _diagnose(connection: Connection) -> Exception:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from aiokafka import AIOKafkaProducer, errors
 
 from placement_worker.kafka.errors import SetupError, UnavailableError, describe
+from placement_worker.kafka.io import aiokafka_compat
 from placement_worker.kafka.io.broker_client import REQUEST_TIMEOUT_MS, Partition
 from placement_worker.kafka.io.record_batches import Headers
-from placement_worker.kafka.io.transactional_producer import stop_at_once
 from placement_worker.kafka.settings import Connection
 
 _RECORDS_AT_ONCE = 2000  # each such part has its own deadline, so a long file never runs out of time
@@ -42,7 +42,7 @@ class InputProducer:
     async def close(self) -> None:
         producer, self._producer = self._producer, None
         if producer is not None:
-            await stop_at_once(producer)
+            await aiokafka_compat.stop_producer(producer)
 
     async def _send(self, inputs: Sequence[InputRecord], headers: Headers) -> list[int]:
         producer = None
@@ -76,7 +76,7 @@ class InputProducer:
                 try:
                     await producer.start()
                 except BaseException:
-                    await stop_at_once(producer)
+                    await aiokafka_compat.stop_producer(producer)
                     raise
                 self._producer = producer
             return self._producer

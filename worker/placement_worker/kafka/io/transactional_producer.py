@@ -8,11 +8,10 @@ from itertools import zip_longest
 from typing import Any
 
 from aiokafka import AIOKafkaProducer, errors
-from aiokafka.producer import sender
-from aiokafka.protocol.transaction import EndTxnRequest
 
 from placement_worker.kafka.errors import SetupError, UnavailableError, describe
-from placement_worker.kafka.io.broker_client import REQUEST_TIMEOUT_MS, Partition, close_client, finish
+from placement_worker.kafka.io import aiokafka_compat
+from placement_worker.kafka.io.broker_client import REQUEST_TIMEOUT_MS, Partition
 from placement_worker.kafka.io.record_batches import Headers
 from placement_worker.kafka.settings import Connection
 
@@ -25,9 +24,6 @@ PRODUCER_OPTIONS = {
     "retry_backoff_ms": 25,
     "transaction_timeout_ms": 30_000,
 }
-# A transaction can't begin until the broker has written the last one's markers. That takes a millisecond or two,
-# and aiokafka would wait for twenty.
-sender.BACKOFF_OVERRIDE = 0.001
 
 Outgoing = tuple[bytes | None, bytes | None, Headers]
 """A record's key, value and headers."""
@@ -65,11 +61,9 @@ class TransactionalProducer:
     def __init__(self, connection: Connection, shard: int) -> None:
         self._id = f"{connection.prefix}.{shard}"
         self._producer = AIOKafkaProducer(**connection.client_options(), **PRODUCER_OPTIONS, transactional_id=self._id)
-        self._abandoned = False
-        self._commit_requests = 0
-        self._send = self._producer.client.send
-        self._producer.client.send = self._guarded_send
-        self._producer._txn_manager.increment_sequence_number = self._advance_sequence
+        self._guard = aiokafka_compat.RequestGuard(self._producer)
+        aiokafka_compat.wrap_sequence_numbers(self._producer)
+        aiokafka_compat.shorten_transaction_backoff()
 
     def begin(self) -> Transaction:
         return Transaction(self._producer)
@@ -78,7 +72,7 @@ class TransactionalProducer:
         """Returns the offset of the last batch in each partition."""
         producer = self._producer
         sends: list[asyncio.Future[Any]] = []
-        self._commit_requests = 0
+        self._guard.allow_one_commit()
         try:
             async with self._deadline("a commit"):
                 await producer.begin_transaction()
@@ -102,23 +96,8 @@ class TransactionalProducer:
             await self._producer.client.set_topics(list(topics))
 
     async def abandon(self) -> None:
-        self._abandoned = True
-        await stop_at_once(self._producer)
-
-    async def _guarded_send(self, broker: int, request: Any, **options: Any) -> Any:
-        if self._abandoned:
-            raise asyncio.CancelledError
-        if isinstance(request, EndTxnRequest):
-            self._commit_requests += 1
-            if self._commit_requests > 1:
-                # The first may still be on its way, and would then commit the next transaction half-written.
-                raise UnavailableError("the broker did not confirm a commit")
-        return await self._send(broker, request, **options)
-
-    def _advance_sequence(self, target: Any, count: int) -> None:
-        # Brokers expect 0 after the highest sequence number; aiokafka goes negative.
-        numbers = self._producer._txn_manager._sequence_numbers
-        numbers[target] = (numbers[target] + count) % 2**31
+        self._guard.close()
+        await aiokafka_compat.stop_producer(self._producer)
 
     @asynccontextmanager
     async def _deadline(self, action: str) -> AsyncIterator[None]:
@@ -140,15 +119,6 @@ class TransactionalProducer:
         if isinstance(error, errors.MessageSizeTooLargeError):
             return SetupError("a record is larger than its topic allows: raise max.message.bytes on the topics")
         return UnavailableError(f"{action} failed: {describe(error)}")
-
-
-async def stop_at_once(producer: Any) -> None:
-    """aiokafka's own `stop` waits for undeliverable batches, and retries them for ever."""
-    producer._closed = True
-    try:
-        await finish(producer._sender.close(), 0.2)
-    finally:
-        await close_client(producer.client)
 
 
 @asynccontextmanager

@@ -12,11 +12,11 @@ from contextlib import suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, errors
-from aiokafka.protocol.group import HeartbeatRequest
 from aiokafka.structs import TopicPartition
 
 from placement_worker.kafka.errors import SetupError, UnavailableError, describe
-from placement_worker.kafka.io.broker_client import Partition, close_client, finish
+from placement_worker.kafka.io import aiokafka_compat
+from placement_worker.kafka.io.broker_client import Partition
 from placement_worker.kafka.ownership.assignor import OwnedShards, ShardAssignor
 from placement_worker.kafka.settings import WorkerSettings
 from placement_worker.observe.logs import Outage
@@ -57,10 +57,10 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
     async def committed(self, sources: list[Partition]) -> dict[Partition, int]:
         """The offsets that the owners of these partitions have reported."""
         try:
-            found = await self._consumer._coordinator.fetch_committed_offsets([TopicPartition(*s) for s in sources])
+            found = await aiokafka_compat.committed_offsets(self._consumer, [TopicPartition(*s) for s in sources])
         except errors.KafkaError as error:
             raise UnavailableError(describe(error)) from None
-        return {Partition(*source): committed.offset for source, committed in found.items()}
+        return {Partition(*source): offset for source, offset in found.items()}
 
     async def confirm(self, source: Partition) -> None:
         """Wait until the coordinator itself agrees that this worker holds `source`."""
@@ -89,7 +89,7 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._assigned = {Partition(*source) for source in assigned}
         # A worker that was frozen comes back with an older generation, and so yields to the one that took over.
         shards = sorted({source.partition % self._shards for source in self._assigned})
-        self._assignor.owned = OwnedShards(self._consumer._coordinator.generation, shards)
+        self._assignor.owned = OwnedShards(aiokafka_compat.generation(self._consumer), shards)
         self.joined = self._ever_joined = self._stable = True
         self._assign(sorted(self._assigned))
 
@@ -116,7 +116,7 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
                 await self._poll(watchdog)
         finally:
             self.joined = self._stable = False
-            await self._leave(consumer)
+            await aiokafka_compat.stop_consumer(consumer)
 
     async def _poll(self, watchdog: asyncio.Timeout) -> None:
         loop = asyncio.get_running_loop()
@@ -134,17 +134,8 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
             await asyncio.sleep(_TICK_SECONDS)
 
     async def _heartbeat_accepted(self) -> bool:
-        if not self._stable:
-            return False
-        coordinator = self._consumer._coordinator
-        generation = coordinator.generation
-        try:
-            reply = await coordinator._send_req(
-                HeartbeatRequest(coordinator.group_id, generation, coordinator.member_id)
-            )
-        except errors.KafkaError:
-            return False
-        return not reply.error_code and self._stable and generation == coordinator.generation > 0
+        # A rebalance may begin while the heartbeat is on its way.
+        return self._stable and await aiokafka_compat.heartbeat_accepted(self._consumer) and self._stable
 
     async def _publish_offsets(self) -> None:
         self._unreported = {source: at for source, at in self._unreported.items() if source in self._assigned}
@@ -154,16 +145,6 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
         with suppress(errors.CommitFailedError, errors.IllegalStateError):  # a rebalance began; try again after it
             await self._consumer.commit({TopicPartition(*source): at for source, at in offsets.items()})
             self._unreported = {source: at for source, at in self._unreported.items() if offsets.get(source) != at}
-
-    async def _leave(self, consumer: Any) -> None:
-        if await finish(consumer.stop(), 2):
-            return
-        if consumer._fetcher:  # `stop` got stuck at the coordinator, and left the rest running
-            for task in (consumer._coordinator._heartbeat_task, consumer._coordinator._commit_refresh_task):
-                if task:
-                    task.cancel()
-            await finish(consumer._fetcher.close(), 1)
-        await close_client(consumer._client)
 
     def _explain(self, error: Exception) -> Exception:
         group = self._settings.prefix

@@ -1,0 +1,211 @@
+"""Each test shows a fault of plain aiokafka, and then that its workaround cures it.
+
+A failure that says "no longer needed" is good news: remove that workaround, and its test.
+"""
+
+import asyncio
+import inspect
+import re
+import runpy
+from contextlib import suppress
+
+import pytest
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
+from aiokafka.producer import sender
+from aiokafka.protocol.group import LeaveGroupRequest
+from aiokafka.protocol.metadata import MetadataRequest
+from aiokafka.protocol.produce import ProduceRequest
+from aiokafka.protocol.transaction import EndTxnRequest
+from aiokafka.structs import TopicPartition
+
+from placement_worker.kafka.io import aiokafka_compat as compat
+from tests.support.topics import create_topic
+
+
+def obsolete(workaround):
+    return f"aiokafka_compat.{workaround.__qualname__} is no longer needed"
+
+
+async def until(condition):
+    async with asyncio.timeout(90):
+        while not condition():
+            await asyncio.sleep(0.01)
+
+
+def intercept(client, kind, fault):
+    """Await `fault(n)` before the nth request of a kind goes to the broker. Returns the list of those requests."""
+    send, seen = client.send, []
+
+    async def faulty(broker, request, **options):
+        if isinstance(request, kind):
+            seen.append(request)
+            await fault(len(seen))
+        return await send(broker, request, **options)
+
+    client.send = faulty
+    return seen
+
+
+@pytest.fixture
+def topic(kafka, prefix):
+    create_topic(kafka, prefix, partitions=2)
+    return prefix
+
+
+@pytest.fixture
+async def start_producer(kafka):
+    producers = []
+
+    async def start(**options):
+        producers.append(AIOKafkaProducer(bootstrap_servers=kafka, enable_idempotence=True, **options))
+        await producers[-1].start()
+        return producers[-1]
+
+    yield start
+    for producer in producers:
+        await compat.stop_producer(producer)
+
+
+@pytest.fixture
+async def join(kafka, topic):
+    consumers = []
+
+    async def join(group):
+        consumers.append(AIOKafkaConsumer(topic, bootstrap_servers=kafka, group_id=group, enable_auto_commit=False))
+        await consumers[-1].start()
+        return consumers[-1]
+
+    yield join
+    for consumer in consumers:
+        await compat.stop_consumer(consumer)
+
+
+def test_aiokafka_waits_long_between_transactions():
+    plain = runpy.run_path(sender.__file__)["BACKOFF_OVERRIDE"]  # a fresh copy, as this process may have changed it
+    compat.shorten_transaction_backoff()
+    assert plain > sender.BACKOFF_OVERRIDE, obsolete(compat.shorten_transaction_backoff)
+
+
+async def test_aiokafkas_sequence_numbers_go_negative(start_producer):
+    producer = await start_producer()
+
+    def after_the_highest(partition):
+        producer._txn_manager.increment_sequence_number(TopicPartition("any", partition), 2**31)
+        return producer._txn_manager.sequence_number(TopicPartition("any", partition))
+
+    assert after_the_highest(0) < 0, obsolete(compat.wrap_sequence_numbers)
+    compat.wrap_sequence_numbers(producer)
+    assert after_the_highest(1) == 0
+
+
+async def test_aiokafka_repeats_an_unanswered_commit(start_producer, topic):
+    async def lose_the_first(n):
+        if n == 1:
+            raise errors.KafkaConnectionError
+
+    async def commit_requests(guarded):
+        producer = await start_producer(transactional_id=f"{topic}.{guarded}")
+        requests = intercept(producer.client, EndTxnRequest, lose_the_first)
+        if guarded:
+            compat.RequestGuard(producer).allow_one_commit()
+        await producer.begin_transaction()
+        await producer.send_and_wait(topic, b"{}")
+        with suppress(errors.KafkaError):
+            await producer.commit_transaction()
+        return len(requests)
+
+    assert await commit_requests(guarded=False) > 1, obsolete(compat.RequestGuard.allow_one_commit)
+    assert await commit_requests(guarded=True) == 1
+
+
+async def test_a_stopped_aiokafka_producer_connects_again(start_producer):
+    producer = await start_producer()
+    guard, broker = compat.RequestGuard(producer), producer.client.get_random_node()
+    await producer.stop()
+
+    async def answered():
+        [outcome] = await asyncio.gather(producer.client.send(broker, MetadataRequest([])), return_exceptions=True)
+        return not isinstance(outcome, BaseException)
+
+    assert await answered(), obsolete(compat.RequestGuard.close)
+    guard.close()
+    assert not await answered()
+
+
+async def test_aiokafka_does_not_tell_the_group_generation(join, topic):
+    consumer = await join(topic)
+    assert not public_names(consumer, "generation|group_metadata"), obsolete(compat.generation)
+    assert compat.generation(consumer) == 1
+
+
+async def test_aiokafka_cannot_be_asked_for_a_heartbeat(join, topic):
+    consumer = await join(topic)
+    assert not public_names(consumer, "heartbeat"), obsolete(compat.heartbeat_accepted)
+    assert await compat.heartbeat_accepted(consumer)
+    coordinator = consumer._coordinator
+    await coordinator._send_req(LeaveGroupRequest(topic, coordinator.member_id))  # as if its session had timed out
+    assert not await compat.heartbeat_accepted(consumer)
+
+
+def public_names(thing, pattern):
+    return [name for name in dir(thing) if not name.startswith("_") and re.search(pattern, name)]
+
+
+async def test_aiokafka_fetches_committed_offsets_one_at_a_time(join, topic):
+    consumer = await join(topic)
+    ways = {
+        name: list(inspect.signature(getattr(consumer, name)).parameters)
+        for name in public_names(consumer, "committed")
+    }
+    assert ways == {"committed": ["partition"], "seek_to_committed": ["partitions"]}, obsolete(compat.committed_offsets)
+    offsets = {TopicPartition(topic, 0): 5, TopicPartition(topic, 1): 7}
+    await consumer.commit(offsets)
+    assert await compat.committed_offsets(consumer, list(offsets)) == offsets
+
+
+async def test_stopping_an_aiokafka_producer_waits_for_an_undeliverable_batch(start_producer, topic):
+    async def lose(_):
+        raise errors.KafkaConnectionError
+
+    producer = await start_producer(retry_backoff_ms=10)
+    producer._message_accumulator._batch_ttl = 0  # so that the batch is long overdue
+    attempts = intercept(producer.client, ProduceRequest, lose)
+    await producer.send(topic, b"{}")
+    stopping = asyncio.create_task(producer.stop())
+    await until(lambda: stopping.done() or len(attempts) > 10)
+    assert not stopping.done(), obsolete(compat.stop_producer)
+    stopping.cancel()
+    await compat.stop_producer(producer)
+    await until(producer._sender.sender_task.done)
+
+
+async def test_stopping_an_aiokafka_consumer_at_a_silent_coordinator_leaves_tasks_running(join, topic):
+    async def silenced(group):
+        consumer = await join(group)
+        return consumer, intercept(consumer._client, LeaveGroupRequest, lambda _: asyncio.Future())
+
+    plain, requests = await silenced(f"{topic}.plain")
+    stopping = asyncio.create_task(plain.stop())
+    await until(lambda: requests or stopping.done())
+    stopping.cancel()
+    await asyncio.wait([stopping])
+    assert not plain._fetcher._fetch_task.done(), obsolete(compat.stop_consumer)
+    await plain._fetcher.close()
+    await plain._client.close()
+
+    before = asyncio.all_tasks()
+    consumer, _ = await silenced(f"{topic}.cured")
+    await compat.stop_consumer(consumer)
+    await until(lambda: asyncio.all_tasks() <= before)
+
+
+async def test_closing_an_aiokafka_client_swallows_cancellation(start_producer):
+    async def cancellable(close):
+        closing = asyncio.create_task(close((await start_producer()).client))
+        await asyncio.sleep(0)
+        closing.cancel()
+        await asyncio.wait([closing])
+        return closing.cancelled()
+
+    assert not await cancellable(lambda client: client.close()), obsolete(compat.close_client)
+    assert await cancellable(compat.close_client)
