@@ -1,6 +1,9 @@
 """The auditor passes good books, and names each way of spoiling them."""
 
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -20,7 +23,7 @@ def assigned(task, port, gpu=0, **fields):
 
 A, B, C = assigned("a", 80), assigned("b", 81), assigned("c", 80)
 C_WAITS = {"type": "task.waiting", "task": "c"}
-C_FAILS = {"type": "task.failed", "task": "c"}
+C_FAILS = {"type": "task.failed", "task": "c", "reason": "deadline_exceeded"}
 A_ENDS = {"type": "task.released", "task": "a", "node": "n"}
 GOOD = [A, B, C_WAITS, A_ENDS, C]
 
@@ -79,3 +82,8 @@ def test_half_a_gang_is_found():
 def test_junk_must_be_rejected_once(times, kinds):
     rejection = {"code": "malformed", "source": {"topic": "in", "partition": 0, "offset": 0}}
     assert [finding.kind for finding in findings([], [b"junk"], [rejection] * times)] == kinds
+
+
+def test_the_auditor_imports_nothing_from_the_product():
+    code = "import sys, tests.support.auditor; sys.exit('placement_worker' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2]).returncode == 0

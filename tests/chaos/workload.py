@@ -27,7 +27,7 @@ class CellLoad:
     def step(self):
         roll = self._random.random()
         if roll < 0.01:
-            return [self._lose_or_regain_node()]
+            return [*self._marker(), self._lose_or_regain_node(), *self._marker()]
         if roll < 0.02:
             return [("tasks", f"junk {self.cell} {self._next()}".encode())]
         if len(self._live) > LIVE_TASKS_PER_CELL:
@@ -92,6 +92,12 @@ class CellLoad:
         self._lost_node = self._random.choice(self._nodes)
         kind, fields = self._random.choice([("node.remove", {}), ("node.update", {"state": "down"})])
         return "nodes", self._event(kind, node=self._lost_node, version=self._next(), **fields)
+
+    def _marker(self):
+        """A task that fits nowhere and is cancelled at once. Its failure shows how far the nodes topic was read."""
+        task = f"marker-{self._next()}"
+        request = self._event("task.request", task=task, resources={"marker": 1}, timeout=0, reserve_after=0)
+        return [("nodes", request), ("nodes", self._event("task.release", task=task))]
 
     def _node_up(self, node):
         fields = {"resources": CAPACITY, "ports": [f"31000-{31000 + PORTS - 1}"], "zone": f"z{int(node[1:]) % 2}"}

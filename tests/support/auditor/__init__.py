@@ -1,0 +1,13 @@
+"""Checks the worker's books from its topics alone. It imports nothing from the product.
+
+It expects input like the tests send:
+  - requests, releases, and node and policy events, all valid, or else text that isn't a JSON object;
+  - plain numbers for quantities, node capacities that never change, and copies that equal their original;
+  - the events of one task, or of one node, on one partition;
+  - gangs whose members are asked for once, the default `max_rounds`, and a run shorter than `dedupe_window`.
+"""
+
+from tests.support.auditor.books import Finding, audit
+from tests.support.auditor.follower import Auditor
+
+__all__ = ["Auditor", "Finding", "audit"]
