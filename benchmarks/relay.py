@@ -12,11 +12,11 @@ import msgspec
 
 from benchmarks.scan import TIME, Request
 from placement_worker.events.decisions import TaskAssigned
+from placement_worker.kafka.budgets import DEFAULT_BUDGETS
 from placement_worker.kafka.errors import UnavailableError
 from placement_worker.kafka.io.broker_client import FETCH_WAIT_MS, BrokerClient, Partition, connect
 from placement_worker.kafka.io.record_batches import Batch, Record
 from placement_worker.kafka.io.transactional_producer import Outgoing, Transaction, TransactionalProducer, fence
-from placement_worker.kafka.pipeline.transaction_builder import MAX_RECORDS
 from placement_worker.kafka.settings import Topics, WorkerSettings
 from placement_worker.kafka.topics import ensure_topics
 
@@ -62,7 +62,7 @@ async def _write(producer: TransactionalProducer, topics: Topics, batches: async
         if committing and not backlogged:
             await committing  # what arrives meanwhile joins this transaction, and doesn't wait for two
         records = (await batches.get()).records(0)
-        while len(records) < MAX_RECORDS and not batches.empty():
+        while len(records) < DEFAULT_BUDGETS.transaction_records and not batches.empty():
             records += batches.get_nowait().records(0)
         backlogged = not batches.empty()
         if records:

@@ -128,11 +128,11 @@ class Recorder(Observer):
 
 
 class LocalWorker:
-    """A worker on a thread of this process, where a test can patch what it calls."""
+    """A worker on a thread of this process, where a test can patch what it calls. `seams` go to `Worker`."""
 
-    def __init__(self, settings):
+    def __init__(self, settings, **seams):
         self.seen = Recorder()
-        self.worker = Worker(settings, self.seen)
+        self.worker = Worker(settings, self.seen, **seams)
         self.leftover_tasks = None
         started = Future()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._run(started)), daemon=True)

@@ -2,6 +2,8 @@ import logging
 
 import pytest
 
+from placement_worker.kafka.budgets import DEFAULT_BUDGETS
+from placement_worker.kafka.crash_points import carry_on
 from tests.kafka.bed import Bed, LocalWorker
 
 
@@ -17,8 +19,9 @@ def local_worker(request, caplog):
     caplog.set_level(logging.INFO, "placement_worker")
     workers = []
 
-    def start(settings=None, **changes):
-        workers.append(LocalWorker(settings or request.getfixturevalue("bed").settings(**changes)))
+    def start(settings=None, budgets=DEFAULT_BUDGETS, crash_hook=carry_on, **changes):
+        settings = settings or request.getfixturevalue("bed").settings(**changes)
+        workers.append(LocalWorker(settings, budgets=budgets, crash_hook=crash_hook))
         return workers[-1]
 
     yield start

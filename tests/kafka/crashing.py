@@ -1,63 +1,51 @@
-"""`placement-worker`, killed by SIGKILL just after the nth call of one step.
+"""A worker process that kills itself at a crash point. It takes the flags of `placement-worker run`.
 
-CRASH holds `step:n`. HOURS_AHEAD sets the wall clock forward.
+`crash_at` gives its environment. HOURS_AHEAD sets the wall clock forward.
 """
 
-import inspect
-import itertools
+import asyncio
 import os
 import signal
 import sys
 import time
 
-from aiokafka import AIOKafkaProducer
+import typer
 
-from placement_worker.cli import main
-from placement_worker.engine import Engine, Restorer
-from placement_worker.kafka.io.transactional_producer import Transaction
-from placement_worker.kafka.pipeline.processor import ShardProcessor
+from placement_worker.cli.connection import with_settings
+from placement_worker.kafka.settings import WorkerSettings
+from placement_worker.kafka.worker import Worker
+from placement_worker.observe.logs import configure_logging
+from placement_worker.observe.observer import Observer
 
 PROGRAM = (sys.executable, "-m", "tests.kafka.crashing")
-STEPS = {
-    "fenced": (AIOKafkaProducer, "start"),
-    "restoring": (Restorer, "add"),
-    "applied": (Engine, "apply"),
-    "decided": (Engine, "run"),
-    "sealed": (Transaction, "add"),
-    "begun": (AIOKafkaProducer, "begin_transaction"),
-    "sending": (AIOKafkaProducer, "send_batch"),
-    "sent": (AIOKafkaProducer, "commit_transaction"),  # this one dies before the call
-    "committed": (AIOKafkaProducer, "commit_transaction"),
-    "published": (ShardProcessor, "_commit"),  # only rounds with decisions count
-}
 
 
-def arm(step, calls):
-    owner, name = STEPS[step]
-    original, counter = getattr(owner, name), itertools.count(1)
+def crash_at(point, after_decisions=0):
+    """Die at the first `point` once the process has committed this many decisions."""
+    return {"CRASH_POINT": point, "CRASH_AFTER_DECISIONS": str(after_decisions)}
 
-    def count(result=None):
-        if next(counter) == calls:
+
+class Crash(Observer):
+    def __init__(self, point, after_decisions):
+        self._point, self._decisions_left = point, after_decisions
+
+    def committed(self, report):
+        self._decisions_left -= len(report.output.decisions)
+
+    def hook(self, point):
+        if point == self._point and self._decisions_left <= 0:
             os.kill(os.getpid(), signal.SIGKILL)
-        return result
 
-    async def awaited(*args, **options):
-        if step == "sent":
-            count()
-            return await original(*args, **options)
-        result = await original(*args, **options)
-        return result if step == "published" and not args[1].report.output.decisions else count(result)
 
-    def called(*args, **options):
-        return count(original(*args, **options))
-
-    setattr(owner, name, awaited if inspect.iscoroutinefunction(original) else called)
+@with_settings
+def run(settings: WorkerSettings):
+    configure_logging(settings.log_level)
+    crash = Crash(os.environ.get("CRASH_POINT"), int(os.environ.get("CRASH_AFTER_DECISIONS", 0)))
+    asyncio.run(Worker(settings, crash, crash_hook=crash.hook).run())
 
 
 if __name__ == "__main__":
-    if crash := os.environ.get("CRASH"):
-        step, calls = crash.split(":")
-        arm(step, int(calls))
     real_time, ahead = time.time_ns, int(os.environ.get("HOURS_AHEAD", 0)) * 3600 * 10**9
     time.time_ns = lambda: real_time() + ahead
-    main()
+    sys.argv.remove("run")  # the only command
+    typer.run(run)

@@ -7,8 +7,8 @@ import pytest
 from confluent_kafka import TopicPartition
 
 from placement_worker.events.model import SECOND, Policy
+from placement_worker.kafka.budgets import DEFAULT_BUDGETS, Budgets
 from placement_worker.kafka.io.broker_client import BrokerClient
-from placement_worker.kafka.pipeline import input_gate, transaction_builder
 from tests.kafka.bed import cells_by_shard, node, outline, release, request
 
 HERE, THERE = cells_by_shard(2)
@@ -66,19 +66,16 @@ def test_later_too_a_node_comes_before_a_task_sent_after_it_to_the_same_partitio
         assert bed.decisions(n + 1)[-1]["type"] == "task.assigned"
 
 
-def test_a_backlog_is_read_before_rounds_run_out_or_attempts_are_forgotten(
-    bed, local_worker, monkeypatch, an_hour_passes
-):
+def test_a_backlog_is_read_before_rounds_run_out_or_attempts_are_forgotten(bed, local_worker, an_hour_passes):
     worker = local_worker(policy=PATIENT)
     bed.nodes(node(cpu=1))
     bed.tasks(request("holder"), request("patient", max_rounds=3), request("ended", cpu=0), release("ended"))
     with bed.reader(bed.topics.decisions) as reader:
         reader.until(lambda events: ("waiting", "patient") in outline(events))
     worker.stop()
-    monkeypatch.setattr(transaction_builder, "MAX_RECORDS", 20)
     bed.tasks(*[request("holder")] * 200, request("ended", cpu=0), release("holder"))
     an_hour_passes()
-    local_worker(policy=PATIENT)
+    local_worker(policy=PATIENT, budgets=Budgets(transaction_records=20))
     assert [rejection["code"] for rejection in bed.rejections(1)] == ["duplicate"]
     with bed.reader(bed.topics.decisions) as reader:
         decisions = reader.until(
@@ -87,8 +84,7 @@ def test_a_backlog_is_read_before_rounds_run_out_or_attempts_are_forgotten(
     assert outline(decisions[-2:]) == [("released", "holder"), ("assigned", "patient")]
 
 
-def test_lost_input_halts_its_partition_alone_until_skipping_is_allowed(bed, local_worker, monkeypatch):
-    monkeypatch.setattr(input_gate, "_FORWARDING_WAIT_SECONDS", 0.5)
+def test_lost_input_halts_its_partition_alone_until_skipping_is_allowed(bed, local_worker):
     worker = local_worker(partitions=2)
     for shard, cell in enumerate((HERE, THERE)):
         bed.nodes(node(cell=cell), partition=shard)
@@ -100,7 +96,7 @@ def test_lost_input_halts_its_partition_alone_until_skipping_is_allowed(bed, loc
         deleted.result(60)
     bed.tasks(request("fine", cell=HERE), partition=0)
 
-    worker = local_worker(partitions=2)
+    worker = local_worker(partitions=2, budgets=Budgets(forwarding_wait_seconds=0.5))
     status = worker.wait_for_problem(1, "--skip-lost-input")
     assert status.state == "halted"
     assert f"offsets 1 to 1 of {bed.topics.tasks}[1]" in status.problem
@@ -133,7 +129,7 @@ def test_batches_grow_under_load_and_an_idle_worker_commits_nothing(bed, local_w
     worker = local_worker()
     bed.decisions(10_000)
     sizes = [report.records for report in worker.seen.rounds]
-    assert 200 < max(sizes) <= 2 * transaction_builder.MAX_RECORDS
+    assert 200 < max(sizes) <= 2 * DEFAULT_BUDGETS.transaction_records
     time.sleep(1.5)  # longer than a poll
     assert sum(report.records for report in worker.seen.rounds) == 10_001
     assert len(worker.seen.rounds) <= len(sizes) + 1

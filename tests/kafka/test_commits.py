@@ -7,6 +7,7 @@ from aiokafka import errors
 from aiokafka.client import AIOKafkaClient
 from aiokafka.protocol.transaction import EndTxnRequest
 
+from placement_worker.kafka.budgets import Budgets
 from placement_worker.kafka.io import transactional_producer as producer
 from placement_worker.kafka.io.broker_client import Partition
 from tests.kafka.bed import node, outline, request
@@ -45,15 +46,13 @@ def test_a_commit_in_doubt_is_not_retried_and_the_log_decides(bed, local_worker,
         return await send(client, broker, message, **options)
 
     monkeypatch.setattr(AIOKafkaClient, "send", unreliable)
-    worker = local_worker()
+    worker = local_worker(budgets=Budgets(producer_seconds=3) if fault == "silence" else Budgets())
     bed.nodes(node(cpu=2))
     bed.tasks(request("a"))
     bed.decisions(1)
-    if fault == "silence":
-        monkeypatch.setattr(producer, "DEADLINE_SECONDS", 1)
     armed.append(True)
     bed.tasks(request("b"))
-    wait_until(lambda: worker.seen.drops, "the worker to give up on the commit")
+    wait_until(lambda: spoiled and worker.seen.drops, "the worker to give up on the commit")
     bed.tasks(request("c"))
     decisions = bed.decisions(3)
     assert outline(decisions) == [("assigned", "a"), ("assigned", "b"), ("waiting", "c")]

@@ -7,16 +7,25 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from placement_worker.kafka.pipeline import transaction_builder
+from placement_worker.kafka.budgets import DEFAULT_BUDGETS, Budgets
+from placement_worker.kafka.crash_points import CrashPoint
 from tests.kafka.bed import cells_by_shard, node, release, request
-from tests.kafka.crashing import PROGRAM
+from tests.kafka.crashing import PROGRAM, crash_at
 from tests.support.auditor import Auditor
 from tests.support.waiting import wait_until
 
-# Late enough to pass the commits that taking two partitions needs.
-CRASHES = ["committed:8", "applied:30", "decided:2", "sealed:14", "begun:7", "sending:12", "sent:7"]
-CRASHES += ["fenced:1", "restoring:5"]
+TAKEOVER = [CrashPoint.FENCED, CrashPoint.MARKED]
+ROUND = [point for point in CrashPoint if point not in TAKEOVER]
 HASTY = ("--session-timeout", "1s")
+
+
+def test_a_takeover_and_a_round_pass_the_crash_points_in_order(bed, local_worker):
+    passed = []
+    worker = local_worker(crash_hook=passed.append).wait_ready()
+    wait_until(lambda: CrashPoint.REPORTED in passed, "the round that stores the first offsets")
+    worker.stop()
+    marker = [CrashPoint.BEGUN, CrashPoint.QUEUED, CrashPoint.WRITTEN, CrashPoint.COMMITTED]
+    assert passed == [CrashPoint.FENCED, *marker, CrashPoint.MARKED, *ROUND]
 
 
 def test_a_crash_at_each_step_leaves_the_ledger_exact(bed, start_worker):
@@ -33,9 +42,11 @@ def test_a_crash_at_each_step_leaves_the_ledger_exact(bed, start_worker):
                 if n >= 14 or "release" not in str(event):
                     sender.send(bed.topics.tasks, event, partition=0)
 
-    for crash in CRASHES:
-        worker = start_worker("--partitions", 2, *HASTY, program=PROGRAM, env={"CRASH": crash})
-        wait_until(lambda worker=worker: feed() or not worker.running, f"the crash at {crash}", interval=0.05)
+    # The takeovers come last, when there is state to restore.
+    for point in [*ROUND, *TAKEOVER]:
+        crash = crash_at(point, after_decisions=0 if point in TAKEOVER else 5)
+        worker = start_worker("--partitions", 2, *HASTY, program=PROGRAM, env=crash)
+        wait_until(lambda worker=worker: feed() or not worker.running, f"the crash at {point}", interval=0.05)
         assert worker.process.returncode == -signal.SIGKILL, worker.log
     sender.flush()
     start_worker(*HASTY)
@@ -46,9 +57,8 @@ def test_a_crash_at_each_step_leaves_the_ledger_exact(bed, start_worker):
 
 def _drain_with_a_kill(bed, start_worker, reader, before, size):
     """Start a worker that dies with the drain under way, and another that ends it."""
-    worker = start_worker(
-        *HASTY, program=PROGRAM, env={"CRASH": f"published:{max(1, size // 2 // transaction_builder.MAX_WEIGHT)}"}
-    )
+    about_half = max(1, size // 2 - DEFAULT_BUDGETS.transaction_weight)
+    worker = start_worker(*HASTY, program=PROGRAM, env=crash_at(CrashPoint.REPORTED, after_decisions=about_half))
     wait_until(lambda: not worker.running, "the crash")
     assert before < len(reader.to_end()) < before + size
     start_worker(*HASTY)
@@ -56,7 +66,7 @@ def _drain_with_a_kill(bed, start_worker, reader, before, size):
     assert [decision["seq"] for decision in decisions] == list(range(1, before + size + 1))
     # A transaction's marker takes an offset, so each run of offsets without a gap is one transaction.
     transactions = Counter(record.offset() - n for n, record in enumerate(reader.records))
-    assert max(transactions.values()) <= transaction_builder.MAX_WEIGHT + 1000
+    assert max(transactions.values()) <= DEFAULT_BUDGETS.transaction_weight + 1000
     assert len({decision["task"] for decision in decisions[before:]}) == size
     return decisions[before:]
 
@@ -93,9 +103,8 @@ def test_deadlines_at_one_instant_drain_over_many_transactions_and_a_kill(bed, s
     assert {(decision["type"], decision["reason"]) for decision in drained} == {("task.failed", "deadline_exceeded")}
 
 
-def test_a_gang_larger_than_a_transactions_bound_stays_in_one(bed, local_worker, monkeypatch):
-    monkeypatch.setattr(transaction_builder, "MAX_WEIGHT", 50)
-    worker = local_worker()
+def test_a_gang_larger_than_a_transactions_bound_stays_in_one(bed, local_worker):
+    worker = local_worker(budgets=Budgets(transaction_weight=50))
     bed.nodes(node())
     bed.tasks(*(request(f"t{n}", job="j", gang={"name": "g", "size": 600}) for n in range(600)))
 

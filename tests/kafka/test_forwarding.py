@@ -2,7 +2,7 @@
 
 from confluent_kafka.admin import NewPartitions
 
-from placement_worker.kafka.ownership import membership
+from placement_worker.kafka.budgets import Budgets
 from placement_worker.kafka.ownership.shard_map import shard_of
 from tests.kafka.bed import cells_by_shard, node, outline, release, request
 from tests.support.topics import read_records
@@ -65,9 +65,9 @@ def test_a_record_too_large_to_forward_is_rejected_where_it_is(bed, local_worker
     assert (rejection["code"], rejection["task"], rejection["source"]["offset"]) == ("too_large", "huge", 0)
 
 
-def test_added_partitions_never_move_a_cell(bed, local_worker, caplog, monkeypatch):
-    monkeypatch.setattr(membership, "_METADATA_AGE_MS", 300)
-    worker = local_worker(partitions=2)
+def test_added_partitions_never_move_a_cell(bed, local_worker, caplog):
+    watchful = Budgets(metadata_age_seconds=0.3)
+    worker = local_worker(partitions=2, budgets=watchful)
     cells = [f"cell-{n}" for n in range(8)]
     bed.nodes(*(node(cell=cell) for cell in cells))
     bed.tasks(*(request("a", cell=cell) for cell in cells))
@@ -75,7 +75,7 @@ def test_added_partitions_never_move_a_cell(bed, local_worker, caplog, monkeypat
     for done in bed.admin.create_partitions([NewPartitions(topic, 5) for topic in bed.topics]).values():
         done.result(60)
     wait_until(lambda: all(len(bed.admin.list_topics(t).topics[t].partitions) == 5 for t in bed.topics), "partitions")
-    newcomer = local_worker(partitions=5)
+    newcomer = local_worker(partitions=5, budgets=watchful)
     bed.tasks(*(release("a", cell=cell) for cell in cells), partition=4)
     assert sorted(outline(bed.decisions(16))) == [("assigned", "a")] * 8 + [("released", "a")] * 8
     for record in read_records(bed.address, bed.topics.decisions):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from placement_worker.engine import FORMAT_VERSION
-from placement_worker.kafka import state_topic
+from placement_worker.kafka.budgets import Budgets
 from tests.kafka.bed import Bed, cells_by_shard, node, outline, refusal, request
 from tests.support.brokers import Cluster
 from tests.support.topics import create_topic
@@ -72,15 +72,14 @@ def test_the_shells_records_of_format_version_1_are_read(bed, local_worker):
     assert outline(bed.decisions(1)) == [("waiting", "new")]
 
 
-def test_a_restore_that_outlasts_half_of_delete_retention_starts_again(bed, local_worker, monkeypatch):
+def test_a_restore_that_outlasts_half_of_delete_retention_starts_again(bed, local_worker):
     worker = local_worker()
     bed.nodes(node())
     bed.tasks(request("a"))
     bed.decisions(1)
     worker.stop()
-    monkeypatch.setattr(state_topic, "_FETCH_BYTES", 1)
     bed.configure(bed.topics.state, "delete.retention.ms", 0)
-    worker = local_worker()
+    worker = local_worker(budgets=Budgets(replay_fetch_bytes=1))
     worker.wait_for_problem(0, "outlasted half of delete.retention.ms")
     bed.configure(bed.topics.state, "delete.retention.ms", 600_000)
     bed.tasks(request("b"))

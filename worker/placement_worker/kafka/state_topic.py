@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from placement_worker.engine import FORMAT_VERSION, Engine, Restorer, StateError
+from placement_worker.kafka.budgets import DEFAULT_BUDGETS, Budgets
 from placement_worker.kafka.errors import UnavailableError
 from placement_worker.kafka.io.broker_client import FETCH_WAIT_MS, BrokerClient, Partition
 from placement_worker.kafka.io.record_batches import Batch
@@ -18,7 +19,6 @@ T = TypeVar("T")
 # The keys of the records that the worker, not the engine, stores. "home" is the stored word for a shard.
 _SHELL_KEYS = b'["home"'
 _PROGRESS_KEY = b'["home","progress"]'
-_FETCH_BYTES = 4 << 20
 _STALL_SECONDS = 45  # a dead owner's transaction has timed out by then
 
 
@@ -73,7 +73,9 @@ def latest_progress(source: Partition, batches: list[Batch]) -> dict[Partition, 
     return {}
 
 
-async def replay(brokers: BrokerClient, source: Partition, restorer: Restorer, marker: int = -1) -> Restored:
+async def replay(
+    brokers: BrokerClient, source: Partition, restorer: Restorer, marker: int = -1, budgets: Budgets = DEFAULT_BUDGETS
+) -> Restored:
     """Read past the offset `marker`, and on to the committed end.
 
     The end is the one that the last fetch reports. An end taken earlier would not do: compaction may since have
@@ -87,7 +89,8 @@ async def replay(brokers: BrokerClient, source: Partition, restorer: Restorer, m
     began, advanced = None, time.monotonic()
     while True:
         asked = time.monotonic()
-        fetched = await brokers.fetch(source, offset, _FETCH_BYTES, FETCH_WAIT_MS if offset <= marker else 0)
+        wait_ms = FETCH_WAIT_MS if offset <= marker else 0
+        fetched = await brokers.fetch(source, offset, budgets.replay_fetch_bytes, wait_ms)
         if began is not None and time.monotonic() - began > allowed:
             raise UnavailableError(
                 f"reading {source} outlasted half of delete.retention.ms, so deletions may have been missed: "

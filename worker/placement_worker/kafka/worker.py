@@ -9,7 +9,9 @@ from typing import TypeVar
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
 
 from placement_worker.engine import Engine, StateError
+from placement_worker.kafka.budgets import DEFAULT_BUDGETS, Budgets
 from placement_worker.kafka.concurrency import cancel
+from placement_worker.kafka.crash_points import CrashHook, carry_on
 from placement_worker.kafka.errors import SetupError, UnavailableError
 from placement_worker.kafka.io.broker_client import Partition, connect
 from placement_worker.kafka.ownership.membership import GroupMembership
@@ -33,8 +35,15 @@ class Worker:
     Await `run`, and cancel it to stop. It is also the `WorkerView` that HTTP handlers read.
     """
 
-    def __init__(self, settings: WorkerSettings, observer: Observer | None = None) -> None:
-        self._settings = settings
+    def __init__(
+        self,
+        settings: WorkerSettings,
+        observer: Observer | None = None,
+        *,
+        budgets: Budgets = DEFAULT_BUDGETS,
+        crash_hook: CrashHook = carry_on,
+    ) -> None:
+        self._settings, self._budgets, self._crash_hook = settings, budgets, crash_hook
         self._observer = observer or Observer()
         self._shard_map: ShardMap | None = None
         self._group: GroupMembership | None = None
@@ -62,7 +71,7 @@ class Worker:
     async def run(self) -> None:
         """Raises SetupError if it can't start as configured. Any later trouble is logged and outlived."""
         self._shard_map = shard_map = await self._prepare()
-        self._group = GroupMembership(self._settings, shard_map.shards, self._assign)
+        self._group = GroupMembership(self._settings, self._budgets, shard_map.shards, self._assign)
         membership = asyncio.create_task(self._group.run())
         try:
             await asyncio.shield(membership)
@@ -115,7 +124,16 @@ class Worker:
             task.add_done_callback(self._leaving.discard)
             self._observer.released(shard)
         for shard in sorted(wanted.keys() - self._owners.keys()):
-            owner = ShardOwner(self._settings, self._shard_map, shard, wanted[shard], self._group, self._observer)
+            owner = ShardOwner(
+                self._settings,
+                self._shard_map,
+                shard,
+                wanted[shard],
+                self._group,
+                self._observer,
+                self._budgets,
+                self._crash_hook,
+            )
             self._owners[shard], self._tasks[shard] = owner, asyncio.create_task(owner.run())
 
 

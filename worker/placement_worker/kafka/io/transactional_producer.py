@@ -9,6 +9,8 @@ from typing import Any
 
 from aiokafka import AIOKafkaProducer, errors
 
+from placement_worker.kafka.budgets import DEFAULT_BUDGETS, Budgets
+from placement_worker.kafka.crash_points import CrashHook, CrashPoint, carry_on
 from placement_worker.kafka.errors import SetupError, UnavailableError, describe
 from placement_worker.kafka.io import aiokafka_compat
 from placement_worker.kafka.io.broker_client import REQUEST_TIMEOUT_MS, Partition
@@ -16,7 +18,6 @@ from placement_worker.kafka.io.record_batches import Headers
 from placement_worker.kafka.settings import Connection
 
 BATCH_BYTES = 1_000_000  # just under Kafka's default limit
-DEADLINE_SECONDS = 20
 PRODUCER_OPTIONS = {
     "acks": "all",
     "max_batch_size": BATCH_BYTES,
@@ -58,7 +59,8 @@ class TransactionalProducer:
     After any exception from `commit` the outcome is unknown, and the producer must not be used again.
     """
 
-    def __init__(self, connection: Connection, shard: int) -> None:
+    def __init__(self, connection: Connection, shard: int, budgets: Budgets, crash_hook: CrashHook) -> None:
+        self._seconds, self._crash_hook = budgets.producer_seconds, crash_hook
         self._id = f"{connection.prefix}.{shard}"
         self._producer = AIOKafkaProducer(**connection.client_options(), **PRODUCER_OPTIONS, transactional_id=self._id)
         self._guard = aiokafka_compat.RequestGuard(self._producer)
@@ -76,14 +78,18 @@ class TransactionalProducer:
         try:
             async with self._deadline("a commit"):
                 await producer.begin_transaction()
+                self._crash_hook(CrashPoint.BEGUN)
                 # One batch of each partition at a time: they travel in one request.
                 for layer in zip_longest(*transaction.batches.values()):
                     for (topic, partition), batch in zip(transaction.batches, layer, strict=True):
                         if batch is not None:
                             sends.append(await producer.send_batch(batch, topic, partition=partition))
+                            self._crash_hook(CrashPoint.QUEUED)
                 # aiokafka would commit without a batch that failed.
                 written = [await send for send in sends]
+                self._crash_hook(CrashPoint.WRITTEN)
                 await producer.commit_transaction()
+                self._crash_hook(CrashPoint.COMMITTED)
         finally:
             for send in sends:
                 if not send.cancel() and not send.cancelled():
@@ -102,10 +108,10 @@ class TransactionalProducer:
     @asynccontextmanager
     async def _deadline(self, action: str) -> AsyncIterator[None]:
         try:
-            async with asyncio.timeout(DEADLINE_SECONDS):
+            async with asyncio.timeout(self._seconds):
                 yield
         except TimeoutError:
-            raise UnavailableError(f"{action} got no answer from Kafka in {DEADLINE_SECONDS} s") from None
+            raise UnavailableError(f"{action} got no answer from Kafka in {self._seconds} s") from None
         except (errors.KafkaError, AssertionError) as error:  # aiokafka asserts when it is used after a fatal error
             raise self._explain(error, action) from None
 
@@ -122,9 +128,11 @@ class TransactionalProducer:
 
 
 @asynccontextmanager
-async def fence(connection: Connection, shard: int) -> AsyncIterator[TransactionalProducer]:
+async def fence(
+    connection: Connection, shard: int, budgets: Budgets = DEFAULT_BUDGETS, crash_hook: CrashHook = carry_on
+) -> AsyncIterator[TransactionalProducer]:
     """Become the only producer of a shard. Its last owner's open transaction is over when this returns."""
-    producer = TransactionalProducer(connection, shard)
+    producer = TransactionalProducer(connection, shard, budgets, crash_hook)
     try:
         await producer.start(connection.topics)
         yield producer

@@ -14,6 +14,7 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, errors
 from aiokafka.structs import TopicPartition
 
+from placement_worker.kafka.budgets import Budgets
 from placement_worker.kafka.errors import SetupError, UnavailableError, describe
 from placement_worker.kafka.io import aiokafka_compat
 from placement_worker.kafka.io.broker_client import Partition
@@ -25,16 +26,17 @@ log = logging.getLogger("placement_worker.kafka.group")  # a released value of t
 
 _TICK_SECONDS = 0.25
 _CHECK_SECONDS = 2.0
-_METADATA_AGE_MS = 10_000  # how soon added partitions are noticed
 _GIVE_UP_SECONDS = 20.0  # beyond the session timeout; then start again from the bootstrap servers
 
 
 class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
     """Keeps this worker in the consumer group, and passes on each assignment."""
 
-    def __init__(self, settings: WorkerSettings, shards: int, assign: Callable[[list[Partition]], None]) -> None:
+    def __init__(
+        self, settings: WorkerSettings, budgets: Budgets, shards: int, assign: Callable[[list[Partition]], None]
+    ) -> None:
         self.joined = False
-        self._settings, self._assign = settings, assign
+        self._settings, self._budgets, self._assign = settings, budgets, assign
         self._shards, self._assignor = shards, ShardAssignor(shards)
         self._consumer: Any = None
         self._assigned: set[Partition] = set()
@@ -105,7 +107,7 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(500, session_ms // 4),
             request_timeout_ms=session_ms + 5000,  # joining waits for the other members
-            metadata_max_age_ms=_METADATA_AGE_MS,
+            metadata_max_age_ms=int(self._budgets.metadata_age_seconds * 1000),
             consumer_timeout_ms=60_000,
         )
         try:

@@ -14,6 +14,8 @@ from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponen
 
 from placement_worker.engine import Engine, Hold, Restorer, StateError
 from placement_worker.events.model import SECOND
+from placement_worker.kafka.budgets import Budgets
+from placement_worker.kafka.crash_points import CrashHook, CrashPoint
 from placement_worker.kafka.errors import HaltError, SetupError, UnavailableError, describe
 from placement_worker.kafka.io.broker_client import BrokerClient, Partition, connect
 from placement_worker.kafka.io.transactional_producer import TransactionalProducer, fence
@@ -52,10 +54,13 @@ class ShardOwner:
         sources: list[Partition],
         group: GroupMembership,
         observer: Observer,
+        budgets: Budgets,
+        crash_hook: CrashHook,
     ) -> None:
         self.sources = sources
         self._settings, self._shard_map, self._shard = settings, shard_map, shard
         self._group, self._observer = group, observer
+        self._budgets, self._crash_hook = budgets, crash_hook
         self._clock, self._quarantine = Clock(), Quarantine(shard)
         self._processor: ShardProcessor | None = None
         self._halted = False
@@ -128,7 +133,10 @@ class ShardOwner:
                 brokers = await resources.enter_async_context(connect(self._settings))
                 await self._check_shard_map(brokers)
                 await self._group.confirm(self.sources[0])
-                producer = await resources.enter_async_context(fence(self._settings, self._shard))
+                producer = await resources.enter_async_context(
+                    fence(self._settings, self._shard, self._budgets, self._crash_hook)
+                )
+                self._crash_hook(CrashPoint.FENCED)
                 processor = await self._restore(brokers, producer)
             except (UnavailableError, SetupError) as error:
                 self._problem = str(error)
@@ -163,18 +171,20 @@ class ShardOwner:
             for source in self.sources
         }
         self._group.report(offsets)
-        inputs = InputGate(self._settings, brokers, self._group, offsets, self._shard)
+        inputs = InputGate(self._settings, self._budgets, brokers, self._group, offsets, self._shard)
         topics, shard_map = self._settings.topics, self._shard_map
         shard_of_cell, signer = partial(shard_of, shards=shard_map.shards), SourceSigner(shard_map.signing_key)
         router = Router(engine, self._shard, shard_of_cell, signer, topics.rejected, self._quarantine)
-        builder = TransactionBuilder(engine, inputs, router, topics, self._shard, self._clock, self._quarantine)
+        builder = TransactionBuilder(
+            engine, inputs, router, topics, self._shard, self._clock, self._quarantine, self._budgets, self._crash_hook
+        )
         seconds = time.monotonic() - began
         log.info(
             "took the partition",
             extra={"partition": self._shard, "state_records": restored.records, "seconds": round(seconds, 3)},
         )
         self._observer.restored(self._shard, restored.records, seconds)
-        processor = ShardProcessor(engine, inputs, builder, producer, self._group, self._observer)
+        processor = ShardProcessor(engine, inputs, builder, producer, self._group, self._observer, self._crash_hook)
         processor.state_records = restored.records
         return processor
 
@@ -184,4 +194,5 @@ class ShardOwner:
         marking = producer.begin()
         marking.add(state, [MARKER])
         marker = (await producer.commit(marking))[state]
-        return await replay(brokers, state, Restorer(self._settings.policy), marker)
+        self._crash_hook(CrashPoint.MARKED)
+        return await replay(brokers, state, Restorer(self._settings.policy), marker, self._budgets)

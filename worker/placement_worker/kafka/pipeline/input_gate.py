@@ -5,6 +5,7 @@ import logging
 from collections.abc import Coroutine
 
 from placement_worker.engine import Hold
+from placement_worker.kafka.budgets import Budgets
 from placement_worker.kafka.errors import UnavailableError
 from placement_worker.kafka.io.broker_client import BrokerClient, Partition
 from placement_worker.kafka.pipeline.group_offsets import GroupOffsets
@@ -13,8 +14,6 @@ from placement_worker.kafka.settings import WorkerSettings
 
 log = logging.getLogger("placement_worker.kafka.inputs")  # a released value of the `logger` field
 
-_FORWARDING_WAIT_SECONDS = 5.0  # for other partitions that make no progress
-
 
 class InputGate:
     """Holds back tasks, rounds and expiry until the input that they depend on has been applied."""
@@ -22,6 +21,7 @@ class InputGate:
     def __init__(
         self,
         settings: WorkerSettings,
+        budgets: Budgets,
         brokers: BrokerClient,
         group: GroupOffsets,
         offsets: dict[Partition, int],
@@ -29,6 +29,7 @@ class InputGate:
     ) -> None:
         self.wake = asyncio.Event()
         self._settings, self._brokers, self._group, self._shard = settings, brokers, group, shard
+        self._forwarding_wait = budgets.forwarding_wait_seconds
         topics = settings.topics
         nodes = {
             source.partition: PartitionReader(brokers, source, offset, self.wake)
@@ -97,7 +98,7 @@ class InputGate:
         if not others:
             return
         try:
-            async with asyncio.timeout(_FORWARDING_WAIT_SECONDS) as timeout:
+            async with asyncio.timeout(self._forwarding_wait) as timeout:
                 await self._follow(others, own, timeout)
         except TimeoutError:
             log.warning(
@@ -118,7 +119,7 @@ class InputGate:
                     return
                 if done != seen:
                     seen = done
-                    timeout.reschedule(asyncio.get_running_loop().time() + _FORWARDING_WAIT_SECONDS)
+                    timeout.reschedule(asyncio.get_running_loop().time() + self._forwarding_wait)
             except UnavailableError:
                 await self._brokers.refresh()
             await asyncio.sleep(0.1)

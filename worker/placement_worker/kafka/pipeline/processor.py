@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from placement_worker.engine import Engine
 from placement_worker.kafka.concurrency import run_together
+from placement_worker.kafka.crash_points import CrashHook, CrashPoint
 from placement_worker.kafka.io.transactional_producer import TransactionalProducer
 from placement_worker.kafka.pipeline.group_offsets import GroupOffsets
 from placement_worker.kafka.pipeline.input_gate import InputGate
@@ -31,12 +32,13 @@ class ShardProcessor:
         producer: TransactionalProducer,
         group: GroupOffsets,
         observer: Observer,
+        crash_hook: CrashHook,
     ) -> None:
         self.inputs = inputs
         self.commits = 0
         self.state_records = 0  # restored or written
         self._engine, self._builder, self._producer = engine, builder, producer
-        self._group, self._observer = group, observer
+        self._group, self._observer, self._crash_hook = group, observer, crash_hook
         self._committing: asyncio.Task[None] | None = None
         self._queries: list[tuple[Callable[[Engine], Any], asyncio.Future[Any]]] = []
 
@@ -88,6 +90,7 @@ class ShardProcessor:
         self.state_records += len(built.report.output.changes)
         self._group.report(built.offsets)
         self._observer.committed(built.report)
+        self._crash_hook(CrashPoint.REPORTED)
 
     async def _await_commit(self) -> None:
         if self._committing:

@@ -9,6 +9,8 @@ import msgspec
 
 from placement_worker.engine import Engine, Hold, Output
 from placement_worker.events.model import SECOND
+from placement_worker.kafka.budgets import Budgets
+from placement_worker.kafka.crash_points import CrashHook, CrashPoint
 from placement_worker.kafka.io.broker_client import Partition
 from placement_worker.kafka.io.transactional_producer import Outgoing, Transaction, TransactionalProducer
 from placement_worker.kafka.pipeline.clock import Clock
@@ -20,12 +22,6 @@ from placement_worker.kafka.pipeline.router import Router
 from placement_worker.kafka.settings import Topics
 from placement_worker.kafka.state_topic import progress_record
 from placement_worker.observe.observer import Observer, RoundReport
-
-# What one transaction may hold. The last slice of work, or a gang, may go past it.
-MAX_RECORDS = 4000  # of each input partition
-MAX_INPUT_BYTES = 4 << 20
-MAX_WEIGHT = 16_000  # of the engine's output, in units of at most about 1 KiB
-_PHASE_SECONDS = 0.5  # for applying, and again for deciding: slow work is published as it goes
 
 # How much is done between turns of the event loop, which carries the heartbeats and the commit in flight.
 _SLICE = 200
@@ -52,15 +48,12 @@ class TransactionBuilder:
         shard: int,
         clock: Clock,
         quarantine: Quarantine,
+        budgets: Budgets,
+        crash_hook: CrashHook,
     ) -> None:
-        self._engine, self._inputs, self._shard, self._clock, self._quarantine = (
-            engine,
-            inputs,
-            shard,
-            clock,
-            quarantine,
-        )
-        self._router = router
+        self._engine, self._inputs, self._router = engine, inputs, router
+        self._shard, self._clock, self._quarantine = shard, clock, quarantine
+        self._budgets, self._crash_hook = budgets, crash_hook
         self._decisions, self._state = Partition(topics.decisions, shard), Partition(topics.state, shard)
         self._built_up_to: dict[Partition, int] = {}
         self._yielded_at = self._ends_at = 0.0
@@ -68,8 +61,8 @@ class TransactionBuilder:
     @property
     def backlogged(self) -> bool:
         """Whether there is a full round of work, so that waiting would not make the next one any larger."""
-        inputs = self._inputs
-        return self._engine.busy or (inputs.ready and any(reader.buffered >= MAX_RECORDS for reader in inputs.readers))
+        inputs, full = self._inputs, self._budgets.transaction_records
+        return self._engine.busy or (inputs.ready and any(reader.buffered >= full for reader in inputs.readers))
 
     def seconds_to_next(self) -> float | None:
         """When a round has work: 0 if now, None if only input can bring any."""
@@ -85,7 +78,7 @@ class TransactionBuilder:
         now = self._clock.now()
         report = RoundReport(self._shard, time.time_ns())
         self._yielded_at = time.monotonic()
-        self._ends_at = self._yielded_at + _PHASE_SECONDS
+        self._ends_at = self._yielded_at + self._budgets.phase_seconds
         self._engine.hold = hold = self._inputs.hold
         last = None
         if self._quarantine.isolating(self._inputs.positions):
@@ -94,7 +87,8 @@ class TransactionBuilder:
         else:
             await self._apply(now, report)
             self._engine.hold = self._inputs.hold
-        report.applied_ns, self._ends_at = time.time_ns(), time.monotonic() + _PHASE_SECONDS
+        self._crash_hook(CrashPoint.APPLIED)
+        report.applied_ns, self._ends_at = time.time_ns(), time.monotonic() + self._budgets.phase_seconds
         try:
             await self._decide(now)
             report.output = output = self._engine.take()
@@ -107,6 +101,7 @@ class TransactionBuilder:
         self._built_up_to = positions
         report.decided_ns, report.waiting, report.lag = time.time_ns(), self._engine.waiting, self._inputs.lag
         observer.decided(report)
+        self._crash_hook(CrashPoint.DECIDED)
         transaction = producer.begin()
         await self._yield_to_loop()
         transaction.add(self._decisions, _decision_records(output, encoded))
@@ -116,16 +111,17 @@ class TransactionBuilder:
         transaction.add(self._state, [progress_record(positions)])
         while self._router.outgoing:
             transaction.add(*self._router.outgoing.popitem())
+        self._crash_hook(CrashPoint.BUILT)
         return BuiltTransaction(transaction, positions, report)
 
     async def _apply(self, now: int, report: RoundReport) -> None:
         for reader in self._inputs.readers:
-            left = MAX_RECORDS if self._inputs.may_apply(reader) else 0
+            left = self._budgets.transaction_records if self._inputs.may_apply(reader) else 0
             while left > 0 and reader.ready and not self._engine.busy:
                 left -= self._take(reader, min(left, _SLICE), now, report)
                 if self._engine.busy:
                     await self._finish_eviction(now, report)
-                if report.input_bytes >= MAX_INPUT_BYTES or self._full:
+                if report.input_bytes >= self._budgets.transaction_input_bytes or self._full:
                     break
                 await self._yield_to_loop()
 
@@ -164,7 +160,7 @@ class TransactionBuilder:
 
     @property
     def _full(self) -> bool:
-        return self._engine.weight >= MAX_WEIGHT or time.monotonic() > self._ends_at
+        return self._engine.weight >= self._budgets.transaction_weight or time.monotonic() > self._ends_at
 
     async def _yield_to_loop(self) -> None:
         if time.monotonic() - self._yielded_at > _SLICE_SECONDS:

@@ -1,0 +1,22 @@
+"""How much a worker does at once, and how long it waits."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budgets:
+    """A worker's bounds on work and waiting. They are not settings: only tests and benchmarks need others."""
+
+    # What one transaction may hold. The last slice of work, or a gang, may go past it.
+    transaction_records: int = 4000  # of each input partition
+    transaction_input_bytes: int = 4 << 20
+    transaction_weight: int = 16_000  # of the engine's output, in units of at most about 1 KiB
+    phase_seconds: float = 0.5  # for applying, and again for deciding: slow work is published as it goes
+
+    producer_seconds: float = 20  # for fencing, and for each commit
+    forwarding_wait_seconds: float = 5  # for other shards' owners that make no progress
+    metadata_age_seconds: float = 10  # how soon added partitions are noticed
+    replay_fetch_bytes: int = 4 << 20
+
+
+DEFAULT_BUDGETS = Budgets()
