@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: test lint test-long
+.PHONY: test lint test-quick test-long
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -18,6 +18,9 @@ lint: $(READY)
 
 test: lint
 	$(BIN)/pytest
+
+test-quick: $(READY)
+	$(BIN)/pytest -m 'not (kafka or slow or long)'
 
 test-long: $(READY)
 	$(BIN)/pytest -m long

@@ -9,6 +9,16 @@ from tests.support.workers import Worker
 
 pytest_plugins = ["tests.support.installation"]
 
+# The last two ask for a broker only when they are called, so pytest can't see that they depend on one.
+KAFKA_FIXTURES = {"kafka_installation", "kafka", "start_worker", "local_worker"}
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` chooses
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if KAFKA_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("kafka")
+
 
 @pytest.fixture(scope="session")
 def kafka_installation():

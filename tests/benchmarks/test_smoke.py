@@ -29,6 +29,7 @@ def measure(name, folder, **settings):
     return figures
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ENGINE_ONLY)
 def test_an_engine_benchmark_gets_the_decisions_it_expects(name, tmp_path):
     measure(name, tmp_path)

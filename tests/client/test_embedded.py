@@ -131,6 +131,7 @@ class Watched(HostedEngine):
                 assert view.explain(task.task).message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_looking_between_the_slices_of_a_round_changes_no_decision(seed):
     history = random_history(seed, ("fair", "binpack", "defrag"))

@@ -32,6 +32,7 @@ def churn(rng, steps):
             ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_restarted_cell_decides_as_one_that_kept_running(seed):
     steady, restarted, rng = Cell(), Cell(), random.Random(seed)

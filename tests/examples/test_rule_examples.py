@@ -40,6 +40,7 @@ def digest(decision):
     return " ".join(words)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", RULES)
 def test_each_rule_has_an_example_that_decides_as_shown(rule):
     events, shown = re.search(r"```jsonl\n(.*?)```\n```text\n(.*?)```", RULES[rule], re.DOTALL).groups()

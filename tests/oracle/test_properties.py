@@ -26,6 +26,7 @@ SEEDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SEEDS)
 def test_the_engine(name):
     for seed in range(SEEDS[name]):
@@ -33,6 +34,7 @@ def test_the_engine(name):
             pytest.fail(report, pytrace=False)
 
 
+@pytest.mark.slow
 def test_output_is_the_same_bytes_under_any_hash_seed():
     events = [
         event | {"cell": f"{event.get('cell', 'west')}-{seed}"}
@@ -54,6 +56,7 @@ def test_output_is_the_same_bytes_under_any_hash_seed():
     assert outputs[0].stdout == outputs[1].stdout == outputs[2].stdout
 
 
+@pytest.mark.slow
 def test_the_histories_reach_every_outcome_and_every_check():
     seen = Counter()
     for seed in range(60):
