@@ -48,7 +48,7 @@ chaos: $(READY)
 
 .PHONY: schemas asyncapi-parser fuzz
 schemas: $(READY)
-	$(BIN)/python -m placement_worker.events.schemas schemas
+	$(BIN)/python -m placement_worker.wire.schemas schemas
 
 # Without npm, the one test that needs the parser skips, or fails under CI.
 test: $(if $(shell command -v npm),asyncapi-parser)

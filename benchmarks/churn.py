@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from benchmarks import workloads
 from benchmarks.bench import Bench
-from benchmarks.driver import Driver
+from benchmarks.feeder import Feeder
 from benchmarks.figures import Figure, Target, expect, number
 from placement_worker.engine import Engine
 from placement_worker.events.model import SECOND, Policy
@@ -44,21 +44,21 @@ def _busy_cluster(bench: Bench, queue: list[bytes], node_updates: int = 0) -> Ca
     """Fill a cluster, and return a function that measures the µs an event of the next stretch of its life."""
     nodes, turnover = bench.nodes, bench.size(TURNOVER)
     life = workloads.Churn(nodes)
-    driver = Driver(Engine())
+    feeder = Feeder(Engine())
     residents = life.fill()
-    driver.feed(workloads.nodes(nodes) + residents)
-    driver.feed(queue)
-    driver.advance(Policy().reserve_after / SECOND + 1)  # so that the queue holds its reservations
-    driver.expect(assigned=len(residents), waiting=len(queue))
+    feeder.feed(workloads.nodes(nodes) + residents)
+    feeder.feed(queue)
+    feeder.advance(Policy().reserve_after / SECOND + 1)  # so that the queue holds its reservations
+    feeder.expect(assigned=len(residents), waiting=len(queue))
 
     def micros_an_event() -> float:
         rounds = [life.turnover(turnover) + life.node_updates(node_updates) for _ in range(ROUNDS)]
         with bench.timed(profile=bool(queue)) as elapsed:
             for events in rounds:
-                driver.advance(ROUND_SECONDS)
-                driver.feed(events)
-        driver.expect(released=ROUNDS * turnover, assigned=ROUNDS * turnover)
-        expect("waiting tasks", driver.engine.waiting, len(queue))
+                feeder.advance(ROUND_SECONDS)
+                feeder.feed(events)
+        feeder.expect(released=ROUNDS * turnover, assigned=ROUNDS * turnover)
+        expect("waiting tasks", feeder.engine.waiting, len(queue))
         return elapsed.seconds / sum(map(len, rounds)) * 1e6
 
     return micros_an_event

@@ -13,12 +13,11 @@ from typing import ParamSpec, TypeVar
 
 from benchmarks import workloads
 from benchmarks.bench import Bench
-from benchmarks.driver import BATCH, Driver
+from benchmarks.feeder import BATCH, Feeder
 from benchmarks.figures import Figure, Target, expect, number
 from benchmarks.processes import memory_mib
 from placement_worker.cli.run import tune_garbage_collector
-from placement_worker.engine import Engine, Output, Restorer
-from placement_worker.events.model import Policy
+from placement_worker.engine import Config, Engine, Output, Replica
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -53,9 +52,9 @@ class Cost:
         return self
 
 
-class LoggingDriver(Driver):
+class LoggingFeeder(Feeder):
     def __init__(self) -> None:
-        super().__init__(Engine(changelog=True))
+        super().__init__(Engine(Config(stores=True)))
         self.changes: list[tuple[bytes, bytes | None]] = []
 
     def publish(self, output: Output) -> None:
@@ -114,7 +113,7 @@ def _apart(
 
 
 def _place(node_count: int, task_count: int, log: Path, cost: Cost) -> Cost:
-    driver = LoggingDriver()
+    feeder = LoggingFeeder()
     nodes = workloads.nodes(node_count)
     batches = itertools.chain(
         (nodes[start : start + BATCH] for start in range(0, node_count, BATCH)),
@@ -122,47 +121,47 @@ def _place(node_count: int, task_count: int, log: Path, cost: Cost) -> Cost:
     )
     with log.open("wb") as file:
         for batch in batches:
-            cost.step(driver.feed, batch)
-            pickle.dump(driver.changes, file)
-            driver.changes.clear()
-    driver.expect(assigned=task_count)
+            cost.step(feeder.feed, batch)
+            pickle.dump(feeder.changes, file)
+            feeder.changes.clear()
+    feeder.expect(assigned=task_count)
     return cost.finish()
 
 
 def _restore(task_count: int, log: Path, cost: Cost) -> Cost:
-    restorer = Restorer(Policy())
+    replica = Replica(Config())
 
     def add(changes: list[tuple[bytes, bytes | None]]) -> None:
         for key, value in changes:
-            restorer.add(key, value)
+            replica.apply(key, value)
 
     with log.open("rb") as file:
         while file.peek(1):
             cost.step(add, pickle.load(file))
-    steps = (True for _ in restorer.build())
+    steps = (True for _ in replica.promote())
     while cost.step(lambda: next(steps, False)):
         pass
     cost.finish()
 
     # Only a task that came back as placed is answered with `task.released`.
     sample = [workloads.event("task.release", task=f"task-{index:07d}") for index in range(0, task_count, 97)]
-    driver = Driver(restorer.engine)
-    driver.feed(sample)
-    driver.expect(released=len(sample))
+    feeder = Feeder(replica.engine)
+    feeder.feed(sample)
+    feeder.expect(released=len(sample))
     return cost
 
 
 def _churn_tenants(count: int) -> list[float]:
     """A tenant a minute, under the default policy: in turn in a cell that lasts and in a new one."""
-    driver = Driver(Engine(changelog=True))
-    driver.feed(workloads.nodes(10))
+    feeder = Feeder(Engine(Config(stores=True)))
+    feeder.feed(workloads.nodes(10))
     resident_mib = []
     for quarter in range(4):
         for serial in range(quarter * count // 4, (quarter + 1) * count // 4):
             for events in workloads.passing_tenant(f"cell-{serial}" if serial % 2 else "default", serial, TENANT_TASKS):
-                driver.feed(events)
-                driver.advance(30)
+                feeder.feed(events)
+                feeder.advance(30)
         resident_mib.append(memory_mib("VmRSS"))
-    driver.expect(assigned=count * TENANT_TASKS, released=count * TENANT_TASKS)
-    expect("waiting tasks", driver.engine.waiting, 0)
+    feeder.expect(assigned=count * TENANT_TASKS, released=count * TENANT_TASKS)
+    expect("waiting tasks", feeder.engine.waiting, 0)
     return resident_mib

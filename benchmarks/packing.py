@@ -13,8 +13,8 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.driver import Driver
-from placement_worker.engine import Engine
+from benchmarks.feeder import Feeder
+from placement_worker.engine import Config, Engine
 from placement_worker.events.model import DEFAULT_CELL, GPU, UNIT, Policy, Strategy
 from placement_worker.simulate.openb import Node, Task, read_nodes, read_tasks
 
@@ -62,17 +62,17 @@ def offered(nodes: Sequence[Node], tasks: Sequence[Task], seed: int) -> list[Tas
 
 
 def pack(strategy: Strategy, nodes: Sequence[Node], tasks: Sequence[Task], seed: int) -> float:
-    driver, requests = _prepare(strategy, nodes, offered(nodes, tasks, seed))
-    driver.feed(requests, batch=1)
-    used, total = driver.engine.usage()[DEFAULT_CELL][GPU]
+    feeder, requests = _prepare(strategy, nodes, offered(nodes, tasks, seed))
+    feeder.feed(requests, batch=1)
+    used, total = feeder.engine.usage()[DEFAULT_CELL][GPU]
     return 100 * used / total
 
 
-def _prepare(strategy: Strategy, nodes: Sequence[Node], tasks: Sequence[Task]) -> tuple[Driver, list[bytes]]:
+def _prepare(strategy: Strategy, nodes: Sequence[Node], tasks: Sequence[Task]) -> tuple[Feeder, list[bytes]]:
     """With `max_rounds` 1, a task that doesn't fit is dropped."""
-    driver = Driver(Engine(Policy(strategy=strategy, max_rounds=1)))
-    driver.feed([json.dumps(node.event()).encode() for node in nodes])
-    return driver, [json.dumps(task.event() | {"task": f"t{index}"}).encode() for index, task in enumerate(tasks)]
+    feeder = Feeder(Engine(Config(Policy(strategy=strategy, max_rounds=1))))
+    feeder.feed([json.dumps(node.event()).encode() for node in nodes])
+    return feeder, [json.dumps(task.event() | {"task": f"t{index}"}).encode() for index, task in enumerate(tasks)]
 
 
 def compare(
@@ -95,9 +95,9 @@ def measure(openb: Path, seeds: int = SEEDS) -> Figures:
 def rate(openb: Path, name: str = "default") -> float:
     """Tasks a second of CPU time under `defrag`: decoded, given a round each, and their decisions encoded."""
     nodes = gpu_nodes(openb)
-    driver, requests = _prepare("defrag", nodes, offered(nodes, task_list(openb, name), 0))
+    feeder, requests = _prepare("defrag", nodes, offered(nodes, task_list(openb, name), 0))
     start = time.process_time()
-    driver.feed(requests, batch=1)
+    feeder.feed(requests, batch=1)
     return len(requests) / (time.process_time() - start)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from benchmarks import workloads
 from benchmarks.bench import Bench
-from benchmarks.driver import Driver
+from benchmarks.feeder import Feeder
 from benchmarks.figures import Figure, Target
 from benchmarks.workloads import cpus, request
 from placement_worker.engine import Engine
@@ -38,25 +38,25 @@ def preemption(bench: Bench) -> Iterator[Figure]:
     victims = [request(f"batch-{i}", resources=size, priority=i % 3, preemptible=True) for i in range(slots)]
 
     def seconds(count: int) -> float:
-        driver = _cluster(bench)
-        driver.feed(victims)
-        driver.expect(assigned=slots)
+        feeder = _cluster(bench)
+        feeder.feed(victims)
+        feeder.expect(assigned=slots)
         urgent = [request(f"urgent-{i}", job="urgent", resources=size, priority=10) for i in range(count)]
-        return _place(bench, driver, urgent, evicted=count)
+        return _place(bench, feeder, urgent, evicted=count)
 
     return _growth(bench, "preemptions on a full cluster", seconds)
 
 
-def _cluster(bench: Bench) -> Driver:
-    driver = Driver(Engine())
-    driver.feed(workloads.nodes(bench.nodes, RACKS))
-    return driver
+def _cluster(bench: Bench) -> Feeder:
+    feeder = Feeder(Engine())
+    feeder.feed(workloads.nodes(bench.nodes, RACKS))
+    return feeder
 
 
-def _place(bench: Bench, driver: Driver, requests: list[bytes], evicted: int = 0) -> float:
+def _place(bench: Bench, feeder: Feeder, requests: list[bytes], evicted: int = 0) -> float:
     with bench.timed() as elapsed:
-        driver.feed(requests, batch=len(requests))
-    driver.expect(assigned=len(requests), evicted=evicted)
+        feeder.feed(requests, batch=len(requests))
+    feeder.expect(assigned=len(requests), evicted=evicted)
     return elapsed.seconds
 
 

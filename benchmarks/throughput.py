@@ -10,11 +10,11 @@ import typer
 
 from benchmarks import peers, workloads
 from benchmarks.bench import Bench
-from benchmarks.driver import Driver
+from benchmarks.feeder import Feeder
 from benchmarks.figures import Figure, Target, expect, number
 from benchmarks.scan import scan
 from placement_worker.cli.simulate import simulate
-from placement_worker.engine import Engine
+from placement_worker.engine import Config, Engine
 from placement_worker.events.model import Strategy
 
 SIMULATED_TASKS = 50_000
@@ -68,15 +68,15 @@ def scaling(workload: str, strategy: Strategy, bench: Bench) -> Iterator[Figure]
     nodes, tasks = bench.nodes, bench.size(SCALING_TASKS, least=workloads.JOB_SIZE)
 
     def cluster(node_count: int) -> Callable[[], float]:
-        driver = Driver(Engine(strategy=strategy))
-        driver.feed(workloads.nodes(node_count))
+        feeder = Feeder(Engine(Config(strategy=strategy)))
+        feeder.feed(workloads.nodes(node_count))
         batches = (workloads.WORKLOADS[workload](n * tasks, (n + 1) * tasks) for n in range(bench.repeats))
 
         def micros_a_task() -> float:
             requests = next(batches)
             with bench.timed(profile=node_count > nodes) as elapsed:
-                driver.feed(requests)
-            driver.expect(assigned=tasks)
+                feeder.feed(requests)
+            feeder.expect(assigned=tasks)
             return elapsed.seconds / tasks * 1e6
 
         return micros_a_task
@@ -97,12 +97,12 @@ def openb(strategy: Strategy, bench: Bench) -> Iterator[Figure]:
 
     def rate() -> float:
         nonlocal assigned
-        driver = Driver(Engine(strategy=strategy))
-        driver.feed(nodes)
+        feeder = Feeder(Engine(Config(strategy=strategy)))
+        feeder.feed(nodes)
         with bench.timed() as elapsed:
-            driver.feed(requests)
-        assigned = driver.assigned
-        driver.expect(assigned=assigned, failed=len(requests) - assigned)
+            feeder.feed(requests)
+        assigned = feeder.assigned
+        feeder.expect(assigned=assigned, failed=len(requests) - assigned)
         return assigned / elapsed.seconds
 
     yield Figure(

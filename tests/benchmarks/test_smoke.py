@@ -12,7 +12,7 @@ import pytest
 from benchmarks import report, workloads
 from benchmarks.bench import Bench
 from benchmarks.catalog import BENCHMARKS, select
-from benchmarks.driver import Driver
+from benchmarks.feeder import Feeder
 from benchmarks.figures import Figure, Skipped, Target, WorkNotDone
 from benchmarks.scan import scan
 from placement_worker.engine import Engine
@@ -52,10 +52,10 @@ def test_without_the_trace_its_benchmarks_are_skipped(name, tmp_path):
 
 
 def test_work_that_was_not_done_gives_no_figure():
-    driver = Driver(Engine())
-    driver.feed(workloads.nodes(1) + workloads.uniform(0, 65))
+    feeder = Feeder(Engine())
+    feeder.feed(workloads.nodes(1) + workloads.uniform(0, 65))
     with pytest.raises(WorkNotDone, match="'waiting': 1"):
-        driver.expect(assigned=65)
+        feeder.expect(assigned=65)
 
 
 @pytest.mark.parametrize("strategy", ["fair", "binpack"])

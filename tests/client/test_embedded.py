@@ -10,7 +10,7 @@ import pytest
 import placement_worker
 from placement_worker import EmbeddedEngine, EventRejected, Step, TaskAssigned, TaskFailed, Use
 from placement_worker.client import TaskRequest
-from placement_worker.engine.view import view_of
+from placement_worker.engine.query.view import view_of
 from tests.oracle.histories import random_history
 from tests.oracle.hosted_engine import HostedEngine
 from tests.oracle.playback import play

@@ -2,27 +2,27 @@
 
 import json
 
-from placement_worker.engine import Engine, Restorer
+from placement_worker.engine import Config, Driver, Engine
 from placement_worker.events.decisions import TaskAssigned
-from placement_worker.events.decode import decode
 from placement_worker.events.model import Policy
+from placement_worker.wire.decode import decode
+from tests.support.restoring import restore
 
 
 class Cell:
     def __init__(self, strategy="defrag"):
-        self.policy = Policy(strategy=strategy, max_rounds=1)
-        self.engine = Engine(self.policy, changelog=True)
+        self.config = Config(Policy(strategy=strategy, max_rounds=1), stores=True)
+        self.engine = Engine(self.config)
         self.records = {}
         self.now = 0
         self.tasks = 0
 
     def send(self, *events):
         """Apply one batch, and return its decisions."""
+        driver = Driver(self.engine)
         for event in events:
-            self.engine.apply(decode(json.dumps(event).encode()), self.now)
-        while self.engine.wake_at is not None and self.engine.wake_at <= self.now:
-            self.engine.run(self.now)
-        output = self.engine.take()
+            assert driver.apply(decode(json.dumps(event).encode()), self.now) is None
+        (output,) = driver.run(self.now)
         self.written = output.changes
         self.records.update(output.changes)
         return output.decisions
@@ -51,11 +51,7 @@ class Cell:
         return {key: value for key, value in self.records.items() if key.startswith(b'["mix"') and value is not None}
 
     def restart(self):
-        restorer = Restorer(self.policy)
-        for key, value in self.records.items():
-            restorer.add(key, value)
-        list(restorer.build())
-        self.engine = restorer.engine
+        self.engine = restore(self.records.items(), self.config)
 
 
 def model(name):

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from placement_worker.events.model import SECOND, Spec
-from placement_worker.rules.defrag.history import WINDOW, History
+from placement_worker.selection.defrag.history import WINDOW, History
 from tests.defrag.cells import Cell, model, only
 
 

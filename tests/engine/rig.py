@@ -4,11 +4,11 @@ import json
 
 import msgspec
 
-from placement_worker.engine import Engine, Restorer
-from placement_worker.events.decode import decode
-from placement_worker.events.model import SECOND, Policy
-from placement_worker.events.rejection import Rejection
+from placement_worker.engine import Config, Driver, Engine
+from placement_worker.events.model import SECOND
 from placement_worker.events.times import parse_time
+from placement_worker.wire.decode import try_decode
+from tests.support.restoring import restore
 
 START = parse_time("2026-01-01T00:00:00Z")
 
@@ -25,33 +25,26 @@ def release(task, **fields):
     return {"type": "task.release", "task": task, **fields}
 
 
-def restore(records):
-    restorer = Restorer(Policy())
-    for key, value in records:
-        restorer.add(key, value)
-    for _ in restorer.build():
-        pass
-    return restorer.engine
-
-
 class Rig:
-    def __init__(self, engine=None, seconds=0):
-        self.engine = engine or Engine(changelog=True)
+    def __init__(self, engine=None, seconds=0, budget=None, **config):
+        self.config, self.budget = Config(stores=True, **config), budget
+        self.driver = Driver(engine or Engine(self.config), budget)
         self.now = START + seconds * SECOND
         self.stored = {}
         self.rejections = []
         self.largest_take = 0
 
+    @property
+    def engine(self):
+        return self.driver.engine
+
     def apply(self, *events):
         for event in events:
-            try:
-                self.engine.apply(decode(json.dumps(event).encode()), self.now)
-            except Rejection as rejection:
+            if rejection := self.driver.apply(try_decode(json.dumps(event).encode()), self.now):
                 self.rejections.append(rejection)
-                self.engine.refuse(rejection, self.now)
 
     def take(self):
-        output = self.engine.take()
+        output = self.driver.take()
         self.largest_take = max(self.largest_take, len(output.decisions) + len(output.changes))
         for key, value in output.changes:
             self.stored[key] = value
@@ -59,10 +52,9 @@ class Rig:
                 del self.stored[key]
         return msgspec.json.decode(msgspec.json.encode(output.decisions))
 
-    def settle(self, budget=None):
+    def settle(self):
         decisions = self.take()
-        while self.engine.busy or (self.engine.wake_at is not None and self.engine.wake_at <= self.now):
-            (self.engine.resume if self.engine.busy else self.engine.run)(self.now, budget)
+        while self.driver.step(self.now):
             decisions += self.take()
         return decisions
 
@@ -70,12 +62,12 @@ class Rig:
         self.apply(*events)
         return self.settle()
 
-    def wait(self, seconds, budget=None):
+    def wait(self, seconds):
         self.now += seconds * SECOND
-        return self.settle(budget)
+        return self.settle()
 
     def restart(self):
-        self.engine = restore(self.stored.items())
+        self.driver = Driver(restore(self.stored.items(), self.config), self.budget)
 
 
 def brief(decisions):

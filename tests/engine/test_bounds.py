@@ -4,9 +4,8 @@ import gc
 
 import pytest
 
-from placement_worker.engine import Hold, stopping
-from placement_worker.engine.view import view_of
-from placement_worker.events import limits
+from placement_worker.engine import Budget, Hold, Limits
+from placement_worker.engine.query.view import view_of
 from tests.engine.rig import Rig, brief, node, release, request
 
 
@@ -15,42 +14,46 @@ def rig():
     return Rig()
 
 
-def test_the_loss_of_a_crowded_node_drains_in_slices_and_across_a_restart(rig):
+def test_the_loss_of_a_crowded_node_drains_in_slices_and_across_a_restart():
+    rig = Rig(budget=Budget(work=500))
     rig.feed(node("n1"), *(request(f"t{i}") for i in range(3000)))
     rig.largest_take = 0
     rig.apply({"type": "node.remove", "node": "n1"})
-    assert rig.engine.busy
+    assert rig.driver.busy
     first = rig.take()
     rig.restart()
-    evicted = first + rig.settle(budget=500)
+    evicted = first + rig.settle()
     assert [each["task"] for each in evicted] == [f"t{i}" for i in range(3000)]
     assert [each["seq"] for each in evicted] == list(range(3001, 6001))
-    assert rig.largest_take <= 3 * 1000 + 1
+    assert rig.largest_take <= 3 * 500 + 1
 
 
-def test_deadlines_at_one_instant_drain_in_slices(rig):
+def test_deadlines_at_one_instant_drain_in_slices():
+    rig = Rig(budget=Budget(work=100))
     rig.feed(*(request(f"t{i}", timeout=5) for i in range(2000)))
     rig.largest_take = 0
-    assert brief(rig.wait(5, budget=100)) == [("failed", f"t{i}") for i in range(2000)]
+    assert brief(rig.wait(5)) == [("failed", f"t{i}") for i in range(2000)]
     assert rig.largest_take <= 2 * 100 + 1
 
 
-def test_a_gang_is_never_cut(rig):
+def test_a_gang_is_never_cut():
+    rig = Rig(budget=Budget(work=1, output=1))
     rig.apply(node("n1"), *(request(f"t{i}", gang={"name": "g", "size": 50}) for i in range(50)))
     rig.take()
-    rig.engine.run(rig.now, 1)
+    rig.driver.step(rig.now)
     assert len(rig.take()) == 50
 
 
-def test_large_metadata_makes_slices_shorter(rig):
+def test_large_metadata_makes_slices_shorter():
+    rig = Rig(budget=Budget(output=500))
     rig.apply(node("n1"), *(request(f"t{i}", metadata={"text": "x" * 100_000}) for i in range(20)))
     rig.take()
-    rig.engine.run(rig.now, 500)
+    rig.driver.step(rig.now)
     assert len(rig.take()) == 3
 
 
-def test_a_full_queue_fails_newcomers_once(rig, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_WAITING_TASKS", 2)
+def test_a_full_queue_fails_newcomers_once():
+    rig = Rig(limits=Limits(waiting_tasks=2))
     decisions = rig.feed(request("a"), request("b"), request("c"), request("c"))
     assert [(each["task"], each["reason"]) for each in decisions if each["type"] == "task.failed"] == [
         ("c", "overloaded")
@@ -58,8 +61,8 @@ def test_a_full_queue_fails_newcomers_once(rig, monkeypatch):
     assert [rejection.code for rejection in rig.rejections] == ["duplicate"]
 
 
-def test_only_the_latest_ended_attempts_are_remembered(rig, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_ENDED_ATTEMPTS", 2)
+def test_only_the_latest_ended_attempts_are_remembered():
+    rig = Rig(limits=Limits(ended_attempts=2))
     rig.feed(node("n1"), release("a"), release("b"), release("c"))
     assert brief(rig.feed(request("a"), request("b"))) == [("assigned", "a")]
 
@@ -123,15 +126,15 @@ def test_an_event_that_changes_nothing_in_a_new_cell_stores_nothing(rig, event):
     assert rig.stored == {}
 
 
-def test_past_the_limit_on_cells_new_ones_are_refused_and_old_ones_go_on(rig, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_ACTIVE_CELLS", 2)
+def test_past_the_limit_on_cells_new_ones_are_refused_and_old_ones_go_on():
+    rig = Rig(limits=Limits(active_cells=2))
     decisions = rig.feed(*(node("n1", cell=cell) for cell in "abc"), request("t", cell="a"))
     assert brief(decisions) == [("assigned", "t")]
     assert [(rejection.code, rejection.cell) for rejection in rig.rejections] == [("too_large", "c")]
 
 
-def test_stopping_tasks_of_the_longest_removed_nodes_are_dropped_first(rig, monkeypatch):
-    monkeypatch.setattr(stopping, "MAX_STOPPING_ON_REMOVED_NODES", 10)
+def test_stopping_tasks_of_the_longest_removed_nodes_are_dropped_first():
+    rig = Rig(limits=Limits(stopping_on_removed_nodes=10))
     for index in range(11):
         rig.feed(node(f"n{index}"), request(f"t{index}"))
         rig.feed({"type": "node.remove", "node": f"n{index}"})
@@ -154,7 +157,7 @@ def test_a_dropped_engine_leaves_no_task_behind():
 
 def test_while_input_is_behind_no_task_fails_on_its_rounds_and_nothing_is_forgotten(rig):
     rig.feed(release("early"))
-    rig.engine.hold = Hold.EXPIRY
+    rig.driver.hold = Hold.EXPIRY
     rig.wait(7200)
     assert brief(rig.feed(request("early"), request("a", max_rounds=1), request("b", max_rounds=1))) == [
         ("waiting", "a"),
@@ -162,7 +165,7 @@ def test_while_input_is_behind_no_task_fails_on_its_rounds_and_nothing_is_forgot
     ]
     assert [rejection.code for rejection in rig.rejections] == ["duplicate"]
     assert brief(rig.feed(release("b"))) == [("failed", "b")]
-    rig.engine.hold = Hold.NONE
+    rig.driver.hold = Hold.NONE
     assert [(each["task"], each["reason"]) for each in rig.settle()] == [("a", "max_rounds_exceeded")]
 
 
@@ -171,3 +174,11 @@ def test_equal_tasks_are_one_group_however_many_hold_reservations(rig):
     rig.wait(11)
     groups = view_of(rig.engine, "default").waiting_groups()
     assert [(group.reason, group.tasks) for group in groups] == [("short of cpu", 60)]
+
+
+def test_an_event_applied_in_the_middle_of_a_round_waits_for_its_end():
+    rig = Rig(budget=Budget(work=1))
+    rig.apply(node("n1"), request("a"), request("b"))
+    rig.driver.step(rig.now)
+    assert rig.driver.busy
+    assert brief(rig.feed(release("b"))) == [("assigned", "a"), ("assigned", "b"), ("released", "b")]

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from placement_worker.engine import FORMAT_VERSION, StateError
-from tests.engine.rig import Rig, restore
+from tests.engine.rig import Rig
+from tests.support.restoring import restore
 
 FORMATS = Path(__file__).parent / "formats"
 WORDING = ("message",)

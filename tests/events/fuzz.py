@@ -11,7 +11,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["placement_worker"]):
-    from placement_worker.events.wire import EVENT_TYPES
+    from placement_worker.wire.types import EVENT_TYPES
     from tests.conformance.cases import CASES
     from tests.events.mutation import as_lines, mutate
     from tests.events.properties import TARGETS

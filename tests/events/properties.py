@@ -9,8 +9,6 @@ from fractions import Fraction
 
 import msgspec
 
-from placement_worker.events.decode import cell_of, decode, decode_plainly
-from placement_worker.events.encode import to_wire
 from placement_worker.events.limits import MAX_AMOUNT, MAX_DURATION
 from placement_worker.events.model import Comparison, TaskRequest
 from placement_worker.events.operators import describe, predicate
@@ -20,6 +18,8 @@ from placement_worker.events.times import format_duration, format_time, parse_du
 from placement_worker.events.values import BadValue, Number
 from placement_worker.events.versions import parse_requirement, parse_version, satisfies
 from placement_worker.simulate.simulation import simulate
+from placement_worker.wire.decode import cell_of, decode, decode_plainly
+from placement_worker.wire.encode import to_wire
 
 ANSWERS = ("task.assigned", "task.adopted", "task.failed")
 PLAIN_NUMBER = re.compile(r"[0-9]{1,60}(\.[0-9]{1,60})?(e-?[0-9]{1,2})?")

@@ -6,9 +6,9 @@ import random
 import pytest
 
 from placement_worker.events import model
-from placement_worker.events.decode import cell_of, decode
 from placement_worker.events.rejection import Rejection
-from placement_worker.events.wire import EVENT_TYPES
+from placement_worker.wire.decode import cell_of, decode
+from placement_worker.wire.types import EVENT_TYPES
 from tests.conformance.cases import CASES
 from tests.events.mutation import places
 from tests.events.properties import check_decoder, check_round_trip
@@ -77,7 +77,7 @@ def test_null_is_the_same_as_leaving_a_field_out(name):
 
 def test_a_request():
     got = request(job="web", resources={"memory": "1Ki", "cpu": 0.1, "gpu": 0}, replaces="old", spread=["zone", "rack"])
-    spec = model.Spec(spread=("zone", "labels.rack"))
+    spec = model.Spec(rules=(("spread", ("zone", "labels.rack")),))
     resources = (("cpu", 100), ("memory", 1_024_000))
     assert got == model.TaskRequest("default", None, "t", 0, "web", resources, spec, replaces=model.TaskRef("old", 0))
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from placement_worker.events.decode import decode
 from placement_worker.events.operators import describe, literals, predicate
 from placement_worker.events.rejection import Rejection
+from placement_worker.wire.decode import decode
 
 
 def parsed(constraint):

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from placement_worker.events import limits
-from placement_worker.events.decode import decode
 from placement_worker.events.rejection import Rejection
+from placement_worker.wire.decode import decode
 
 EXISTS = {"attribute": "a", "op": "exists"}
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from placement_worker.events.decode import decode
-from placement_worker.events.schemas import ALL_TYPES, documents
-from placement_worker.events.wire import EVENT_TYPES
+from placement_worker.wire.decode import decode
+from placement_worker.wire.schemas import ALL_TYPES, documents
+from placement_worker.wire.types import EVENT_TYPES
 from tests.events.test_decode import FULL_EVENTS
 from tests.support.schemas import SCHEMAS, schema_faults
 

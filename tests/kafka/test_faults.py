@@ -21,7 +21,7 @@ def fail_on_decision(monkeypatch, field, value):
 
 @pytest.mark.parametrize("when", ["applied", "decided"])
 def test_the_event_is_found_rejected_and_passed(bed, local_worker, monkeypatch, when):
-    apply, run, tainted = Engine.apply, Engine.run, []
+    apply, run, tainted = Engine.apply, Engine.start_rounds, []
 
     def faulty_apply(engine, event, *args):
         apply(engine, event, *args)
@@ -36,7 +36,7 @@ def test_the_event_is_found_rejected_and_passed(bed, local_worker, monkeypatch, 
             raise ZeroDivisionError
 
     monkeypatch.setattr(Engine, "apply", faulty_apply)
-    monkeypatch.setattr(Engine, "run", faulty_run)
+    monkeypatch.setattr(Engine, "start_rounds", faulty_run)
     bed.create()
     bed.nodes(node(cpu=4))
     bed.tasks(request("a"), request("b"), request("poison", metadata={"id": 7}), request("c"), request("d"))

@@ -2,11 +2,10 @@
 
 import json
 
-from placement_worker.engine import Engine
-from placement_worker.events.decode import decode
+from placement_worker.engine import Driver, Engine
 from placement_worker.events.model import SECOND
-from placement_worker.events.rejection import Rejection
 from placement_worker.observe.observer import RoundReport
+from placement_worker.wire.decode import try_decode
 
 START = 1_800_000_000 * SECOND
 
@@ -14,6 +13,7 @@ START = 1_800_000_000 * SECOND
 class Rounds:
     def __init__(self):
         self.engine = Engine()
+        self.driver = Driver(self.engine)
 
     def run(self, *events, at=0):
         """An event may be paired with its trace. `at` is in seconds."""
@@ -22,11 +22,7 @@ class Rounds:
         for event in events:
             event, trace = event if isinstance(event, tuple) else (event, None)
             raw = json.dumps(event).encode()
-            try:
-                self.engine.apply(decode(raw), now, trace)
-            except Rejection as rejection:
-                self.engine.refuse(rejection, now, trace)
+            if rejection := self.driver.apply(try_decode(raw), now, trace):
                 report.rejections.append(rejection.report({}, raw))
-        self.engine.run(now)
-        report.output = self.engine.take()
+        (report.output,) = self.driver.run(now)
         return report

@@ -4,11 +4,11 @@ import random
 
 import msgspec
 
-from placement_worker.engine import Engine, Restorer
-from placement_worker.engine.view import cell_names, view_of
-from placement_worker.events.decode import decode
-from placement_worker.events.model import Policy
-from placement_worker.events.rejection import Rejection
+from placement_worker.cluster.tuning import Tuning
+from placement_worker.engine import Budget, Config, Driver, Engine, Replica
+from placement_worker.engine.query.view import cell_names, view_of
+from placement_worker.wire.decode import try_decode
+from tests.support.restoring import restore
 
 MOST_SLICES = 10_000
 MOST_IDLE_RESTARTS = 2
@@ -24,9 +24,10 @@ def compact(changelog):
 
 
 class HostedEngine:
-    def __init__(self, budget=None, restart_chance=0, compacted=False):
-        self.engine = Engine(defaults=Policy(), changelog=restart_chance > 0)
-        self.budget = budget
+    def __init__(self, budget=None, restart_chance=0, compacted=False, tuning=None):
+        self.config = Config(stores=restart_chance > 0, tuning=tuning or Tuning())
+        self.budget = budget and Budget(work=budget)
+        self.driver = Driver(Engine(self.config), self.budget)
         self.restart_chance = restart_chance
         self.compacted = compacted
         self.random = random.Random(0)
@@ -36,35 +37,27 @@ class HostedEngine:
 
     @property
     def wake_at(self):
-        return self.engine.wake_at
+        return self.driver.wake_at
 
     def apply(self, raw, now):
-        code, self.idle_restarts = None, 0
-        try:
-            self.engine.apply(decode(raw), now, None)
-        except Rejection as rejection:
-            self.engine.refuse(rejection, now, None)
-            code = rejection.code
+        self.idle_restarts = 0
+        rejection = self.driver.apply(try_decode(raw), now)
         self.commit(self.restart_chance / 4)
-        while self.engine.busy:
-            self.engine.resume(now, self.budget)
+        while self.driver.busy:
+            self.driver.step(now)
             self.commit(self.restart_chance)
-        return code
+        return rejection and rejection.code
 
     def settle(self, now):
         self.idle_restarts = 0
         for _ in range(MOST_SLICES):
-            if self.engine.busy:
-                self.engine.resume(now, self.budget)
-            elif self.wake_at is not None and self.wake_at <= now:
-                self.engine.run(now, self.budget)
-            else:
+            if not self.driver.step(now):
                 return
             self.commit(self.restart_chance)
         raise AssertionError("the engine never comes to rest")
 
     def commit(self, restart_chance):
-        output = self.engine.take()
+        output = self.driver.take()
         self.decisions += msgspec.json.decode(msgspec.json.encode(output.decisions))
         self.changelog += output.changes
         # A restored engine starts a further round, so restarts after steps that decide nothing must run out.
@@ -77,16 +70,36 @@ class HostedEngine:
     def restart(self):
         if self.compacted:
             self.changelog = compact(self.changelog)
-        restorer = Restorer(Policy())
-        for key, value in self.changelog:
-            restorer.add(key, value)
-        for _ in restorer.build():
-            pass
-        self.engine = restorer.engine
+        self.driver = Driver(restore(self.changelog, self.config), self.budget)
 
     def take(self):
         decisions, self.decisions = self.decisions, []
         return decisions
+
+
+class FollowedEngine(HostedEngine):
+    """A replica follows the log, a few transactions behind, and takes over at each restart."""
+
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.replica, self.followed = Replica(self.config), 0
+
+    def commit(self, restart_chance):
+        super().commit(restart_chance)
+        if self.random.random() < 0.5:
+            self.follow()
+            list(self.replica.catch_up())
+
+    def follow(self):
+        for key, value in self.changelog[self.followed :]:
+            self.replica.apply(key, value)
+        self.followed = len(self.changelog)
+
+    def restart(self):
+        self.follow()
+        list(self.replica.promote())
+        self.driver = Driver(self.replica.engine, self.budget)
+        self.replica, self.followed = Replica(self.config), 0
 
 
 class WatchedEngine(HostedEngine):
@@ -94,7 +107,7 @@ class WatchedEngine(HostedEngine):
 
     def commit(self, restart_chance):
         super().commit(restart_chance)
-        for name in cell_names(self.engine):
-            if view := view_of(self.engine, name):
+        for name in cell_names(self.driver.engine):
+            if view := view_of(self.driver.engine, name):
                 view.ranked_nodes()
                 view.waiting_groups(most_seen=4)

@@ -7,8 +7,8 @@ choices: no ranking, queue, preemption or reservation.
 import json
 from itertools import groupby
 
-from placement_worker.events.decode import decode
 from placement_worker.events.model import GPU, UNIT, NodeRemove, NodeUpdate, PolicyUpdate, TaskRef, TaskRequest
+from placement_worker.wire.decode import decode
 from tests.oracle.reference import HANDLERS
 from tests.oracle.reference.planning import placed_as_seen_by
 from tests.oracle.reference.room import devices_needed, need_per_device, pooled
@@ -102,7 +102,12 @@ class Audit:
             assert spec.preemptible and spec.priority < task.spec.priority, f"{victim.task.ref} may not be preempted"
             if victim.task.gang:
                 assert all(each.task.gang != victim.task.gang for each in self.books.placed), "a gang is torn apart"
-        if task.gang or task.spec.neighbors or self.may_be_reserved(task) or any(each.task.gang for each in victims):
+        if (
+            task.gang
+            or task.spec.args("neighbors")
+            or self.may_be_reserved(task)
+            or any(each.task.gang for each in victims)
+        ):
             return
         for victim in victims:
             assert failed_check(self.books, task, node, [*self.books.placed, victim]), "a victim was not in the way"

@@ -2,12 +2,11 @@
 
 import json
 import time
-from contextlib import ExitStack
 from itertools import zip_longest
-from unittest.mock import patch
 
+from placement_worker.cluster.tuning import Tuning
 from tests.oracle.histories import random_history
-from tests.oracle.hosted_engine import HostedEngine, WatchedEngine
+from tests.oracle.hosted_engine import FollowedEngine, HostedEngine, WatchedEngine
 from tests.oracle.invariants import audit
 from tests.oracle.playback import play
 from tests.oracle.reference import Oracle
@@ -16,17 +15,16 @@ from tests.oracle.shrinking import shrink
 SHRINKING_SECONDS = 60
 EVERY_STRATEGY = ("fair", "binpack", "defrag", "defrag")
 # Bounds that only large cells reach, made small enough for any history to reach them.
-TINY_BOUNDS = {
-    "cluster.attributes._MAX_TABLES": 1,
-    "cluster.cluster._MAX_ATTRIBUTE_COLUMNS": 2,
-    "cluster.cluster._MAX_CACHED_CELLS": 6000,
-    "cluster.cluster._MAX_JOURNAL": 10,
-    "cluster.cluster._BLOCK_BITS": 2,
-    "rules.ranking._LONGEST_HEAP": 2,
-    "engine.engine._EVICTIONS_AT_ONCE": 1,
-    "engine.lines._MAX_NEED_COLUMNS": 1,
-    "rules.tree_ranking._MAX_UPDATES": 2,
-}
+TINY_BOUNDS = Tuning(
+    cache_size=6000,
+    change_log_length=10,
+    attribute_columns=2,
+    tables_per_attribute=1,
+    block_bits=2,
+    heap_length=2,
+    tree_updates=2,
+    need_columns=1,
+)
 
 
 def as_the_oracle_says_it(decision):
@@ -61,10 +59,7 @@ def ignores_budgets(history):
 
 def ignores_cache_bounds(history):
     expected = play(HostedEngine(), history)
-    with ExitStack() as stack:
-        for name, bound in TINY_BOUNDS.items():
-            stack.enter_context(patch(f"placement_worker.{name}", bound))
-        assert_same(expected, play(HostedEngine(budget=1, restart_chance=0.02), history))
+    assert_same(expected, play(HostedEngine(budget=1, restart_chance=0.02, tuning=TINY_BOUNDS), history))
 
 
 def ignores_readers(history):
@@ -78,6 +73,10 @@ def survives_restarts(history):
     assert_same(expected, play(HostedEngine(budget=2, restart_chance=0.05), history))
 
 
+def survives_takeovers(history):
+    assert_same(play(HostedEngine(), history), play(FollowedEngine(budget=2, restart_chance=0.03), history))
+
+
 PROPERTIES = {
     each.__name__: each
     for each in (
@@ -87,6 +86,7 @@ PROPERTIES = {
         ignores_cache_bounds,
         ignores_readers,
         survives_restarts,
+        survives_takeovers,
     )
 }
 

@@ -23,6 +23,7 @@ SEEDS = {
     "ignores_cache_bounds": 24,
     "ignores_readers": 16,
     "survives_restarts": 16,
+    "survives_takeovers": 24,
 }
 
 

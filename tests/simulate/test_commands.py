@@ -75,7 +75,7 @@ def test_a_closed_stream_is_named(stream):
 
 
 def test_a_crash_does_not_pass_for_a_finished_run(monkeypatch):
-    monkeypatch.setattr("placement_worker.engine.Engine.run", lambda *arguments: 1 / 0)
+    monkeypatch.setattr("placement_worker.engine.Driver.step", lambda *arguments: 1 / 0)
     result = run("simulate", "-", events=STORY)
     assert (result.exit_code, "ZeroDivisionError" in result.stderr) == (2, True)
 

@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from placement_worker.cli import app
-from placement_worker.events.decode import decode
 from placement_worker.simulate.openb import FileError, read_nodes, read_tasks
+from placement_worker.wire.decode import decode
 
 NODES = "sn,cpu_milli,memory_mib,gpu,model\nplain,8500,1024,0,\nfast,64000,2048,2,T4\n"
 TASKS = (

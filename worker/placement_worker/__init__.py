@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from placement_worker.embedded import EmbeddedEngine, Snapshot
-    from placement_worker.engine.facts import CellInfo, NodeInfo, Step, TaskInfo, Use, Why
+    from placement_worker.engine.query.facts import CellInfo, NodeInfo, Step, TaskInfo, Use, Why
     from placement_worker.events.decisions import (
         Closest,
         Decision,
@@ -27,7 +27,7 @@ else:
 
     def __getattr__(name: str) -> object:
         if name in __all__:
-            for home in ("events.decisions", "engine.facts", "embedded"):
+            for home in ("events.decisions", "engine.query.facts", "embedded"):
                 if found := getattr(import_module(f"{__name__}.{home}"), name, None):
                     return found
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,15 +9,15 @@ from typing import Any
 
 import msgspec
 
-from placement_worker.engine import Engine
-from placement_worker.engine.export import export_cell
-from placement_worker.engine.facts import CellInfo, NodeInfo, TaskInfo, Why
-from placement_worker.engine.view import CellView, cell_names, empty_view, view_of
+from placement_worker.engine import Config, Driver, Engine
+from placement_worker.engine.query.facts import CellInfo, NodeInfo, TaskInfo, Why
+from placement_worker.engine.query.view import CellView, cell_names, empty_view, view_of
+from placement_worker.engine.store.export import export_cell
 from placement_worker.events.decisions import Decision, EventRejected
-from placement_worker.events.decode import decode
-from placement_worker.events.given import GivenEvent, to_json
 from placement_worker.events.model import DEFAULT_CELL, Policy, PolicyUpdate
 from placement_worker.events.rejection import Rejection
+from placement_worker.wire.decode import decode, try_decode
+from placement_worker.wire.given import GivenEvent, to_json
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -49,7 +49,8 @@ class EmbeddedEngine:
         except Rejection as rejection:
             raise ValueError(f"policy: {rejection.message}") from None
         assert isinstance(update, PolicyUpdate)
-        self._engine = Engine(Policy(**update.changes))
+        self._engine = Engine(Config(Policy(**update.changes)))
+        self._driver = Driver(self._engine)
         self._now = 0
 
     def step(self, events: Iterable[GivenEvent] = (), now: datetime | None = None) -> list[Decision | EventRejected]:
@@ -62,24 +63,16 @@ class EmbeddedEngine:
             raise TypeError("step takes a list of events; put a single event in one")
         records = list(map(to_json, events))  # first, so that an error here leaves the batch unapplied
         self._now = instant = max(self._now, _micros(now))
-        engine = self._engine
-        output: list[Decision | EventRejected] = []
         for number, raw in enumerate(records, 1):
-            try:
-                engine.apply(decode(raw), instant)
-            except Rejection as rejection:
-                output += [*self._take(), rejection.report({"file": "-", "line": number}, raw)]
-                engine.refuse(rejection, instant)
-            while engine.busy:
-                engine.resume(instant)
-        while (due := engine.wake_at) is not None and due <= instant:
-            engine.run(instant)
-        return [*output, *self._take()]
+            self._driver.apply(try_decode(raw), instant, origin=(number, raw))
+        events_out = [event for output in self._driver.run(instant) for event in output.events(_report)]
+        # Copies, with plain metadata: the engine's own decisions share their parts.
+        return [msgspec.json.decode(msgspec.json.encode(event), type=type(event)) for event in events_out]
 
     @property
     def next_step_at(self) -> datetime | None:
         """When to call `step` even if there are no events: a deadline or another timer is due then."""
-        due = self._engine.wake_at
+        due = self._driver.wake_at
         return None if due is None else _EPOCH + due * _MICROSECOND
 
     def cells(self) -> list[str]:
@@ -109,12 +102,11 @@ class EmbeddedEngine:
         return [msgspec.json.decode(to_json(event)) for event in export_cell(self._view(cell).state, self._now)]
 
     def _view(self, cell: str) -> CellView:
-        return view_of(self._engine, cell) or empty_view(cell, self._engine.defaults)
+        return view_of(self._engine, cell) or empty_view(self._engine, cell)
 
-    def _take(self) -> list[Decision]:
-        """Copies, with plain metadata: the engine's own decisions share their parts."""
-        decisions = self._engine.take().decisions
-        return [msgspec.json.decode(msgspec.json.encode(decision), type=type(decision)) for decision in decisions]
+
+def _report(origin: tuple[int, bytes], rejection: Rejection) -> EventRejected:
+    return rejection.report({"file": "-", "line": origin[0]}, origin[1])
 
 
 def _micros(now: datetime | None) -> int:

@@ -5,9 +5,9 @@ comparison operators and the spelling of output values with the engine. It leave
 change, and the limits on the size of a cell.
 """
 
-from placement_worker.events.decode import decode
 from placement_worker.events.model import NodeRemove, NodeUpdate, PolicyUpdate, TaskAdopt, TaskRelease, TaskRequest
 from placement_worker.events.rejection import Rejection
+from placement_worker.wire.decode import decode
 from tests.oracle.reference import inputs
 from tests.oracle.reference.rounds import next_round_at, run_rounds
 from tests.oracle.reference.state import Cell

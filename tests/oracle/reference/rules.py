@@ -35,11 +35,11 @@ def broken_rule(cell, task, node, placed):
     for index, constraint in enumerate(spec.constraints):
         if not satisfies(node, constraint):
             return f"constraint:{index}"
-    for index, rule in enumerate(spec.distinct):
+    for index, rule in enumerate(spec.args("distinct")):
         peers = tasks_of(placed, task.job, spec.group if rule.scope == "group" else None)
         if node.attribute(rule.by) is None or count_beside(node, rule.by, peers) >= rule.limit:
             return f"distinct:{index}"
-    for index, rule in enumerate(spec.neighbors):
+    for index, rule in enumerate(spec.args("neighbors")):
         count = count_beside(node, rule.by, tasks_of(placed, rule.job))
         if node.attribute(rule.by) is None or count < rule.min or (rule.max is not None and count > rule.max):
             return f"neighbors:{index}"
@@ -90,13 +90,13 @@ def rank(cell, task, node, placed):
     failures = sum((job, node_id) == (task.job, node.id) for job, node_id, _ in cell.failures)
     key = [node.id != task.request.preferred_node, failures >= FAILURES_TO_AVOID]
     branch = peers
-    for attribute in spec.spread:
+    for attribute in spec.args("spread"):
         value = node.attribute(attribute) or ""
         branch = [peer for peer in branch if (peer.node.attribute(attribute) or "") == value]
         if attribute != "node":
             key.append(len(branch))
     key.append(-sum(affinity.weight for affinity in spec.affinities if satisfies(node, affinity.constraint)))
-    if "node" in spec.spread:
+    if "node" in spec.args("spread"):
         key.append(count_beside(node, "node", peers))
     if (spec.strategy or cell.policy.strategy) == "fair":
         key += [usage(cell, node, placed), count_beside(node, "node", placed)]

@@ -164,7 +164,7 @@ def _parse(name: str, value: object, origin: str) -> Any:
 
 def _policy(table: object, path: str, variables: Mapping[str, str], flags: list[str]) -> Policy:
     """Each field is checked as a `policy.update` would be."""
-    from placement_worker.events.decode import decode
+    from placement_worker.wire.decode import decode
 
     if not isinstance(table, dict):
         raise SetupError(f"policy in {path} must be a table")

@@ -14,7 +14,7 @@ from placement_worker.events.times import parse_time
 from placement_worker.kafka.settings import ConnectionWithPolicy
 
 if TYPE_CHECKING:
-    from placement_worker.engine.facts import TaskInfo, Why
+    from placement_worker.engine.query.facts import TaskInfo, Why
 
 _DECISIONS_SEARCHED = 500_000
 

@@ -34,7 +34,7 @@ def export(
 
     Example: placement-worker export --cell eu -o eu.jsonl
     """
-    from placement_worker.engine.export import export_cell
+    from placement_worker.engine.store.export import export_cell
 
     view, now = load(connection, cell)
     lines = map(json_line, export_cell(view.state, now))

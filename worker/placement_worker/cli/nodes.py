@@ -15,7 +15,7 @@ from placement_worker.events.model import DEFAULT_CELL
 from placement_worker.kafka.settings import ConnectionWithPolicy
 
 if TYPE_CHECKING:
-    from placement_worker.engine.facts import NodeInfo, TaskInfo
+    from placement_worker.engine.query.facts import NodeInfo, TaskInfo
 
 _RESOURCE_COLUMNS = 5
 

@@ -16,7 +16,7 @@ from placement_worker.kafka.settings import ConnectionWithPolicy
 
 if TYPE_CHECKING:
     from placement_worker.engine import Engine
-    from placement_worker.engine.view import CellView
+    from placement_worker.engine.query.view import CellView
 
 T = TypeVar("T")
 
@@ -70,15 +70,14 @@ def talk(conversation: Coroutine[Any, Any, T]) -> T:
 
 def load(connection: ConnectionWithPolicy, cell: str) -> "tuple[CellView, int]":
     """The cell's committed state, and the time to judge it at. Exits with 1 if there is no such cell."""
-    from placement_worker.cluster.task import NEVER
-    from placement_worker.engine.view import view_of
+    from placement_worker.engine import Driver
+    from placement_worker.engine.query.view import view_of
     from placement_worker.kafka.state_reader import load_cell
 
     engine = talk(load_cell(connection, cell, connection.policy))
     now = present(engine)
     # A mass eviction may be committed in part. Its end is certain, and a node that is half gone can't be exported.
-    if cell in engine.cells and engine.cells[cell].state.settling is not None:
-        engine.cells[cell].settle(NEVER)
+    Driver(engine).finish_node_events()
     view = view_of(engine, cell)
     if view is None:
         not_found(f"There is no cell {cell!r}. `placement-worker status` lists the cells.")

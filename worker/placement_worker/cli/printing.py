@@ -19,7 +19,7 @@ from placement_worker.events.decisions import (
 from placement_worker.events.model import UNIT, TaskRef
 
 if TYPE_CHECKING:
-    from placement_worker.engine.facts import Use
+    from placement_worker.engine.query.facts import Use
 
 _C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")  # JSON allows these unescaped, and some terminals obey them
 

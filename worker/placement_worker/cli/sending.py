@@ -33,8 +33,8 @@ class Outgoing(NamedTuple):
 
 def check(events: Sequence[Outgoing], as_json: bool) -> None:
     """Report every invalid event, and exit with 1 if there is any."""
-    from placement_worker.events.decode import decode
     from placement_worker.events.rejection import Rejection
+    from placement_worker.wire.decode import decode
 
     faults = timed = 0
     for event in events:

@@ -11,8 +11,8 @@ from placement_worker.cli.streams import reporting_file_errors
 from placement_worker.kafka.settings import ConnectionWithPolicy
 
 if TYPE_CHECKING:
-    from placement_worker.engine.facts import CellInfo, WaitingGroup
-    from placement_worker.engine.view import CellView
+    from placement_worker.engine.query.facts import CellInfo, WaitingGroup
+    from placement_worker.engine.query.view import CellView
 
 _Status: TypeAlias = "tuple[CellInfo, list[WaitingGroup]]"
 
@@ -34,7 +34,7 @@ def status(connection: ConnectionWithPolicy, cell: AnyCell = None, as_json: AsJs
 
 
 async def _all_cells(connection: ConnectionWithPolicy) -> list[_Status]:
-    from placement_worker.engine.view import CellView
+    from placement_worker.engine.query.view import CellView
     from placement_worker.kafka.state_reader import load_shards
 
     found = []

@@ -22,9 +22,9 @@ def validate(
     """
     import msgspec
 
-    from placement_worker.events.decode import decode
     from placement_worker.events.rejection import Rejection
     from placement_worker.simulate.files import read_events
+    from placement_worker.wire.decode import decode
 
     events = faults = 0
     with reporting_file_errors():

@@ -4,7 +4,9 @@ from placement_worker.client.client import Client
 from placement_worker.client.errors import DecisionsLostError, RejectedError
 from placement_worker.client.stream import DecisionStream, Delivery
 from placement_worker.client.tickets import Answer
-from placement_worker.events.wire import (
+from placement_worker.kafka.errors import SetupError, UnavailableError
+from placement_worker.kafka.settings import Connection
+from placement_worker.wire.types import (
     Affinity,
     Constraint,
     Distinct,
@@ -19,8 +21,6 @@ from placement_worker.events.wire import (
     TaskRelease,
     TaskRequest,
 )
-from placement_worker.kafka.errors import SetupError, UnavailableError
-from placement_worker.kafka.settings import Connection
 
 __all__ = [
     "Affinity",

@@ -12,8 +12,6 @@ from placement_worker.client.tickets import Answer, Ticket
 from placement_worker.client.tracing import current_trace_headers
 from placement_worker.client.tracker import Tracker
 from placement_worker.events.decisions import EventRejected, TaskAssigned, TaskFailed
-from placement_worker.events.decode import decode
-from placement_worker.events.given import GivenEvent, to_json
 from placement_worker.events.model import InputEvent, TaskRelease, TaskRequest
 from placement_worker.events.rejection import Rejection
 from placement_worker.kafka.errors import SetupError, UnavailableError
@@ -23,6 +21,8 @@ from placement_worker.kafka.ownership.shard_map import shard_of
 from placement_worker.kafka.settings import Connection
 from placement_worker.kafka.state_reader import stored_shard_map
 from placement_worker.kafka.topics import partition_counts
+from placement_worker.wire.decode import decode
+from placement_worker.wire.given import GivenEvent, to_json
 
 _Checked = list[tuple[InputEvent, bytes]]
 

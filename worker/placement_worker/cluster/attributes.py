@@ -9,13 +9,13 @@ import numpy as np
 from placement_worker.cluster.columns import Column
 
 MISSING = 0
-_MAX_TABLES = 256
 
 
 class Coded:
     """One attribute as a number for each row. Equal values have equal codes."""
 
-    def __init__(self, length: int, values: dict[int, Hashable]) -> None:
+    def __init__(self, length: int, values: dict[int, Hashable], most_tables: int) -> None:
+        self._most_tables = most_tables
         self.codes: Column = np.zeros(length, np.intp)
         self.values: list[Any] = [None]
         self.code_of: dict[Hashable, int] = {None: MISSING}
@@ -34,7 +34,7 @@ class Coded:
         table = self._tables.get(key)
         known = 0 if table is None else len(table)
         if table is None or known < len(self.values):
-            if len(self._tables) >= _MAX_TABLES:
+            if len(self._tables) >= self._most_tables:
                 self._tables.clear()
             fresh: Column = np.fromiter(map(function, self.values[known:]), dtype)
             table = self._tables[key] = fresh if table is None else np.concatenate((table, fresh))
@@ -42,7 +42,8 @@ class Coded:
 
 
 class Attributes:
-    def __init__(self) -> None:
+    def __init__(self, most_tables: int) -> None:
+        self._most_tables = most_tables
         self._values: defaultdict[str, dict[int, Hashable]] = defaultdict(dict)
         self.columns: dict[str, Coded] = {}
 
@@ -54,7 +55,7 @@ class Attributes:
 
     def column(self, name: str, length: int) -> Coded:
         if name not in self.columns:
-            self.columns[name] = Coded(length, self._values.get(name, {}))
+            self.columns[name] = Coded(length, self._values.get(name, {}), self._most_tables)
         return self.columns[name]
 
     def change(self, row: int, before: dict[str, Hashable], after: dict[str, Hashable]) -> bool:

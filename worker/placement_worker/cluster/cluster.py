@@ -1,8 +1,8 @@
 """The nodes of one cell and the tasks placed on them.
 
-Whatever is worked out from the columns can be cached, and is kept right in one of two ways. A change to one
-node's room or state appends its row to `journal`, and caches repair those rows. Anything larger (a node joins or
-leaves, an attribute in use changes) calls `invalidate`, which empties every cache.
+Whatever is worked out from the columns can be cached, and is kept right in one of two ways. A change to one node's
+room or state goes into the change log, and caches repair that row. Anything larger empties all caches: a node joins
+or leaves, or an attribute in use changes.
 """
 
 from array import array
@@ -14,95 +14,75 @@ import numpy as np
 
 from placement_worker.cluster import gpus
 from placement_worker.cluster.attributes import MISSING, Attributes, Coded
-from placement_worker.cluster.claims import Claim, Claims
-from placement_worker.cluster.columns import FLOOR, Column, Room, grown
+from placement_worker.cluster.caches import Cache, Caches
+from placement_worker.cluster.change_log import ChangeLog
+from placement_worker.cluster.columns import FLOOR, Column, ResourceColumns, Rows, grown
 from placement_worker.cluster.domains import Domains, Jobs
+from placement_worker.cluster.gpu_states import GpuStates
 from placement_worker.cluster.node import TAINTS, Node, usage_terms
 from placement_worker.cluster.ports import PortIndex
-from placement_worker.cluster.spare import Spare
-from placement_worker.cluster.states import States
-from placement_worker.cluster.task import Task
+from placement_worker.cluster.preemptible import PreemptibleIndex
+from placement_worker.cluster.reservations import NodeReservation, ReservedNodes
+from placement_worker.cluster.task import Position, Task
+from placement_worker.cluster.tuning import Tuning
 from placement_worker.events.model import GPU, UNIT
 
-_BLOCK_BITS = 8
 TASK_COUNT_BITS = 21
 _MAX_USAGE = 2**41  # 2,000 times overfilled; with the task count it fills 62 bits
 _HALF = 0.50001  # a little over, so that float error can't round two equal halves apart
 
 _FIRST_LENGTH = 8
-_MAX_JOURNAL = 65536
-_MAX_ATTRIBUTE_COLUMNS = 160
-_MAX_CACHED_CELLS = 4_000_000
-_SMALLEST_CACHED = 1000  # what any cached object is taken to weigh, in cells of a column
 
 
 class Cluster:
-    def __init__(self, weights: tuple[tuple[str, float], ...]) -> None:
+    def __init__(self, weights: tuple[tuple[str, float], ...], tuning: Tuning) -> None:
+        self.tuning = tuning
         self.nodes: dict[str, Node] = {}
         self.placed: dict[str, Task] = {}
         self.at_row: list[Node | None] = []  # a node keeps its row for life
-        self.journal: list[int] = []
         self.length = _FIRST_LENGTH
-        self.open: Column = np.zeros(self.length, np.bool_)
+        self.log = ChangeLog()
+        self.caches = Caches(self.length)
+        self.schedulable: Column = np.zeros(self.length, np.bool_)
         self.up: Column = np.zeros(self.length, np.bool_)
         self.gpu_used: Column = np.zeros(self.length, np.int64)
         self.has_pool: Column = np.zeros(self.length, np.bool_)
         self.load: Column = np.zeros(self.length, np.int64)  # usage, then the number of tasks
         self.vacancy: Column = np.zeros(self.length, np.int64)  # usage, negated
-        self.size = Room(self.length)
-        self.free = Room(self.length)
-        self.claims = Claims(self.length, self.journal)
-        self.spare = Spare(self.length)
-        self.ports = PortIndex()
-        self.attributes = Attributes()
-        self.jobs = Jobs()
+        self.capacity = ResourceColumns(self.length)
+        self.free = ResourceColumns(self.length)
+        self.reservations = ReservedNodes(self.length, self.log, self.caches)
+        self.preemptible = PreemptibleIndex(self.length)
+        self.ports = PortIndex(self.caches)
+        self.attributes = Attributes(tuning.tables_per_attribute)
+        self.jobs = Jobs(self.caches)
         self.listed: dict[str, int] = {}  # resource names, with how many nodes list each
 
         self._weights = weights
-        self._load_cells, self._vacancy_cells = self.load.data, self.vacancy.data
-        self._states: States | None = None
+        self._reserved = self.reservations.by_row
+        self._load_at, self._vacancy_at = self.load.data, self.vacancy.data
+        self._gpu_states: GpuStates | None = None
         self._unused_rows: list[int] = []
         self._sorted_ids: list[str] = []
         self._sorted_rows = array("q")
-        self._derived: dict[Hashable, Any] = {}
-        self._caches: list[dict[Any, Any]] = [self._derived, self.jobs.tallies]
-        self._cached_cells = 0
-
-    # Caches
-
-    def new_cache(self) -> dict[Any, Any]:
-        """A dictionary that `invalidate` empties. Whoever adds to it must call `charge`."""
-        self._caches.append({})
-        return self._caches[-1]
-
-    def invalidate(self) -> None:
-        if self._cached_cells or self._derived:
-            for cache in self._caches:
-                cache.clear()
-            self.ports.forget_columns()
-            self.claims.ports.forget_columns()
-        if self._states is not None:
-            self._states.before_journal_is_cleared()
-        self.journal.clear()
-        self._cached_cells = 0
-
-    def charge(self, columns: int) -> None:
-        """Count a cached object, which holds so many columns, towards the bound on caches."""
-        self._cached_cells += _SMALLEST_CACHED + columns * self.length
+        self._domains: Cache[Hashable, Domains] = self.caches.new()
 
     def trim(self) -> None:
-        """Empty the caches if they are too large. Nothing taken from them may be in use."""
-        if len(self.attributes.columns) > _MAX_ATTRIBUTE_COLUMNS:
+        """Keep the caches and the change log within their bounds. Nothing taken from a cache may be in use."""
+        tuning = self.tuning
+        if len(self.attributes.columns) > tuning.attribute_columns:
             self.attributes.columns.clear()
-            self.invalidate()
-        elif self._cached_cells > _MAX_CACHED_CELLS or len(self.journal) > _MAX_JOURNAL:
-            self.invalidate()
+            self.caches.clear()
+        elif self.caches.size.entries > tuning.cache_size:
+            self.caches.clear()
+        if len(self.log.rows) > tuning.change_log_length:
+            self.log.trim(tuning.change_log_length)
 
     # Views of the nodes
 
     @property
     def every(self) -> slice:
-        """All rows that are or were in use. Unused ones are not `open`."""
+        """All rows that are or were in use. Unused ones are not `schedulable`."""
         return slice(len(self.at_row))
 
     def node_at(self, row: int) -> Node:
@@ -110,57 +90,56 @@ class Cluster:
         assert node is not None
         return node
 
+    def task_counts(self, rows: Rows) -> Any:
+        return self.load[rows] & (1 << TASK_COUNT_BITS) - 1
+
     def usage(self) -> dict[str, tuple[int, int]]:
         """What is used of each resource, and the capacity, over the nodes that are up. Exact below 2**53."""
         up = self.up[self.every]
         totals = {}
         for name in sorted(self.listed):
-            capacity = self.size.amounts[name][self.every][up]
+            capacity = self.capacity.amounts[name][self.every][up]
             used = self.gpu_used[self.every][up] if name == GPU else capacity - self.free.amounts[name][self.every][up]
             totals[name] = int(used.sum(dtype=float)), int(capacity.sum(dtype=float))
         return totals
 
     def whole(self) -> Domains:
         """All nodes as one domain, so its `rows` are in id order."""
-        domains: Domains | None = self._derived.get(())
+        domains = self._domains.get(())
         if domains is None:
             by_id = np.array(self._sorted_rows, np.intp)
-            domains = self._derived[()] = Domains(np.zeros(self.length, np.intp), 1, by_id)
+            domains = self._domains.keep((), Domains(np.zeros(self.length, np.intp), 1, by_id))
         return domains
 
     def blocks(self) -> Domains:
         """The nodes in id order, cut into domains of equal size."""
-        domains: Domains | None = self._derived.get(_BLOCK_BITS)
-        if domains is None:
-            domains = self._derived[_BLOCK_BITS] = self.whole().divided(self.whole().positions >> _BLOCK_BITS)
-        return domains
+        bits, whole = self.tuning.block_bits, self.whole()
+        return self._domains.get(bits) or self._domains.keep(bits, whole.divided(whole.positions >> bits))
 
-    def states(self) -> States:
-        if self._states is None:
-            self._states = States(self.at_row, self.journal)
-        self._states.refresh(self.length)
-        return self._states
+    def gpu_states(self) -> GpuStates:
+        if self._gpu_states is None:
+            self._gpu_states = GpuStates(self.at_row, self.log)
+        self._gpu_states.refresh(self.length)
+        return self._gpu_states
 
     def attribute(self, name: str) -> Coded:
         return self.attributes.column(name, self.length)
 
     def domains(self, name: str) -> Domains:
         """One domain for each value of the attribute. Nodes without it are in domain `MISSING`."""
-        domains: Domains | None = self._derived.get(name)
+        domains = self._domains.get(name)
         if domains is None:
             coded = self.attribute(name)
-            domains = self._derived[name] = Domains(coded.codes, len(coded.values), self.whole().rows)
-            self.charge(2)
+            domains = self._domains.keep(name, Domains(coded.codes, len(coded.values), self.whole().rows), 2)
         return domains
 
     def nested_domains(self, names: tuple[str, ...]) -> Domains:
         """One domain for each combination of values. A missing attribute counts as an empty one."""
-        domains: Domains | None = self._derived.get(names) if names else self.whole()
+        domains = self._domains.get(names) if names else self.whole()
         if domains is None:
             coded = self.attribute(names[-1])
             codes = np.where(coded.codes == coded.code_of.get("", MISSING), MISSING, coded.codes)
-            domains = self._derived[names] = self.nested_domains(names[:-1]).divided(codes)
-            self.charge(3)
+            domains = self._domains.keep(names, self.nested_domains(names[:-1]).divided(codes), 3)
         return domains
 
     # Nodes
@@ -179,7 +158,7 @@ class Cluster:
         self._sorted_ids.insert(index, node.id)
         self._sorted_rows.insert(index, node.row)
         self.node_changed(node, {})
-        self.invalidate()
+        self.caches.clear()
 
     def node_changed(self, node: Node, attributes_before: dict[str, Hashable]) -> None:
         """Take over a change to the node's fields."""
@@ -189,10 +168,10 @@ class Cluster:
         attributes = node.attributes()
         column_changed = self.attributes.change(node.row, attributes_before, attributes)
         if column_changed or attributes.get(TAINTS) != attributes_before.get(TAINTS):
-            self.invalidate()
-        if self._states is not None and node.capacity != capacity_before and GPU in node.capacity | capacity_before:
-            self.invalidate()  # under `defrag`, what one node's GPUs are worth depends on those of the others
-        self.size.write(node.row, node.capacity, node.pool, node.book.size)
+            self.caches.clear()
+        if self._gpu_states and node.capacity != capacity_before and GPU in node.capacity | capacity_before:
+            self.caches.clear()  # under `defrag`, what one node's GPUs are worth depends on those of the others
+        self.capacity.write(node.row, node.capacity, node.pool, node.book.size)
         self.free.write(node.row, *node.room_left())
         self.has_pool[node.row] = bool(node.pool)
         self.refresh_state(node)
@@ -200,20 +179,20 @@ class Cluster:
         self._room_changed(node)
 
     def refresh_state(self, node: Node) -> None:
-        self.open[node.row] = node.state == "ready" and not node.crowded
+        self.schedulable[node.row] = node.state == "ready" and not node.crowded
         self.up[node.row] = node.state != "down"
-        self.journal.append(node.row)
+        self.log.record(node.row)
 
     def remove_node(self, node: Node) -> None:
-        """The node must have neither tasks nor a claim."""
+        """The node must have neither tasks nor a reservation."""
         self.attributes.change(node.row, node.attributes(), {})
         self._relist(node.capacity | node.pool, {})
-        self.open[node.row] = self.up[node.row] = False
+        self.schedulable[node.row] = self.up[node.row] = False
         index = bisect_left(self._sorted_ids, node.id)
         del self._sorted_ids[index], self._sorted_rows[index], self.nodes[node.id]
         self.at_row[node.row] = None
         self._unused_rows.append(node.row)
-        self.invalidate()
+        self.caches.clear()
 
     def set_weights(self, weights: tuple[tuple[str, float], ...]) -> None:
         if weights != self._weights:
@@ -221,47 +200,50 @@ class Cluster:
             for node in self.nodes.values():
                 node.usage_terms = usage_terms(node.resources, weights)
                 self._room_changed(node)
-            self.invalidate()
+            self.caches.clear()
 
-    def claim(self, row: int, claim: Claim) -> None:
-        if not self.claims.by_row:
-            self.invalidate()  # shapes leave the check out while nothing is reserved
-        self.claims.add(row, claim)
+    def may_reserve(self, position: Position) -> bool:
+        return self.reservations.allow_another(position, len(self.nodes))
+
+    def reserve(self, row: int, reservation: NodeReservation) -> None:
+        if not self.reservations.by_row:
+            self.caches.clear()  # scheduling classes leave the filter out while nothing is reserved
+        self.reservations.add(row, reservation)
         self._room_changed(self.node_at(row))
 
     def _relist(self, before: dict[str, int], after: dict[str, int]) -> None:
-        rooms = (self.size, self.free, self.claims.left)
+        rooms = (self.capacity, self.free, self.reservations.left)
         for name in after:
             if name not in self.listed:
                 self.listed[name] = 0
                 for room in rooms:
                     room.add_resource(name)
                 self._note_unlisted_use(name)
-                self.invalidate()
+                self.caches.clear()
             self.listed[name] += 1
         for name in before:
             self.listed[name] -= 1
             if not self.listed[name]:
                 del self.listed[name]
-                self.spare.forget()
+                self.preemptible.forget()
                 for room in rooms:
                     room.drop_resource(name)
-                self.invalidate()
+                self.caches.clear()
 
     def _note_unlisted_use(self, name: str) -> None:
         """Adopted tasks, or a shrunk node's, may hold a resource from before any node listed it."""
         if self.placed:
             for node in self.nodes.values():
                 if name in node.free and name != GPU:
-                    self.free.cells[name][node.row] = max(node.free[name], FLOOR)
+                    self.free.views[name][node.row] = max(node.free[name], FLOOR)
 
     def _grow(self) -> None:
-        self.length *= 2
-        self.open, self.has_pool = grown(self.open, self.length), grown(self.has_pool, self.length)
+        self.length = self.caches.size.column_length = 2 * self.length
+        self.schedulable, self.has_pool = grown(self.schedulable, self.length), grown(self.has_pool, self.length)
         self.up, self.gpu_used = grown(self.up, self.length), grown(self.gpu_used, self.length)
         self.load, self.vacancy = grown(self.load, self.length), grown(self.vacancy, self.length)
-        self._load_cells, self._vacancy_cells = self.load.data, self.vacancy.data
-        for part in (self.size, self.free, self.claims, self.spare):
+        self._load_at, self._vacancy_at = self.load.data, self.vacancy.data
+        for part in (self.capacity, self.free, self.reservations, self.preemptible):
             part.grow(self.length)
         self.attributes.columns.clear()
 
@@ -278,11 +260,11 @@ class Cluster:
         else:
             del self.placed[request.task], node.tasks[request.task]
 
-        free, cells = node.free, self.free.cells
+        free, views = node.free, self.free.views
         for name, amount in self._book_pool(task, node, sign) if task.pooled else request.resources:
             left = free[name] = free.get(name, 0) - amount if sign > 0 else free.get(name, 0) + amount
             if left > 0 and name != GPU:
-                cells[name][row] = left
+                views[name][row] = left
             else:
                 self._note_left(task, node, name, sign * amount)
         if task.ports or spec.static_ports:
@@ -292,7 +274,7 @@ class Cluster:
         if request.job is not None:
             self.jobs.book(request.job, spec.group, row, sign)
         if spec.preemptible:
-            self.spare.book(row, spec.priority, sign)
+            self.preemptible.book(row, spec.priority, sign)
         self._room_changed(node)
 
     def _note_left(self, task: Task, node: Node, name: str, taken: int) -> None:
@@ -305,7 +287,7 @@ class Cluster:
             self.gpu_used[node.row] += taken
             left = gpus.largest_fit(node.gpu_free)
         if name in self.listed:
-            self.free.cells[name][node.row] = max(left, FLOOR)
+            self.free.views[name][node.row] = max(left, FLOOR)
 
     def _book_pool(self, task: Task, node: Node, sign: int) -> list[tuple[str, int]]:
         """Book what comes from the revocable pool, and return the rest."""
@@ -322,8 +304,8 @@ class Cluster:
         for name, capacity, scale in node.usage_terms:
             share += (capacity - free[name]) * scale
         usage = int(share) if share < _MAX_USAGE else _MAX_USAGE
-        self._load_cells[row] = (usage << TASK_COUNT_BITS) + len(node.tasks)
-        self._vacancy_cells[row] = -usage
-        if row in self.claims.by_row:
-            self.claims.left.write(row, *node.room_left(self.claims.by_row[row].requests))
-        self.journal.append(row)
+        self._load_at[row] = (usage << TASK_COUNT_BITS) + len(node.tasks)
+        self._vacancy_at[row] = -usage
+        if row in self._reserved:
+            self.reservations.left.write(row, *node.room_left(self._reserved[row].requests))
+        self.log.rows.append(row)

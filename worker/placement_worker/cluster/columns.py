@@ -21,7 +21,7 @@ def grown(column: Column, length: int, fill: int = 0) -> Column:
     return longer
 
 
-class Room:
+class ResourceColumns:
     """How much of everything each node has: one column for each resource that some node lists.
 
     The `gpu` column holds the largest need that fits: all the free devices, or else the most room on one.
@@ -33,26 +33,30 @@ class Room:
         self.ports: Column = np.zeros(length, np.int64)
         self.nothing: Column = np.zeros(length, np.int64)  # stands in for a resource that no node lists
         # The same memory as `amounts`. Setting one item is twice as fast this way.
-        self.cells: dict[str, memoryview] = {}
+        self.views: dict[str, memoryview] = {}
+        self._pooled: set[int] = set()  # the rows that have ever had a pool, which few do
 
     def add_resource(self, name: str) -> None:
         self.amounts[name] = np.zeros(len(self.ports), np.int64)
         self.pools[name] = np.full(len(self.ports), NO_POOL, np.int64)
-        self.cells[name] = self.amounts[name].data
+        self.views[name] = self.amounts[name].data
 
     def drop_resource(self, name: str) -> None:
-        del self.amounts[name], self.pools[name], self.cells[name]
+        del self.amounts[name], self.pools[name], self.views[name]
 
     def grow(self, length: int) -> None:
         self.ports, self.nothing = grown(self.ports, length), grown(self.nothing, length)
         for name in self.amounts:
             self.amounts[name] = grown(self.amounts[name], length)
             self.pools[name] = grown(self.pools[name], length, NO_POOL)
-            self.cells[name] = self.amounts[name].data
+            self.views[name] = self.amounts[name].data
 
     def write(self, row: int, amounts: dict[str, int], pools: dict[str, int], ports: int) -> None:
-        for name, cells in self.cells.items():
+        for name, view in self.views.items():
             amount = amounts.get(name, 0)
-            cells[row] = amount if amount > FLOOR else FLOOR
-            self.pools[name][row] = max(pools[name], FLOOR) if name in pools else NO_POOL
+            view[row] = amount if amount > FLOOR else FLOOR
+        if pools or row in self._pooled:
+            for name, column in self.pools.items():
+                column[row] = max(pools[name], FLOOR) if name in pools else NO_POOL
+            self._pooled.add(row)
         self.ports[row] = ports

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from placement_worker.cluster.caches import Cache, Caches
 from placement_worker.cluster.columns import Column
 
 
@@ -12,7 +13,7 @@ class Domains:
 
     def __init__(self, codes: Column, count: int, by_id: Column) -> None:
         self.codes = codes
-        self.cells = codes.data
+        self.code_at = codes.data  # the same memory, quicker for one row
         self.count = count
         self._by_id = by_id
 
@@ -55,13 +56,13 @@ class Domains:
 class Tally:
     """How many tasks of one job, or of one group of it, each domain holds."""
 
-    __slots__ = ("cells", "counts", "domains", "group")
+    __slots__ = ("count_at", "counts", "domains", "group")
 
     def __init__(self, domains: Domains, group: str | None, groups: dict[str, dict[int, int]]) -> None:
         self.domains = domains
         self.group = group
         self.counts: Column = np.zeros(domains.count, np.int64)
-        self.cells = self.counts.data
+        self.count_at = self.counts.data
         for name, by_row in groups.items():
             if group is None or name == group:
                 np.add.at(self.counts, domains.codes[list(by_row)], list(by_row.values()))
@@ -70,9 +71,9 @@ class Tally:
 class Jobs:
     """Where each job's tasks are."""
 
-    def __init__(self) -> None:
+    def __init__(self, caches: Caches) -> None:
         self.groups: dict[str, dict[str, dict[int, int]]] = {}  # job, group, row: tasks
-        self.tallies: dict[str, list[Tally]] = {}
+        self._tallies: Cache[str, list[Tally]] = caches.new()
 
     def book(self, job: str, group: str, row: int, sign: int) -> None:
         try:
@@ -87,19 +88,19 @@ class Jobs:
                 del self.groups[job][group]
                 if not self.groups[job]:
                     del self.groups[job]
-        if job in self.tallies:
-            for tally in self.tallies[job]:
-                if tally.group is None or tally.group == group:
-                    tally.cells[tally.domains.cells[row]] += sign
+        for tally in self._tallies.get(job, ()):
+            if tally.group is None or tally.group == group:
+                tally.count_at[tally.domains.code_at[row]] += sign
 
     def tally(self, job: str, group: str | None, domains: Domains) -> Tally:
-        """It is kept up to date until `tallies` is cleared."""
-        tallies = self.tallies.setdefault(job, [])
+        """It is kept up to date while it is cached."""
+        tallies = self._tallies.get(job, [])
         for tally in tallies:
             if tally.domains is domains and tally.group == group:
                 return tally
-        tallies.append(Tally(domains, group, self.groups.get(job, {})))
-        return tallies[-1]
+        tally = Tally(domains, group, self.groups.get(job, {}))
+        self._tallies.keep(job, [*tallies, tally], round(domains.count / len(domains.codes)))
+        return tally
 
     def rows(self, job: str) -> list[int]:
         return [row for by_row in self.groups.get(job, {}).values() for row in by_row]

@@ -72,7 +72,8 @@ class Node:
         self.host = self.labels.get("hostname", self.id) if self.hostname is None else self.hostname
         capacity, pool = _as_dict(self.resources), _as_dict(self.revocable)
         self.free = _resized(self.free, self.capacity, capacity)
-        self.pool_free = _resized(self.pool_free, self.pool, pool)
+        if pool or self.pool_free:
+            self.pool_free = _resized(self.pool_free, self.pool, pool)
         self.capacity, self.pool = capacity, pool
         if self.gpu_free or GPU in capacity:
             self.gpu_free = [UNIT - self.gpu_used.get(device, 0) for device in range(capacity.get(GPU, 0) // UNIT)]
@@ -89,40 +90,40 @@ class Node:
         """The resources that this request would take from the revocable pool."""
         return tuple(name for name, _ in request.resources if name in self.pool) if request.spec.revocable else ()
 
-    def gpus_left(self, claimed: Iterable[TaskRequest]) -> list[int]:
+    def gpus_left(self, reserved: Iterable[TaskRequest]) -> list[int]:
         free = self.gpu_free.copy()
-        for request in claimed:
+        for request in reserved:
             if need := gpu_need(request):
                 for device in gpus.emptiest(free, need):
                     free[device] = max(0, free[device] - need)
         return free
 
-    def room_left(self, claimed: tuple[TaskRequest, ...] = ()) -> tuple[dict[str, int], dict[str, int], int]:
+    def room_left(self, reserved: tuple[TaskRequest, ...] = ()) -> tuple[dict[str, int], dict[str, int], int]:
         """Free resources, pools and dynamic ports, less what these requests need."""
         free, pools = self.free.copy(), {name: self.pool_free[name] for name in self.pool} if self.pool else {}
-        ports = self.book.free - self._take(claimed, free, pools, self.book.held)
-        free[GPU] = gpus.largest_fit(self.gpus_left(claimed)) if self.gpu_free else 0
+        ports = self.book.free - self._take(reserved, free, pools, self.book.held) if reserved else self.book.free
+        free[GPU] = gpus.largest_fit(self.gpus_left(reserved)) if self.gpu_free else 0
         return free, pools, ports
 
-    def is_large_enough(self, claimed: tuple[TaskRequest, ...]) -> bool:
+    def is_large_enough(self, reserved: tuple[TaskRequest, ...]) -> bool:
         """Whether all of these would fit together if the node were empty."""
         free, pools = self.capacity.copy(), self.pool.copy()
-        ports = self.book.size - self._take(claimed, free, pools, {})
+        ports = self.book.size - self._take(reserved, free, pools, {})
         devices = [UNIT] * len(self.gpu_free)
-        for need in filter(None, map(gpu_need, claimed)):
+        for need in filter(None, map(gpu_need, reserved)):
             if need > gpus.largest_fit(devices):
                 return False
             for device in gpus.tightest(devices, need):
                 devices[device] -= min(need, UNIT)
-        static = [port for request in claimed for port in request.spec.static_ports]
+        static = [port for request in reserved for port in request.spec.static_ports]
         return min([ports, *free.values(), *pools.values()]) >= 0 and len(static) == len(set(static))
 
     def _take(
-        self, claimed: tuple[TaskRequest, ...], free: dict[str, int], pools: dict[str, int], held: dict[int, int]
+        self, reserved: tuple[TaskRequest, ...], free: dict[str, int], pools: dict[str, int], held: dict[int, int]
     ) -> int:
         """Subtract the requests' resources, and count the ports of the ranges that they would take."""
         ports = 0
-        for request in claimed:
+        for request in reserved:
             pooled = self.pooled(request)
             for name, amount in request.resources:
                 source = pools if name in pooled else free

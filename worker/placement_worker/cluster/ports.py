@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable
 
 import numpy as np
 
+from placement_worker.cluster.caches import Cache, Caches
 from placement_worker.cluster.columns import Column
 from placement_worker.events.model import PortRanges
 
@@ -67,10 +68,10 @@ class PortBook:
 class PortIndex:
     """The nodes on which each port is taken."""
 
-    def __init__(self) -> None:
+    def __init__(self, caches: Caches) -> None:
         self._rows: dict[int, set[int]] = {}
-        self._columns: dict[tuple[int, ...], Column] = {}
-        self._columns_of: dict[int, list[Column]] = {}
+        self._columns: Cache[tuple[int, ...], Column] = caches.new()
+        self._columns_of: dict[int, list[Column]] = caches.new()  # the same columns, by port
 
     def book(self, row: int, ports: Iterable[int], sign: int) -> None:
         for port in ports:
@@ -85,15 +86,11 @@ class PortIndex:
                 column[row] += sign
 
     def taken(self, ports: tuple[int, ...], length: int) -> Column:
-        """How many of these ports are taken on each node. It is kept up to date until `forget_columns`."""
+        """How many of these ports are taken on each node. It is kept up to date while it is cached."""
         column = self._columns.get(ports)
         if column is None:
-            column = self._columns[ports] = np.zeros(length, np.int32)
+            column = self._columns.keep(ports, np.zeros(length, np.int32), 1)
             for port in ports:
                 column[np.fromiter(self._rows.get(port, ()), np.intp)] += 1
                 self._columns_of.setdefault(port, []).append(column)
         return column
-
-    def forget_columns(self) -> None:
-        self._columns.clear()
-        self._columns_of.clear()

@@ -1,19 +1,26 @@
 """One attempt of a task, from its arrival to its end."""
 
+from typing import TypeAlias
+
 from msgspec import Struct
 
 from placement_worker.cluster.columns import NO_ROW
 from placement_worker.events.model import SECOND, TaskRef, TaskRequest
 
-ARRIVAL_BITS = 53
-ARRIVAL_MASK = (1 << ARRIVAL_BITS) - 1
 NEVER = 2**62
 _YEAR_10000 = 253_402_300_800 * SECOND  # no later time can be written
 
+Position: TypeAlias = tuple[int, int]
+"""A place in the queue; a lower one goes first. The queue hands them out, and everyone else only compares them."""
+FRONT: Position = (-(2**67), 0)
+BACK: Position = (2**67, 0)
 
-def queue_key(priority: int, arrival: int) -> int:
-    """One integer that sorts in queue order."""
-    return (-priority << ARRIVAL_BITS) + arrival
+
+class Cycle(Struct, frozen=True, gc=False):
+    """When, and from which place in the queue, the cell is looked at."""
+
+    now: int
+    position: Position
 
 
 class Terms(Struct, frozen=True, array_like=True, gc=False):
@@ -27,8 +34,10 @@ class Terms(Struct, frozen=True, array_like=True, gc=False):
 # A million of these would make every garbage collection long, so they are not tracked.
 # They must therefore never be part of a reference cycle: a task names its node by row.
 class Task(Struct, eq=False, gc=False):
+    """The object is the attempt's identity: it is the same one in the queue, in timers and on a node."""
+
     request: TaskRequest
-    key: int
+    arrival: int  # its serial number in the cell, which never changes
     arrived_at: int
     deadline: int
     terms: Terms
@@ -36,13 +45,14 @@ class Task(Struct, eq=False, gc=False):
     weight: int = 1  # of its decisions and its record, in the units that bound a transaction
 
     # While it waits.
+    position: Position = FRONT
     first_try: int | None = None
     announced: bool = False
     reserved: str | None = None
 
     # Once it is placed.
     row: int = NO_ROW
-    order: int = 0
+    order: int = 0  # the `seq` of its assignment or adoption; 0 while it is only assumed
     gpus: tuple[int, ...] = ()
     ports: tuple[int, ...] = ()
     pooled: tuple[str, ...] = ()  # the resources that it takes from the node's revocable pool
@@ -54,10 +64,6 @@ class Task(Struct, eq=False, gc=False):
     @property
     def held_ports(self) -> tuple[int, ...]:
         return self.request.spec.static_ports + self.ports
-
-    @property
-    def arrival(self) -> int:
-        return self.key & ARRIVAL_MASK
 
     @property
     def max_rounds(self) -> int:

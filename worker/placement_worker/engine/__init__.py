@@ -1,8 +1,20 @@
-"""The pure core: the queue, rounds, gangs, preemption, reservations, and the changelog that restores them."""
+"""The pure core: the queue, rounds, gangs, preemption, reservations, and the records that restore them."""
 
-from placement_worker.engine.context import Hold, Output
+from placement_worker.engine.context import Budget, Config, Hold, Limits, Output
+from placement_worker.engine.driver import Driver
 from placement_worker.engine.engine import Engine
-from placement_worker.engine.records import FORMAT_VERSION, StateError
-from placement_worker.engine.restore import Restorer
+from placement_worker.engine.replica import Replica
+from placement_worker.engine.store.records import FORMAT_VERSION, StateError
 
-__all__ = ["FORMAT_VERSION", "Engine", "Hold", "Output", "Restorer", "StateError"]
+__all__ = [
+    "FORMAT_VERSION",
+    "Budget",
+    "Config",
+    "Driver",
+    "Engine",
+    "Hold",
+    "Limits",
+    "Output",
+    "Replica",
+    "StateError",
+]

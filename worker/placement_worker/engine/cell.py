@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from placement_worker.cluster.task import NEVER
-from placement_worker.engine import node_events, task_events
-from placement_worker.engine.memory import FAILURE_WINDOW
-from placement_worker.engine.rounds import Rounds
-from placement_worker.engine.sleepers import ANY_NODE
-from placement_worker.engine.state import CellState
+from placement_worker.engine.handlers import nodes, policy, tasks
+from placement_worker.engine.scheduling.cycle import Scheduler
+from placement_worker.engine.scheduling.diagnosis import Diagnoser
+from placement_worker.engine.scheduling.round import RoundRunner
+from placement_worker.engine.state.cell_state import CellState
+from placement_worker.engine.state.failures import FAILURE_WINDOW
+from placement_worker.engine.store.cell_store import CellStore
 from placement_worker.events.model import (
     SECOND,
+    InputEvent,
     NodeRemove,
     NodeUpdate,
     PolicyUpdate,
@@ -18,100 +21,90 @@ from placement_worker.events.model import (
     TaskRelease,
     TaskRequest,
 )
+from placement_worker.events.rejection import Rejection
 
 _FORGET_EVERY = 10 * SECOND  # so that an idle cell doesn't wake once for each thing that it forgets
 
-
-def apply_policy(state: CellState, update: PolicyUpdate, trace: str | None) -> None:
-    before = state.policy
-    if update.changes.get("dedupe_window", 0) > before.dedupe_window:  # a longer window brings nothing back
-        state.ended.forget(state.horizon, NEVER)
-        state.removed.forget(state.horizon, NEVER)
-    state.ledger.snapshot += 1
-    state.changed.policy = True
-    state.set_policy(update.changes)
-    if state.policy.roles != before.roles:
-        state.sleepers.wake_everyone()
-    state.sleepers.notify(ANY_NODE)
-
-
-APPLY: dict[type, Callable[[CellState, Any, str | None], None]] = {
-    TaskRequest: task_events.apply_request,
-    TaskAdopt: task_events.apply_request,
-    TaskRelease: task_events.apply_release,
-    NodeUpdate: node_events.apply_update,
-    NodeRemove: node_events.apply_removal,
-    PolicyUpdate: apply_policy,
+_HANDLERS: dict[type, Callable[[CellState, Any, str | None], bool]] = {
+    TaskRequest: tasks.apply_request,
+    TaskAdopt: tasks.apply_request,
+    TaskRelease: tasks.apply_release,
+    NodeUpdate: nodes.apply_update,
+    NodeRemove: nodes.apply_removal,
+    PolicyUpdate: policy.apply_update,
 }
 
 
 class Cell:
-    def __init__(self, state: CellState) -> None:
-        self.state = state
-        self.rounds = Rounds(state)
+    def __init__(self, store: CellStore) -> None:
+        self.store = store
+        self.state = state = store.state
+        self.diagnoser = Diagnoser(state)
         self.noted = False  # the engine has it down as due and as changed
-        self.stored: object = None  # its counters as last written to the changelog
-        self._settling: Iterator[None] | None = None
+        self._rounds = RoundRunner(state, Scheduler(state, self.diagnoser))
+        self._node_event: Iterator[None] | None = None
 
     @property
     def busy(self) -> bool:
-        return self.state.settling is not None or self.state.agenda.in_round
+        return self.state.nodes.unfinished is not None or self.state.queue.active.in_round
 
-    def settle(self, limit: int) -> None:
+    def apply(self, event: InputEvent, trace: str | None) -> None:
+        """Apply the event, or raise `Rejection` and change nothing. A node event may be left unfinished."""
+        state, changed = self.state, False
+        state.decisions.snapshot += 1  # first, as the event's own decisions carry the new number
+        try:
+            changed = _HANDLERS[type(event)](state, event, trace)
+        finally:
+            if not changed:
+                state.decisions.snapshot -= 1
+        if state.gangs.touched:
+            state.review_gangs()
+
+    def refuse(self, rejection: Rejection, trace: str | None) -> None:
+        tasks.answer_invalid(self.state, rejection, trace)
+
+    def finish_node_event(self) -> None:
+        """Go on with it until it is done or the step's budget is spent."""
         state = self.state
-        if state.settling is None:
+        if state.nodes.unfinished is None:
             return
-        if self._settling is None:
-            self._settling = node_events.settle(state, state.settling)
-        for _ in self._settling:
-            state.regroup()
-            if state.context.weight >= limit:
+        if self._node_event is None:
+            self._node_event = nodes.finish(state, state.nodes.unfinished)
+        for _ in self._node_event:
+            state.review_gangs()
+            if state.context.allowance <= 0:
                 return
-        state.settling = self._settling = None
+        state.nodes.unfinished = self._node_event = None
 
-    def run(self, limit: int) -> int:
-        """Start a round or carry on with one. Returns what is left of the limit on the output's weight."""
+    def run(self) -> None:
+        """Start a round, or go on with one."""
         state, context = self.state, self.state.context
         if state.stopping.timers.earliest <= context.now:
-            context.weight += state.stopping.expire(context.now, max(1, limit - context.weight))
+            context.spend(state.stopping.expire(context.now, max(1, context.allowance)))
             if state.stopping.timers.earliest <= context.now:
-                return context.weight
-        if not state.agenda.in_round:
-            self.rounds.begin()
-        return self.rounds.proceed(limit)
+                return
+        if not state.queue.active.in_round:
+            self._rounds.begin()
+        self._rounds.proceed()
 
-    def forget(self, limit: int) -> None:
+    def forget(self) -> None:
         state, context = self.state, self.state.context
         for memory, horizon in (
             (state.ended, state.horizon),
-            (state.removed, state.horizon),
+            (state.nodes.removed, state.horizon),
             (state.failures, context.now - FAILURE_WINDOW),
         ):
-            context.weight += memory.forget(horizon, limit - context.weight)
+            context.spend(memory.forget(horizon, context.allowance))
 
     @property
     def next_round_at(self) -> int:
-        return min(self.state.timers.earliest, self.state.stopping.timers.earliest)
+        return min(self.state.queue.timers.earliest, self.state.stopping.timers.earliest)
 
     @property
     def next_forgetting_at(self) -> int:
         state = self.state
         time = min(
-            min(state.ended.oldest, state.removed.oldest) + state.policy.dedupe_window,
+            min(state.ended.oldest, state.nodes.removed.oldest) + state.policy.current.dedupe_window,
             state.failures.oldest + FAILURE_WINDOW,
         )
         return NEVER if time >= NEVER else time + -time % _FORGET_EVERY
-
-    @property
-    def is_empty(self) -> bool:
-        """Nothing is left of it but its counters."""
-        state = self.state
-        return not (
-            state.cluster.nodes
-            or state.waiting
-            or state.overrides
-            or state.ended.by_task
-            or state.removed.by_node
-            or state.stopping.by_task
-            or state.failures.times
-        )

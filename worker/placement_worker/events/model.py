@@ -50,19 +50,6 @@ class Affinity(Struct, frozen=True):
     weight: int
 
 
-class Distinct(Struct, frozen=True):
-    by: str
-    limit: int = 1
-    scope: Literal["job", "group"] = "job"
-
-
-class Neighbors(Struct, frozen=True):
-    job: str
-    by: str = "node"
-    min: int = 0
-    max: int | None = None
-
-
 class Gang(Struct, frozen=True, gc=False):
     name: str
     size: int
@@ -89,9 +76,7 @@ class Spec(Struct, frozen=True, cache_hash=True, omit_defaults=True):
     revocable: bool = False
     constraints: tuple[Constraint, ...] = ()
     tolerations: tuple[str, ...] = ()  # sorted, no repeats
-    distinct: tuple[Distinct, ...] = ()
-    neighbors: tuple[Neighbors, ...] = ()
-    spread: tuple[str, ...] = ()
+    rules: tuple[tuple[str, Any], ...] = ()  # the field and arguments of each rule in use, in the order of `RULES`
     affinities: tuple[Affinity, ...] = ()
     preferred_wait: int = 0
     priority: int = 0
@@ -100,6 +85,10 @@ class Spec(Struct, frozen=True, cache_hash=True, omit_defaults=True):
     max_rounds: int | None = None
     timeout: int | None = None
     reserve_after: int | None = None
+
+    def args(self, field: str) -> Any:
+        """The arguments of the rule with this field, or an empty tuple if it is not in use."""
+        return next((args for name, args in self.rules if name == field), ())
 
 
 class Event(Struct, gc=False):

@@ -22,6 +22,7 @@ class ReadBy:
     """In an annotation: the function that checks and converts the value, or raises BadValue."""
 
     read: Reader
+    write: Reader | None = None  # the way back, if the converted value is not fit to be sent
 
 
 def read_object(kind: type[Struct], value: object, whole: bool = True) -> Fields:

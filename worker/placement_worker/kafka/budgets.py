@@ -13,6 +13,8 @@ class Budgets:
     transaction_weight: int = 16_000  # of the engine's output, in units of at most about 1 KiB
     phase_seconds: float = 0.5  # for applying, and again for deciding: slow work is published as it goes
 
+    slice_size: int = 200  # records or decisions between two chances for the event loop, which carries the heartbeats
+
     producer_seconds: float = 20  # for fencing, and for each commit
     forwarding_wait_seconds: float = 5  # for other shards' owners that make no progress
     metadata_age_seconds: float = 10  # how soon added partitions are noticed

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
-from placement_worker.engine import Engine, Restorer
+from placement_worker.engine import Config, Engine, Replica
 from placement_worker.events.model import Policy
 from placement_worker.kafka.errors import SetupError, UnavailableError
 from placement_worker.kafka.io.broker_client import BrokerClient, Partition, connect
@@ -44,7 +44,7 @@ async def load_shards(connection: Connection, defaults: Policy | None = None) ->
 async def _load(brokers: BrokerClient, source: Partition, defaults: Policy | None, cell: str | None) -> Engine:
     async def attempt() -> Engine:
         await brokers.refresh()
-        return (await replay(brokers, source, Restorer(defaults or Policy(), cell=cell))).engine
+        return (await replay(brokers, source, Replica(Config(defaults or Policy()), cell))).engine
 
     retrying = AsyncRetrying(
         retry=retry_if_exception_type(UnavailableError), wait=wait_fixed(0.5), stop=stop_after_delay(10), reraise=True

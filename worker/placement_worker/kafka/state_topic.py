@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from placement_worker.engine import FORMAT_VERSION, Engine, Restorer, StateError
+from placement_worker.engine import FORMAT_VERSION, Engine, Replica, StateError
 from placement_worker.kafka.budgets import DEFAULT_BUDGETS, Budgets
 from placement_worker.kafka.errors import UnavailableError
 from placement_worker.kafka.io.broker_client import FETCH_WAIT_MS, BrokerClient, Partition
@@ -74,7 +74,7 @@ def latest_progress(source: Partition, batches: list[Batch]) -> dict[Partition, 
 
 
 async def replay(
-    brokers: BrokerClient, source: Partition, restorer: Restorer, marker: int = -1, budgets: Budgets = DEFAULT_BUDGETS
+    brokers: BrokerClient, source: Partition, replica: Replica, marker: int = -1, budgets: Budgets = DEFAULT_BUDGETS
 ) -> Restored:
     """Read past the offset `marker`, and on to the committed end.
 
@@ -85,7 +85,7 @@ async def replay(
     allowed = int(config["delete.retention.ms"]) / 2000
     offset = await brokers.start(source)
     progress, count = None, 0
-    add = restorer.add
+    add = replica.apply
     began, advanced = None, time.monotonic()
     while True:
         asked = time.monotonic()
@@ -112,6 +112,6 @@ async def replay(
             raise UnavailableError(f"an open transaction holds up {source} at offset {offset}")
         if offset > marker and offset >= fetched.stable_end:
             break
-    for _ in restorer.build():
+    for _ in replica.promote():
         await asyncio.sleep(0)
-    return Restored(restorer.engine, _read_progress(source, progress) if progress else {}, count)
+    return Restored(replica.engine, _read_progress(source, progress) if progress else {}, count)

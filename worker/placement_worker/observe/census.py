@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from placement_worker.engine import Engine
-from placement_worker.engine.state import CellState
+from placement_worker.engine.state.cell_state import CellState
 from placement_worker.observe.observer import NotServingError, WorkerView
 
 _FRESH_SECONDS = 0.25
@@ -57,7 +57,7 @@ class Census:
         found = self._partitions[partition] = {}
         for name, cell in engine.cells.items():
             cluster = cell.state.cluster
-            counts = len(cluster.nodes), len(cluster.placed), len(cell.state.waiting)
+            counts = len(cluster.nodes), len(cluster.placed), len(cell.state.queue.waiting)
             found[name] = Figures(*counts, usage.get(name, never)[1])
 
 

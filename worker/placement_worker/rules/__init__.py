@@ -1,1 +1,1 @@
-"""Checks say which nodes can take a task, and ranks which of them gets it."""
+"""What a task can ask of a node. A rule gives filters, which rule nodes out, and scorers, which rank the rest."""

@@ -2,27 +2,27 @@
 
 import numpy as np
 
+from placement_worker.cluster.caches import Cache
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import Column
 from placement_worker.events.model import AnyOf, Constraint
 from placement_worker.events.operators import literals, predicate
 
 
-class Constraints:
+class ConstraintMasks:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._masks: dict[Constraint, Column] = cluster.new_cache()
+        self._masks: Cache[Constraint, Column] = cluster.caches.new()
 
-    def mask(self, constraint: Constraint) -> Column:
+    def of(self, constraint: Constraint) -> Column:
         mask = self._masks.get(constraint)
         if mask is None:
-            mask = self._masks[constraint] = self._evaluate(constraint)
-            self._cluster.charge(1)
+            mask = self._masks.keep(constraint, self._evaluate(constraint), 1)
         return mask
 
     def _evaluate(self, constraint: Constraint) -> Column:
         if isinstance(constraint, AnyOf):
-            groups = [np.logical_and.reduce([self.mask(member) for member in group]) for group in constraint.groups]
+            groups = [np.logical_and.reduce([self.of(member) for member in group]) for group in constraint.groups]
             return np.array(groups).any(axis=0, out=np.empty(self._cluster.length, np.bool_))
         coded = self._cluster.attribute(constraint.attribute)
         named = literals(constraint)

@@ -6,10 +6,9 @@ At each instant: the events of that instant, then the releases that `runtime` ma
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol, TypeAlias
 
-from placement_worker.engine import Engine, Output
+from placement_worker.engine import Budget, Config, Driver, Engine, Output
 from placement_worker.events.decisions import Decision, EventRejected
-from placement_worker.events.model import Policy, Strategy, TaskRequest
-from placement_worker.events.rejection import Rejection
+from placement_worker.events.model import Strategy, TaskRequest
 from placement_worker.events.times import parse_time
 from placement_worker.simulate.files import EventFile
 from placement_worker.simulate.runtimes import Runtimes
@@ -21,8 +20,8 @@ START = parse_time("2026-01-01T00:00:00Z")
 OutputEvent: TypeAlias = Decision | EventRejected
 _Chunks: TypeAlias = Iterator[Sequence[OutputEvent]]
 
-# Units of work between chunks of output: enough to spread the cost of a write, few enough to keep memory flat.
-_CHUNK = 2048
+# The size of a chunk of output: enough to spread the cost of a write, and small enough to keep memory flat.
+_CHUNK = Budget(work=2048, output=2048)
 
 
 class Observer(Protocol):
@@ -42,7 +41,8 @@ def simulate(events: Iterable[bytes], strategy: Strategy | None = None) -> Itera
 
 class Simulation:
     def __init__(self, timeline: Timeline, strategy: Strategy | None = None, observer: Observer | None = None) -> None:
-        self.engine = Engine(defaults=Policy(), strategy=strategy)
+        self.engine = Engine(Config(strategy=strategy))
+        self._driver = Driver(self.engine, _CHUNK)
         self.now = START
         self.progress = 0  # events that are through: a batch counts as its output comes
         self.rejected = 0
@@ -54,11 +54,11 @@ class Simulation:
 
     def run(self) -> _Chunks:
         """All output in order, in chunks."""
-        engine, ends = self.engine, self._runtimes.ends
+        engine, driver, ends = self.engine, self._driver, self._runtimes.ends
         batches = self._timeline.batches()
         batch = next(batches, None)
         while True:
-            due = engine.wake_at
+            due = driver.wake_at
             if ends and (due is None or ends[0][0] < due):
                 due = ends[0][0]
             if batch and (due is None or START + batch[0] < due):
@@ -74,52 +74,30 @@ class Simulation:
                 yield from self._apply(batch[1])
                 batch = next(batches, None)
             while ends and (release := self._runtimes.pop_due(now)):
-                engine.apply(release, now, None)
-                if engine.busy or engine.weight >= _CHUNK:
-                    yield from self._finish_work()
-            while (wake_at := engine.wake_at) is not None and wake_at <= now:
-                engine.run(now, _CHUNK)
-                if engine.busy or engine.weight >= _CHUNK:
-                    yield from self._finish_work()
-            yield self._take()
+                driver.apply(release, now)
+                if driver.full:
+                    yield self._publish(driver.take())
+            yield from map(self._publish, driver.run(now))
         if self._observer:
             self._observer.ended(engine, self.rejected)
 
     def _apply(self, indexes: Sequence[int]) -> _Chunks:
-        engine, now, events = self.engine, self.now, self._timeline.events
+        driver, now, events = self._driver, self.now, self._timeline.events
         self._is_eventful = True
         for index in indexes:
             event = events[index]
-            if isinstance(event, Rejection):
-                yield from self._reject(index, event)
-                continue
-            try:
-                engine.apply(event, now, None)
-            except Rejection as rejection:
-                yield from self._reject(index, rejection)
-                continue
-            if isinstance(event, TaskRequest) and event.runtime is not None:
+            if rejection := driver.apply(event, now, None, index):
+                self.rejected += 1
+            elif isinstance(event, TaskRequest) and event.runtime is not None:
                 self._runtimes.expect(event, event.runtime)
-            if engine.busy:
-                yield from self._finish_work()
+            if rejection or self.engine.unfinished:
+                yield from map(self._publish, driver.finish(now))
 
-    def _reject(self, index: int, rejection: Rejection) -> _Chunks:
-        self.rejected += 1
-        yield [*self._take(), self._timeline.report(index, rejection)]
-        self.engine.refuse(rejection, self.now, None)
-
-    def _finish_work(self) -> _Chunks:
-        yield self._take()
-        while self.engine.busy:
-            self.engine.resume(self.now, _CHUNK)
-            yield self._take()
-
-    def _take(self) -> list[Decision]:
-        output = self.engine.take()
+    def _publish(self, output: Output) -> Sequence[OutputEvent]:
         self.progress = min(self.progress + len(output.decisions), self._applied)
         if self._runtimes.unplaced:
             self._runtimes.follow(output.decisions, self.now)
         if self._observer and output.decisions:
             self._is_eventful = True
             self._observer.decided(output)
-        return output.decisions
+        return output.events(self._timeline.report) if output.rejections else output.decisions

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from placement_worker.engine import Engine, Output
-from placement_worker.engine.why import main_reason
+from placement_worker.engine.scheduling.diagnosis import main_reason
 from placement_worker.events.decisions import (
     TaskAdopted,
     TaskAssigned,

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
 from placement_worker.events.decisions import EventRejected
-from placement_worker.events.decode import decode
 from placement_worker.events.model import InputEvent
 from placement_worker.events.rejection import Rejection
 from placement_worker.simulate.files import EventFile
+from placement_worker.wire.decode import decode
 
 _PROGRESS_STEP = 8192
 

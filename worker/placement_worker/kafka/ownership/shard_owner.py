@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponential
 
-from placement_worker.engine import Engine, Hold, Restorer, StateError
+from placement_worker.engine import Budget, Config, Driver, Engine, Hold, Replica, StateError
 from placement_worker.events.model import SECOND
 from placement_worker.kafka.budgets import Budgets
 from placement_worker.kafka.crash_points import CrashHook, CrashPoint
@@ -174,9 +174,10 @@ class ShardOwner:
         inputs = InputGate(self._settings, self._budgets, brokers, self._group, offsets, self._shard)
         topics, shard_map = self._settings.topics, self._shard_map
         shard_of_cell, signer = partial(shard_of, shards=shard_map.shards), SourceSigner(shard_map.signing_key)
-        router = Router(engine, self._shard, shard_of_cell, signer, topics.rejected, self._quarantine)
+        driver = Driver(engine, Budget(work=self._budgets.slice_size, output=self._budgets.transaction_weight))
+        router = Router(driver, self._shard, shard_of_cell, signer, topics.rejected, self._quarantine)
         builder = TransactionBuilder(
-            engine, inputs, router, topics, self._shard, self._clock, self._quarantine, self._budgets, self._crash_hook
+            driver, inputs, router, topics, self._shard, self._clock, self._quarantine, self._budgets, self._crash_hook
         )
         seconds = time.monotonic() - began
         log.info(
@@ -184,7 +185,7 @@ class ShardOwner:
             extra={"partition": self._shard, "state_records": restored.records, "seconds": round(seconds, 3)},
         )
         self._observer.restored(self._shard, restored.records, seconds)
-        processor = ShardProcessor(engine, inputs, builder, producer, self._group, self._observer, self._crash_hook)
+        processor = ShardProcessor(driver, inputs, builder, producer, self._group, self._observer, self._crash_hook)
         processor.state_records = restored.records
         return processor
 
@@ -195,4 +196,4 @@ class ShardOwner:
         marking.add(state, [MARKER])
         marker = (await producer.commit(marking))[state]
         self._crash_hook(CrashPoint.MARKED)
-        return await replay(brokers, state, Restorer(self._settings.policy), marker, self._budgets)
+        return await replay(brokers, state, Replica(Config(self._settings.policy)), marker, self._budgets)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from placement_worker.engine import Engine
+from placement_worker.engine import Driver, Engine
 from placement_worker.kafka.concurrency import run_together
 from placement_worker.kafka.crash_points import CrashHook, CrashPoint
 from placement_worker.kafka.io.transactional_producer import TransactionalProducer
@@ -26,7 +26,7 @@ class ShardProcessor:
 
     def __init__(
         self,
-        engine: Engine,
+        driver: Driver,
         inputs: InputGate,
         builder: TransactionBuilder,
         producer: TransactionalProducer,
@@ -37,7 +37,7 @@ class ShardProcessor:
         self.inputs = inputs
         self.commits = 0
         self.state_records = 0  # restored or written
-        self._engine, self._builder, self._producer = engine, builder, producer
+        self._driver, self._builder, self._producer = driver, builder, producer
         self._group, self._observer, self._crash_hook = group, observer, crash_hook
         self._committing: asyncio.Task[None] | None = None
         self._queries: list[tuple[Callable[[Engine], Any], asyncio.Future[Any]]] = []
@@ -61,7 +61,7 @@ class ShardProcessor:
             # A full round is worked out during the last one's commit. A smaller one waits for it, and grows.
             if self._queries or not self._builder.backlogged:
                 await self._await_commit()
-            if self._queries and not self._engine.busy:
+            if self._queries and not self._driver.busy:
                 self._answer_queries()
             if (delay := self._builder.seconds_to_next()) != 0:
                 await self._sleep(delay)
@@ -102,7 +102,7 @@ class ShardProcessor:
         for look, result in queries:
             if not result.done():
                 try:
-                    result.set_result(look(self._engine))
+                    result.set_result(look(self._driver.engine))
                 except Exception as error:
                     result.set_exception(error)
 

@@ -7,8 +7,7 @@ from functools import lru_cache
 
 import msgspec
 
-from placement_worker.engine import Engine
-from placement_worker.events.decode import cell_of, decode
+from placement_worker.engine import Driver
 from placement_worker.events.rejection import Rejection
 from placement_worker.kafka.io.broker_client import Partition
 from placement_worker.kafka.io.record_batches import Record
@@ -16,6 +15,7 @@ from placement_worker.kafka.io.transactional_producer import BATCH_BYTES, Outgoi
 from placement_worker.kafka.pipeline.headers import SourceSigner, read_trace, trace_headers
 from placement_worker.kafka.pipeline.quarantine import EngineFaultError, Quarantine
 from placement_worker.observe.observer import RoundReport
+from placement_worker.wire.decode import cell_of, decode
 
 _LARGEST_FORWARD = BATCH_BYTES - 4096  # leaves room for the key and headers
 _SLICE_BYTES = 256 << 10
@@ -27,7 +27,7 @@ class Router:
 
     def __init__(
         self,
-        engine: Engine,
+        driver: Driver,
         shard: int,
         shard_of: Callable[[str], int],
         signer: SourceSigner,
@@ -35,7 +35,7 @@ class Router:
         quarantine: Quarantine,
     ) -> None:
         self.outgoing: dict[Partition, list[Outgoing]] = defaultdict(list)
-        self._engine, self._shard, self._quarantine = engine, shard, quarantine
+        self._driver, self._shard, self._quarantine = driver, shard, quarantine
         self._rejected = Partition(rejected_topic, shard)
         self._signer = signer
         self._shard_of = lru_cache(maxsize=16_384)(shard_of)
@@ -43,7 +43,7 @@ class Router:
 
     def route(self, source: Partition, records: list[Record], now: int, report: RoundReport) -> int:
         """Deal with the first records, and return how many: fewer than all if they are large or the engine is busy."""
-        engine, shard, shard_of, poisoned = self._engine, self._shard, self._shard_of, self._quarantine.poisoned
+        driver, shard, shard_of, poisoned = self._driver, self._shard, self._shard_of, self._quarantine.poisoned
         count = size = 0
         for record in records:
             count += 1
@@ -57,7 +57,8 @@ class Router:
                 if not (self._forwarding and self._forward(source, record, cell_of(value), trace, report)):
                     event = decode(value)
                     if shard_of(event.cell) == shard:
-                        engine.apply(event, now, trace)
+                        if refused := driver.apply(event, now, trace):
+                            size += self._report(source, record, event.cell, refused, trace, report)
                     elif not self._forward(source, record, event.cell, trace, report):
                         raise Rejection("invalid", "cell: the record was forwarded here, which is not its home")
             except Rejection as rejection:
@@ -65,7 +66,7 @@ class Router:
             except Exception as error:
                 self._quarantine.add_event((source, record.offset), error)
                 raise EngineFaultError from error
-            if engine.busy or size > _SLICE_BYTES:
+            if driver.busy or size > _SLICE_BYTES:
                 break
         report.records += count
         report.input_bytes += size
@@ -100,10 +101,21 @@ class Router:
         position = (source, record.offset)
         if cell is not None and self._shard_of(cell) == self._shard and self._quarantine.may_refuse(position):
             try:
-                self._engine.refuse(rejection, now, trace)
+                self._driver.apply(rejection, now, trace)
             except Exception as error:
                 self._quarantine.add_event(position, error)
                 raise EngineFaultError from error
+        return self._report(source, record, cell, rejection, trace, report)
+
+    def _report(
+        self,
+        source: Partition,
+        record: Record,
+        cell: str | None,
+        rejection: Rejection,
+        trace: str | None,
+        report: RoundReport,
+    ) -> int:
         partition, offset = self._signer.origin(record, source) or (source.partition, record.offset)
         event = rejection.report({"topic": source.topic, "partition": partition, "offset": offset}, record.value)
         key = None if cell is None else cell.encode()

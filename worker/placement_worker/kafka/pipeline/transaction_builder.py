@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from placement_worker.engine import Engine, Hold, Output
+from placement_worker.engine import Driver, Hold, Output
 from placement_worker.events.model import SECOND
 from placement_worker.kafka.budgets import Budgets
 from placement_worker.kafka.crash_points import CrashHook, CrashPoint
@@ -23,8 +23,7 @@ from placement_worker.kafka.settings import Topics
 from placement_worker.kafka.state_topic import progress_record
 from placement_worker.observe.observer import Observer, RoundReport
 
-# How much is done between turns of the event loop, which carries the heartbeats and the commit in flight.
-_SLICE = 200
+# How long it works between turns of the event loop, which carries the heartbeats and the commit in flight.
 _SLICE_SECONDS = 0.002
 
 
@@ -41,7 +40,7 @@ class TransactionBuilder:
 
     def __init__(
         self,
-        engine: Engine,
+        driver: Driver,
         inputs: InputGate,
         router: Router,
         topics: Topics,
@@ -51,7 +50,7 @@ class TransactionBuilder:
         budgets: Budgets,
         crash_hook: CrashHook,
     ) -> None:
-        self._engine, self._inputs, self._router = engine, inputs, router
+        self._driver, self._inputs, self._router = driver, inputs, router
         self._shard, self._clock, self._quarantine = shard, clock, quarantine
         self._budgets, self._crash_hook = budgets, crash_hook
         self._decisions, self._state = Partition(topics.decisions, shard), Partition(topics.state, shard)
@@ -62,14 +61,14 @@ class TransactionBuilder:
     def backlogged(self) -> bool:
         """Whether there is a full round of work, so that waiting would not make the next one any larger."""
         inputs, full = self._inputs, self._budgets.transaction_records
-        return self._engine.busy or (inputs.ready and any(reader.buffered >= full for reader in inputs.readers))
+        return self._driver.busy or (inputs.ready and any(reader.buffered >= full for reader in inputs.readers))
 
     def seconds_to_next(self) -> float | None:
         """When a round has work: 0 if now, None if only input can bring any."""
-        if self._engine.busy or self._inputs.ready or self._inputs.positions != self._built_up_to:
+        if self._driver.busy or self._inputs.ready or self._inputs.positions != self._built_up_to:
             return 0
-        self._engine.hold = self._inputs.hold
-        if (wake_at := self._engine.wake_at) is None:
+        self._driver.hold = self._inputs.hold
+        if (wake_at := self._driver.wake_at) is None:
             return None
         return max(0, wake_at - self._clock.now()) / SECOND
 
@@ -79,19 +78,19 @@ class TransactionBuilder:
         report = RoundReport(self._shard, time.time_ns())
         self._yielded_at = time.monotonic()
         self._ends_at = self._yielded_at + self._budgets.phase_seconds
-        self._engine.hold = hold = self._inputs.hold
+        self._driver.hold = hold = self._inputs.hold
         last = None
         if self._quarantine.isolating(self._inputs.positions):
-            self._engine.hold = Hold.EXPIRY if hold is Hold.ROUNDS else hold  # each event must have its round
+            self._driver.hold = Hold.EXPIRY if hold is Hold.ROUNDS else hold  # each event must have its round
             last = self._apply_one(now, report)
         else:
             await self._apply(now, report)
-            self._engine.hold = self._inputs.hold
+            self._driver.hold = self._inputs.hold
         self._crash_hook(CrashPoint.APPLIED)
         report.applied_ns, self._ends_at = time.time_ns(), time.monotonic() + self._budgets.phase_seconds
         try:
             await self._decide(now)
-            report.output = output = self._engine.take()
+            report.output = output = self._driver.take()
             encoded = list(map(msgspec.json.encode, output.decisions))
         except Exception as error:
             raise self._blame(error, report, last) from error
@@ -99,7 +98,7 @@ class TransactionBuilder:
         if not (encoded or output.changes or positions != self._built_up_to):
             return None
         self._built_up_to = positions
-        report.decided_ns, report.waiting, report.lag = time.time_ns(), self._engine.waiting, self._inputs.lag
+        report.decided_ns, report.waiting, report.lag = time.time_ns(), self._driver.engine.waiting, self._inputs.lag
         observer.decided(report)
         self._crash_hook(CrashPoint.DECIDED)
         transaction = producer.begin()
@@ -117,9 +116,9 @@ class TransactionBuilder:
     async def _apply(self, now: int, report: RoundReport) -> None:
         for reader in self._inputs.readers:
             left = self._budgets.transaction_records if self._inputs.may_apply(reader) else 0
-            while left > 0 and reader.ready and not self._engine.busy:
-                left -= self._take(reader, min(left, _SLICE), now, report)
-                if self._engine.busy:
+            while left > 0 and reader.ready and not self._driver.busy:
+                left -= self._take(reader, min(left, self._budgets.slice_size), now, report)
+                if self._driver.busy:
                     await self._finish_eviction(now, report)
                 if report.input_bytes >= self._budgets.transaction_input_bytes or self._full:
                     break
@@ -128,7 +127,7 @@ class TransactionBuilder:
     def _apply_one(self, now: int, report: RoundReport) -> Position | None:
         """Only when nothing else is due, so that a failure of the round is this event's."""
         for reader in self._inputs.readers:
-            if reader.ready and self._inputs.may_apply(reader) and not (self._engine.busy or self._due(now)):
+            if reader.ready and self._inputs.may_apply(reader) and not self._driver.is_due(now):
                 records = reader.peek(1)
                 self._take(reader, 1, now, report)
                 return (reader.source, records[0].offset) if records else None
@@ -146,21 +145,18 @@ class TransactionBuilder:
             raise self._blame(error, report, None) from error
 
     async def _decide(self, now: int) -> None:
-        if not self._engine.busy and self._due(now):
-            self._engine.run(now, _SLICE)
+        if not self._driver.busy:
+            self._driver.step(now)
         await self._resume(now)
 
-    def _due(self, now: int) -> bool:
-        return (wake_at := self._engine.wake_at) is not None and wake_at <= now
-
     async def _resume(self, now: int) -> None:
-        while self._engine.busy and not self._full:
+        while self._driver.busy and not self._full:
             await self._yield_to_loop()
-            self._engine.resume(now, _SLICE)
+            self._driver.step(now)
 
     @property
     def _full(self) -> bool:
-        return self._engine.weight >= self._budgets.transaction_weight or time.monotonic() > self._ends_at
+        return self._driver.full or time.monotonic() > self._ends_at
 
     async def _yield_to_loop(self) -> None:
         if time.monotonic() - self._yielded_at > _SLICE_SECONDS:
@@ -172,7 +168,7 @@ class TransactionBuilder:
             self._quarantine.add_event(only_event, error)
         else:
             batch_end = self._inputs.positions if report.records else None
-            self._quarantine.round_failed(self._engine.active_cell, batch_end, error)
+            self._quarantine.round_failed(self._driver.engine.active_cell, batch_end, error)
         return EngineFaultError()
 
 

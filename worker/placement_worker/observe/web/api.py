@@ -10,8 +10,8 @@ import msgspec
 from aiohttp import web
 
 from placement_worker.engine import Engine
-from placement_worker.engine.facts import Page
-from placement_worker.engine.view import CellView, view_of
+from placement_worker.engine.query.facts import Page
+from placement_worker.engine.query.view import CellView, view_of
 from placement_worker.observe.census import Census
 from placement_worker.observe.observer import NotServingError, WorkerView
 

@@ -55,11 +55,11 @@ def node_map(cluster: Cluster, resource: str | None) -> NodeMap:
     if resource is None or resource not in cluster.listed:
         levels = _percent(cluster.vacancy[rows] / -USAGE_SCALE)
     else:
-        capacity = cluster.size.amounts[resource][rows]
+        capacity = cluster.capacity.amounts[resource][rows]
         used = cluster.gpu_used[rows] if resource == GPU else capacity - cluster.free.amounts[resource][rows]
         levels = _percent(used / np.maximum(capacity, 1))
         levels[capacity == 0] = LACKS
-    levels[~cluster.open[rows]] += CLOSED
+    levels[~cluster.schedulable[rows]] += CLOSED
     levels[~cluster.up[rows]] = DOWN
     return NodeMap(zones, levels.tobytes())
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import msgspec
 from aiohttp import web
 
-from placement_worker.engine.facts import NodeInfo
-from placement_worker.engine.view import CellView
+from placement_worker.engine.query.facts import NodeInfo
+from placement_worker.engine.query.view import CellView
 from placement_worker.observe.web.api import Api, RefusalError, answer, cell_of, now, whole_number
 from placement_worker.observe.web.node_map import lay_out, node_map
 from placement_worker.observe.web.recent import Recent

@@ -1,0 +1,71 @@
+"""A waiting task is not tried again for a change that can't help it."""
+
+import pytest
+
+from placement_worker.engine.scheduling.cycle import Scheduler
+from tests.engine.rig import Rig, brief, node, release, request
+
+WHOLE_NODE = {"resources": {"cpu": 4}}
+DISTINCT_HOSTS = {"distinct": [{"by": "node"}]}
+
+
+@pytest.fixture
+def tried(monkeypatch):
+    tasks, schedule = [], Scheduler.schedule
+
+    def noting(scheduler, plan, task):
+        tasks.append(task.request.task)
+        schedule(scheduler, plan, task)
+
+    monkeypatch.setattr(Scheduler, "schedule", noting)
+    return tasks
+
+
+@pytest.mark.parametrize("rules", [{}, DISTINCT_HOSTS])
+def test_a_gang_is_not_tried_until_the_cell_has_a_place_for_every_member(tried, rules):
+    rig = Rig()
+    rig.feed(*(node(f"n{i}") for i in range(3)), *(request(f"t{i}", **WHOLE_NODE) for i in range(3)))
+    rig.feed(*(request(f"g{i}", job="j", gang={"name": "g", "size": 3}, **WHOLE_NODE, **rules) for i in range(3)))
+    tried.clear()
+    rig.feed(release("t0"))
+    rig.feed(release("t1"))
+    assert tried == []
+    assert brief(rig.feed(release("t2")))[1:] == [("assigned", f"g{i}") for i in range(3)]
+
+
+def test_a_host_that_a_job_leaves_activates_only_the_task_that_gets_it(tried):
+    rig = Rig()
+    rig.feed(
+        node("n1"), *(request(f"t{i}", job="j", resources={"cpu": 1 + i / 10}, **DISTINCT_HOSTS) for i in range(9))
+    )
+    tried.clear()
+    assert brief(rig.feed(release("t0"))) == [("released", "t0"), ("assigned", "t1")]
+    assert tried == ["t1"]
+
+
+def test_a_host_that_a_job_leaves_can_be_reserved_though_it_has_no_room():
+    rig = Rig()
+    rig.feed(node("n1"), request("old", job="j"), request("other", resources={"cpu": 2}))
+    rig.feed(request("new", job="j", **WHOLE_NODE, **DISTINCT_HOSTS))
+    rig.wait(11)
+    rig.feed(release("old"))
+    (waiting,) = rig.feed(request("late", resources={"cpu": 1}))
+    assert waiting["explanation"]["ruled_out"] == {"reserved": 1}
+
+
+def test_a_task_that_is_activated_again_and_again_is_tried_once(tried):
+    rig = Rig()
+    rig.feed(node("n1"), request("near", priority=-1, neighbors=[{"job": "j", "min": 9}]))
+    tried.clear()
+    rig.feed(*(request(f"t{i}", job="j") for i in range(3)))
+    assert tried == ["t0", "t1", "t2", "near"]
+
+
+def test_a_mixed_gang_is_not_tried_until_there_is_room_for_its_workers(tried):
+    rig, member = Rig(), {"gang": {"name": "g", "size": 3}}
+    rig.feed(*(node(f"n{i}") for i in range(2)), *(request(f"t{i}", **WHOLE_NODE) for i in range(2)))
+    rig.feed(request("launcher", **member), *(request(f"worker{i}", **member, **WHOLE_NODE) for i in range(2)))
+    tried.clear()
+    rig.feed(request("other"), release("t0"))
+    assert tried == ["other"]
+    assert [task for _, task in brief(rig.feed(release("t1")))] == ["t1", "launcher", "worker0", "worker1"]

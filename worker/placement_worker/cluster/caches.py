@@ -1,0 +1,49 @@
+"""What is worked out from a cell's columns, kept under one bound and emptied together."""
+
+from typing import Any, TypeVar
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+_SMALLEST = 1000  # what any cached object is taken to weigh, in column entries
+
+
+class Size:
+    """How much all the caches of one cell hold."""
+
+    __slots__ = ("column_length", "entries")
+
+    def __init__(self, column_length: int) -> None:
+        self.column_length = column_length
+        self.entries = 0
+
+
+class Cache(dict[K, V]):
+    """Read it as a dictionary, and add to it with `keep`."""
+
+    __slots__ = ("_size",)
+
+    def __init__(self, size: Size) -> None:
+        self._size = size
+
+    def keep(self, key: K, value: V, columns: int = 0) -> V:
+        """Store and return a value, which holds about so many columns."""
+        self._size.entries += (key not in self) * _SMALLEST + columns * self._size.column_length
+        self[key] = value
+        return value
+
+
+class Caches:
+    def __init__(self, column_length: int) -> None:
+        self.size = Size(column_length)
+        self._caches: list[Cache[Any, Any]] = []
+
+    def new(self) -> Cache[Any, Any]:
+        self._caches.append(Cache(self.size))
+        return self._caches[-1]
+
+    def clear(self) -> None:
+        if self.size.entries:
+            self.size.entries = 0
+            for cache in self._caches:
+                cache.clear()

@@ -1,0 +1,56 @@
+"""Which nodes have changed, so that a cache can repair those rows alone."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class ChangeLog:
+    """The rows of the nodes that changed, oldest first. A row may appear many times."""
+
+    __slots__ = ("rows", "start")
+
+    def __init__(self) -> None:
+        self.rows: list[int] = []
+        self.start = 0  # the generation before the first of `rows`
+
+    def record(self, row: int) -> None:
+        self.rows.append(row)
+
+    @property
+    def generation(self) -> int:
+        """It rises with every change."""
+        return self.start + len(self.rows)
+
+    def trim(self, length: int) -> None:
+        if len(self.rows) > length:
+            dropped = len(self.rows) - length // 2
+            del self.rows[:dropped]
+            self.start += dropped
+
+    @contextmanager
+    def unrecorded(self) -> Iterator[None]:
+        """For changes that the block undoes itself. No cursor may read inside it."""
+        length = len(self.rows)
+        try:
+            yield
+        finally:
+            del self.rows[length:]
+
+
+class Cursor:
+    """One reader's place in the log."""
+
+    __slots__ = ("_log", "_seen")
+
+    def __init__(self, log: ChangeLog) -> None:
+        self._log = log
+        self._seen = log.generation
+
+    def read(self, most: int) -> list[int] | None:
+        """The rows that changed since the last read. None if it is too far behind, and must start afresh."""
+        rows, index = self._log.rows, self._seen - self._log.start
+        behind = len(rows) - index
+        if index < 0 or behind > most:
+            return None
+        self._seen += behind
+        return rows[index:]

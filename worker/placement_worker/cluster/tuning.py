@@ -1,0 +1,14 @@
+"""Bounds on a cell's caches and shortcuts. They trade memory for speed, and never change a decision."""
+
+from msgspec import Struct
+
+
+class Tuning(Struct, frozen=True):
+    cache_size: int = 4_000_000  # in column entries
+    change_log_length: int = 65_536
+    attribute_columns: int = 160
+    tables_per_attribute: int = 256
+    block_bits: int = 8  # a ranking with nothing to spread over cuts the nodes into blocks of 2**this
+    heap_length: int = 512
+    tree_updates: int = 20_000  # each may leave an entry behind in a heap
+    need_columns: int = 16  # of waiting tasks; a need without a column counts as nothing, which only costs tries

@@ -1,0 +1,106 @@
+"""The one way to make an engine work: events and a time go in; decisions and changed records come out."""
+
+from collections.abc import Iterator
+
+from placement_worker.engine.context import Budget, Hold, Output
+from placement_worker.engine.engine import Engine
+from placement_worker.events.model import InputEvent
+from placement_worker.events.rejection import Rejection
+
+
+class Driver:
+    """Call `apply` for each event, `step` until it returns False, and `take` whenever you like.
+
+    No order of calls is wrong. What has been taken always restores, even in the middle of a round. To keep output
+    within the budget, step and take while `busy` before you apply more; `finish` and `run` do that.
+    """
+
+    def __init__(self, engine: Engine | None = None, budget: Budget | None = None) -> None:
+        self.engine = engine = engine or Engine()
+        self._budget = budget or Budget()
+        self._context, self._unfinished = engine.context, engine.unfinished
+
+    def apply(
+        self, event: InputEvent | Rejection, now: int, trace: str | None = None, origin: object = None
+    ) -> Rejection | None:
+        """Apply an event, or answer one that could not be decoded. Returns the rejection, if there is one.
+
+        `trace` comes back with the task's decisions, and `origin` with a rejection in the output.
+        """
+        context = self._context
+        if now != context.now:
+            context.set_time(now)
+        while self._unfinished:
+            self.engine.resume(self._budget)
+        if isinstance(event, Rejection):
+            rejection = event
+        else:
+            try:
+                self.engine.apply(event, trace, self._budget)
+                return None
+            except Rejection as error:
+                rejection = error.with_traceback(None)
+                rejection.identify(event)
+        context.output.rejections.append((len(context.output.decisions), rejection, origin))
+        self.engine.refuse(rejection, trace)
+        return rejection
+
+    def step(self, now: int) -> bool:
+        """Do one budget's worth of what is unfinished, or else of what is due. False if there was nothing to do."""
+        if not self._unfinished and not self.is_due(now):
+            return False
+        if now != self._context.now:
+            self._context.set_time(now)
+        if self._unfinished:
+            self.engine.resume(self._budget)
+        else:
+            self.engine.start_rounds(self._budget)
+        return True
+
+    def take(self) -> Output:
+        """The output since the last call."""
+        return self.engine.take()
+
+    def finish(self, now: int) -> Iterator[Output]:
+        """The output so far, and then that of the unfinished work, a step at a time."""
+        yield self.take()
+        while self._unfinished:
+            self.step(now)
+            yield self.take()
+
+    def run(self, now: int) -> Iterator[Output]:
+        """Do all that is due at this time. The output comes in pieces that keep to the budget."""
+        while self.step(now):
+            if self._unfinished or self.full:
+                yield self.take()
+        yield self.take()
+
+    def finish_node_events(self) -> None:
+        """Make the evictions that are certain to come, and decide nothing else. For readers of restored state."""
+        self.engine.resume(Budget(), rounds=False)
+
+    @property
+    def busy(self) -> bool:
+        """A round or a node's evictions were cut short."""
+        return bool(self._unfinished)
+
+    @property
+    def full(self) -> bool:
+        """The output has reached its budget."""
+        return self._context.weight >= self._budget.output
+
+    @property
+    def wake_at(self) -> int | None:
+        """When `step` next has something to do. A time that has passed means at once."""
+        return self._context.now if self._unfinished else self.engine.wake_at
+
+    def is_due(self, now: int) -> bool:
+        return (wake_at := self.wake_at) is not None and wake_at <= now
+
+    @property
+    def hold(self) -> Hold:
+        return self._context.hold
+
+    @hold.setter
+    def hold(self, hold: Hold) -> None:
+        self.engine.set_hold(hold)

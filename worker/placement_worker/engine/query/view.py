@@ -1,0 +1,242 @@
+"""Read-only views of a live cell. Looking changes no decision, even between two slices of a round."""
+
+from collections import Counter
+from collections.abc import Iterator
+from heapq import nlargest
+from itertools import islice
+
+import msgspec
+import numpy as np
+
+from placement_worker.cluster.columns import Column
+from placement_worker.cluster.node import USAGE_SCALE, Node
+from placement_worker.cluster.task import BACK, NEVER, Task
+from placement_worker.engine.cell import Cell
+from placement_worker.engine.context import Context
+from placement_worker.engine.engine import Engine
+from placement_worker.engine.query.facts import CellInfo, NodeInfo, Page, Step, TaskInfo, Use, WaitingGroup, Why
+from placement_worker.engine.scheduling.diagnosis import main_reason
+from placement_worker.engine.state.cell_state import CellState
+from placement_worker.engine.store.cell_store import CellStore
+from placement_worker.engine.store.records import CellRecord
+from placement_worker.events.decisions import Explanation
+from placement_worker.events.model import UNIT, Spec, TaskRequest
+from placement_worker.events.times import format_time
+from placement_worker.rules.resources import Reserved
+
+_MOST_SEEN = 5000
+_CLASSES_EXPLAINED = 32  # each takes a pass over the nodes
+
+
+def cell_names(engine: Engine) -> list[str]:
+    """The cells that hold anything."""
+    return sorted(engine.cells)
+
+
+def view_of(engine: Engine, name: str) -> "CellView | None":
+    """None if the engine knows no such cell. One that has become empty still has its `seq`."""
+    if (cell := engine.cells.get(name)) is not None:
+        return CellView(cell)
+    if (counters := engine.dormant.get(name)) is None:
+        return None
+    return empty_view(engine, name, counters)
+
+
+def empty_view(engine: Engine, name: str, counters: CellRecord | None = None) -> "CellView":
+    store = CellStore(CellState(name, Context(engine.context.config)))
+    if counters is not None:
+        store.counters.upsert((), counters)
+    return CellView(Cell(store))
+
+
+class CellView:
+    """Each call reads the cell as it is then, so a view is good only until the engine's next step."""
+
+    def __init__(self, cell: Cell) -> None:
+        self.state = cell.state
+        self._cluster = cell.state.cluster
+        self._diagnoser = cell.diagnoser
+
+    def summary(self) -> CellInfo:
+        state, cluster = self.state, self._cluster
+        up = int(np.count_nonzero(cluster.up))
+        closed = np.flatnonzero(cluster.up & ~cluster.schedulable).tolist()  # cordoned, or crowded with stopping tasks
+        cordoned = sum(cluster.node_at(row).state == "cordoned" for row in closed)
+        return CellInfo(
+            cell=state.name,
+            seq=state.decisions.seq,
+            snapshot=state.decisions.snapshot,
+            strategy=state.policy.current.strategy,
+            nodes=len(cluster.nodes),
+            node_states={"ready": up - cordoned, "cordoned": cordoned, "down": len(cluster.nodes) - up},
+            placed=len(cluster.placed),
+            waiting=len(state.queue.waiting),
+            stopping=len(state.stopping.by_task),
+            resources={name: _use(used, capacity) for name, (used, capacity) in cluster.usage().items()},
+        )
+
+    def node(self, node_id: str) -> NodeInfo | None:
+        node = self._cluster.nodes.get(node_id)
+        return None if node is None else self._node_info(node)
+
+    def nodes(self, offset: int = 0, limit: int = NEVER, by_strategy: bool = False) -> Page[NodeInfo]:
+        """In id order, or as the cell's strategy ranks them for a task that needs nothing."""
+        rows = self._ranked_rows() if by_strategy else self._cluster.whole().rows
+        chosen = rows[offset:][:limit].tolist()
+        return Page(tuple(self._node_info(self._cluster.node_at(row)) for row in chosen), offset, len(rows))
+
+    def ranked_nodes(self) -> list[str]:
+        return [self._cluster.node_at(row).id for row in self._ranked_rows().tolist()]
+
+    def task(self, task_id: str) -> list[TaskInfo]:
+        """Its live attempts: a placed one, a waiting one, or both in that order."""
+        live = (self._cluster.placed.get(task_id), self.state.queue.waiting.get(task_id))
+        return [self._task_info(task) for task in live if task is not None]
+
+    def placed_tasks(self, offset: int = 0, limit: int = NEVER, node: str | None = None) -> Page[TaskInfo]:
+        """By node id, then by task id. Whole nodes are skipped, so a late page costs no sort of every task."""
+        cluster = self._cluster
+        if node is None:
+            rows, total = cluster.whole().rows.tolist(), len(cluster.placed)
+        elif node in cluster.nodes:
+            rows, total = [cluster.nodes[node].row], len(cluster.nodes[node].tasks)
+        else:
+            rows, total = [], 0
+        tasks: list[Task] = []
+        skip = offset
+        for host in map(cluster.node_at, rows):
+            if len(tasks) >= limit:
+                break
+            if skip < len(host.tasks):
+                tasks += [host.tasks[task_id] for task_id in sorted(host.tasks)[skip:][: limit - len(tasks)]]
+            skip = max(0, skip - len(host.tasks))
+        return Page(tuple(map(self._task_info, tasks)), offset, total)
+
+    def waiting_tasks(self, offset: int = 0, limit: int = NEVER) -> Page[TaskInfo]:
+        """In queue order."""
+        tasks = self.state.queue.in_order()
+        return Page(tuple(map(self._task_info, tasks[offset : offset + limit])), offset, len(tasks))
+
+    def explain(self, task_id: str, now: int | None = None) -> Why | None:
+        """None unless it waits. `now` says if it still holds out for a node; by default, the engine's last time."""
+        task = self.state.queue.waiting.get(task_id)
+        if task is None:
+            return None
+        explanation, message = self._why(task, now)
+        return Why(message, explanation, self._steps(task, explanation))
+
+    def waiting_groups(self, now: int | None = None, most_seen: int = _MOST_SEEN) -> list[WaitingGroup]:
+        """The waiting tasks by main reason, most first. The work is bounded: what it leaves over is `other`."""
+        counts: Counter[str] = Counter()
+        examples: dict[str, tuple[str, str | None]] = {}
+        for size, task in nlargest(_CLASSES_EXPLAINED, self._alike(most_seen), key=lambda group: group[0]):
+            explanation, message = self._why(task, now)
+            reason = main_reason(explanation)
+            counts[reason] += size
+            examples.setdefault(reason, (message, task.request.task))
+        groups = [WaitingGroup(reason, count, *examples[reason]) for reason, count in counts.most_common()]
+        if rest := len(self.state.queue.waiting) - counts.total():
+            groups.append(WaitingGroup("other", rest, "Not tried yet, or of too many kinds to look at each."))
+        return groups
+
+    def _alike(self, most: int) -> Iterator[tuple[int, Task]]:
+        """Sets of waiting tasks that share a reason: the size of each, and one of its tasks."""
+        state = self.state
+        for gang in islice(state.gangs.by_name.values(), most):
+            if gang.waiting:
+                yield len(gang.waiting), gang.first
+        for adoptions in islice(state.nodes.adoptions.values(), most):
+            yield len(adoptions), next(iter(adoptions))
+        # A task that holds a reservation has a class of its own, and after a restore no task has one yet.
+        unschedulable = state.queue.unschedulable
+        classes = islice(filter(None, unschedulable.table.classes), most)
+        sets = [(len(each.tasks), each.first) for each in classes if each.probe is not None]
+        if not unschedulable.class_of:
+            tasks = islice(state.queue.waiting.values(), most)
+            sets = [(1, task) for task in tasks if task.request.gang is None and type(task.request) is TaskRequest]
+        sizes: Counter[object] = Counter()
+        firsts: dict[object, Task] = {}
+        for size, task in sets:
+            request, spec = task.request, task.request.spec
+            kind = (request.resources, spec, request.job if spec.args("distinct") else None, request.preferred_node)
+            sizes[kind] += size
+            firsts.setdefault(kind, task)
+        yield from ((sizes[kind], task) for kind, task in firsts.items())
+
+    def _why(self, task: Task, now: int | None) -> tuple[Explanation, str]:
+        explanation, message = self._diagnoser.explain(task, self.state.context.now if now is None else now)
+        return msgspec.convert(msgspec.to_builtins(explanation), Explanation), message  # tasks share the original
+
+    def _steps(self, task: Task, explanation: Explanation) -> tuple[Step, ...]:
+        request = task.request
+        if explanation.cause in ("gang_incomplete", "unknown_node"):
+            return ()
+        steps, left = [], explanation.nodes
+        if explanation.cause == "preferred_node":
+            left = int(request.preferred_node in self._cluster.nodes)
+            rule = f"holds out for {request.preferred_node}"
+            steps.append(Step("preferred_node", rule, explanation.nodes - left, left))
+        for each in self.state.selector.class_of(request, task.position).filters:
+            if isinstance(each, Reserved) and not self._cluster.reservations.by_row:
+                continue  # a cached class keeps it after the last reservation has ended
+            ruled_out = explanation.ruled_out.get(each.name, 0)
+            left -= ruled_out
+            steps.append(Step(each.name, each.describe(), ruled_out, left))
+        return tuple(steps)
+
+    def _ranked_rows(self) -> Column:
+        selector, needs_nothing = self.state.selector, TaskRequest(self.state.name, None, "", 0, None, (), Spec())
+        return selector.order(selector.class_of(needs_nothing, BACK), None, ())
+
+    def _node_info(self, node: Node) -> NodeInfo:
+        reservation = self._cluster.reservations.by_row.get(node.row)
+        return NodeInfo(
+            node=node.id,
+            state=node.state,
+            hostname=node.host,
+            region=node.labels.get("region") if node.region is None else node.region,
+            zone=node.labels.get("zone") if node.zone is None else node.zone,
+            labels=dict(node.labels),
+            taints=node.taints,
+            usage=-int(self._cluster.vacancy[node.row]) / USAGE_SCALE,
+            resources=_uses(node.capacity, node.free),
+            revocable=_uses(node.pool, node.pool_free),
+            gpus=tuple(_plain(UNIT - free) for free in node.gpu_free),
+            ports=Use(node.book.size - node.book.free, node.book.size),
+            tasks=len(node.tasks),
+            stopping=len(self.state.stopping.by_node.get(node.id, ())),
+            reserved_for=None if reservation is None else reservation.requests[0].task,
+        )
+
+    def _task_info(self, task: Task) -> TaskInfo:
+        request = task.request
+        placed = self._cluster.placed.get(request.task) is task
+        return TaskInfo(
+            task=request.task,
+            attempt=request.attempt,
+            state="placed" if placed else "waiting",
+            resources={name: _plain(amount) for name, amount in request.resources},
+            priority=request.spec.priority,
+            preemptible=request.spec.preemptible,
+            arrived=format_time(task.arrived_at),
+            job=request.job,
+            gang=None if request.gang is None else request.gang.name,
+            metadata=None if request.metadata is None else msgspec.json.decode(request.metadata),
+            node=self._cluster.node_at(task.row).id if placed else None,
+            gpus=task.gpus,
+            ports=task.ports,
+            deadline=None if placed or task.deadline >= NEVER else format_time(task.deadline),
+            reserved=None if placed else task.reserved,
+        )
+
+
+def _plain(amount: int) -> float:
+    return amount / UNIT if amount % UNIT else amount // UNIT
+
+
+def _use(used: int, capacity: int) -> Use:
+    return Use(_plain(used), _plain(capacity))
+
+
+def _uses(capacity: dict[str, int], free: dict[str, int]) -> dict[str, Use]:
+    return {name: _use(capacity.get(name, 0) - free[name], capacity.get(name, 0)) for name in sorted(free)}

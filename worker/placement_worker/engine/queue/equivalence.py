@@ -1,0 +1,130 @@
+"""Unschedulable tasks that are alike form one equivalence class: if the first can't be placed, neither can the rest."""
+
+from collections import Counter
+from collections.abc import Hashable
+from enum import IntFlag, auto
+from itertools import count
+
+import numpy as np
+from sortedcontainers import SortedKeyList
+
+from placement_worker.cluster.columns import Column, grown
+from placement_worker.cluster.task import NEVER, Position, Task
+from placement_worker.engine.queue.active import position_of
+from placement_worker.events.model import Amounts, TaskRequest
+from placement_worker.rules.rule import Subscription
+
+
+class HelpedBy(IntFlag):
+    NOTHING = 0
+    ROOM = auto()  # room is freed
+    NODES = auto()  # a node changes; no node could take it even if empty
+    RESERVATION = auto()  # a reservation becomes possible
+
+
+class EquivalenceClass:
+    __slots__ = ("helped_by", "key", "needs", "probe", "rules", "slot", "subscriptions", "tasks")
+
+    def __init__(self, key: Hashable, probe: TaskRequest | None, rules: Hashable | None) -> None:
+        self.key = key
+        self.probe = probe  # a request that stands for all of them; None for a gang
+        self.rules = rules  # equal for classes that differ only in their needs; None if its view of the cell is its own
+        self.tasks: SortedKeyList[Task, Position] = SortedKeyList(key=position_of)
+        self.subscriptions: tuple[Subscription, ...] = ()
+        self.needs: Amounts = ()
+        self.helped_by = HelpedBy.NOTHING
+        self.slot = -1
+
+    @property
+    def first(self) -> Task:
+        return self.tasks[0]
+
+    def after(self, position: Position) -> Task | None:
+        return next(self.tasks.irange_key(position, inclusive=(False, True)), None)
+
+
+class ClassTable:
+    """The classes as columns, so that finding those that a change may help takes no loop over them."""
+
+    def __init__(self, need_columns: int) -> None:
+        self.classes: list[EquivalenceClass | None] = []
+        self.helped_by: Column = np.zeros(8, np.uint8)
+        self.priority: Column = np.zeros(8, np.int64)
+        self.first_arrival: Column = np.zeros(8, np.int64)
+        self.last_arrival: Column = np.zeros(8, np.int64)
+        self.rules: Column = np.zeros(8, np.int64)  # a number for each distinct value of `EquivalenceClass.rules`
+        self.at_once: Column = np.zeros(8, np.int64)  # how many times its needs must fit: a gang's members
+        self.needs: dict[str, Column] = {}
+        self.waiting_for_room = self.waiting_for_nodes = self.waiting_to_reserve = 0
+        self._need_columns = need_columns
+        self._need_users: Counter[str] = Counter()
+        self._rule_numbers: dict[Hashable, list[int]] = {}  # each one's number, and how many classes have it
+        self._numbers = count()
+        self._unused: list[int] = []
+        self._least: dict[str, int] | None = None
+
+    def add(self, new: EquivalenceClass, needs: Amounts, at_once: int) -> None:
+        if not self._unused:
+            self._unused.append(len(self.classes))
+            self.classes.append(None)
+            if len(self.classes) > len(self.priority):
+                self._grow(2 * len(self.priority))
+        slot = new.slot = self._unused.pop()
+        self.classes[slot] = new
+        numbered = self._rule_numbers.setdefault(new.rules or new, [next(self._numbers), 0])
+        numbered[1] += 1
+        self.rules[slot], self.at_once[slot] = numbered[0], at_once
+        for name, amount in needs:
+            if name not in self.needs and len(self.needs) < self._need_columns:
+                self.needs[name] = np.zeros(len(self.priority), np.int64)
+            if name in self.needs:
+                self.needs[name][slot] = amount
+                self._need_users[name] += 1
+                new.needs += ((name, amount),)
+
+    def remove(self, old: EquivalenceClass) -> None:
+        self.mark(old, HelpedBy.NOTHING)
+        numbered = self._rule_numbers[old.rules or old]
+        numbered[1] -= 1
+        if not numbered[1]:
+            del self._rule_numbers[old.rules or old]
+        for name, _ in old.needs:
+            self.needs[name][old.slot] = 0
+            self._need_users[name] -= 1
+            if not self._need_users[name]:
+                del self.needs[name], self._need_users[name]
+        self.classes[old.slot] = None
+        self._unused.append(old.slot)
+
+    def mark(self, found: EquivalenceClass, helped_by: HelpedBy) -> None:
+        before = found.helped_by
+        if helped_by == before:
+            return
+        if room := (HelpedBy.ROOM in helped_by) - (HelpedBy.ROOM in before):
+            self.waiting_for_room += room
+            self._least = None
+        self.waiting_for_nodes += (HelpedBy.NODES in helped_by) - (HelpedBy.NODES in before)
+        self.waiting_to_reserve += (HelpedBy.RESERVATION in helped_by) - (HelpedBy.RESERVATION in before)
+        self.helped_by[found.slot] = found.helped_by = helped_by
+
+    def note_ends(self, found: EquivalenceClass) -> None:
+        first = found.tasks[0]
+        self.priority[found.slot] = first.request.spec.priority
+        self.first_arrival[found.slot] = first.arrival
+        self.last_arrival[found.slot] = found.tasks[-1].arrival
+
+    def helped(self, by: HelpedBy) -> Column:
+        mask: Column = (self.helped_by & by.value) != 0
+        return mask
+
+    def least_needs(self) -> dict[str, int]:
+        """The least that any class that waits for room needs of each resource."""
+        if self._least is None:
+            waits = self.helped(HelpedBy.ROOM)
+            self._least = {name: int(column.min(where=waits, initial=NEVER)) for name, column in self.needs.items()}
+        return self._least
+
+    def _grow(self, length: int) -> None:
+        for name in ("helped_by", "priority", "first_arrival", "last_arrival", "rules", "at_once"):
+            setattr(self, name, grown(getattr(self, name), length))
+        self.needs = {name: grown(column, length) for name, column in self.needs.items()}

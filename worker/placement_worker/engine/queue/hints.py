@@ -1,0 +1,209 @@
+"""Finds, in queue order, the equivalence classes that a change on some nodes may help.
+
+Hints only spare tries. They may activate a class in vain, but must never pass over one that could be helped.
+A class is tested when its turn comes, so once the freed room is taken the rest of the queue is dropped in one step.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from placement_worker.cluster.cluster import Cluster
+from placement_worker.cluster.columns import Column, ResourceColumns
+from placement_worker.cluster.preemptible import TOTAL
+from placement_worker.cluster.task import BACK, Position
+from placement_worker.engine.queue.equivalence import EquivalenceClass, HelpedBy
+from placement_worker.engine.queue.scheduling_queue import SchedulingQueue
+from placement_worker.engine.queue.unschedulable import NodeChanges
+from placement_worker.events.model import GPU, UNIT
+from placement_worker.rules.filter import passing
+from placement_worker.rules.preemption import PreemptionPolicy
+from placement_worker.selection.classes import CompiledSpec
+from placement_worker.selection.selector import NodeSelector
+
+Offer: TypeAlias = dict[str, Column]
+"""For each resource, the most that a class could get on each of the rows in question."""
+
+
+class QueueingHint(ABC):
+    """The classes that one kind of change may help, and a test of each. `next` is the position of the first."""
+
+    helps: HelpedBy
+
+    def __init__(self, cluster: Cluster, selector: NodeSelector, queue: SchedulingQueue, rows: Column) -> None:
+        self._cluster, self._selector, self._unschedulable = cluster, selector, queue.unschedulable
+        self._table = table = queue.unschedulable.table
+        self._rows = rows
+        self._misses, self._misses_to_prune = 0, 1
+
+        chosen = table.helped(self.helps)
+        for name, amounts in self._offer(None).items():
+            chosen &= table.needs[name] <= amounts.max(initial=0)
+        slots = self._behind(queue.active.cursor, self._sift(np.flatnonzero(chosen)))
+        positions = -table.priority[slots], table.first_arrival[slots]
+        self._candidates: Column = np.stack((slots, *positions))[:, np.lexsort(positions[::-1])]
+        self.next = self._peek()
+
+    @abstractmethod
+    def _offer(self, position: Position | None) -> Offer:
+        """What is on offer at this place in the queue and behind it; with None, anywhere in it."""
+
+    def _admits(self, compiled: CompiledSpec, shared: bool, position: Position) -> Any:
+        return passing(compiled.static, self._rows)
+
+    def _sift(self, slots: Column) -> Column:
+        return slots
+
+    def _amounts(self, room: ResourceColumns) -> Offer:
+        return {name: room.amounts.get(name, room.nothing)[self._rows] for name in self._table.needs}
+
+    def _behind(self, cursor: Position, slots: Column) -> Column:
+        """The classes that lie wholly behind the cursor. One that the round is in the middle of is activated."""
+        table, priority, arrival = self._table, -cursor[0], cursor[1]
+        if not len(slots) or priority > int(table.priority[slots].max()):
+            return slots
+        level = table.priority[slots] == priority
+        behind = (table.priority[slots] < priority) | (level & (table.first_arrival[slots] > arrival))
+        for slot in slots[level & ~behind & (table.last_arrival[slots] > arrival)].tolist():
+            if (found := table.classes[slot]) is not None:
+                self._unschedulable.activate_next(found)
+        rest: Column = slots[behind]
+        return rest
+
+    def advance(self) -> None:
+        """Test the next class, and activate it if it may be helped."""
+        position, found = self.next, self._table.classes[self._candidates[0, 0]]
+        self._candidates = self._candidates[:, 1:]
+        if found is not None:
+            offer = self._offer(position)
+            admitted = np.ones(len(self._rows), np.bool_)
+            if found.probe is not None:
+                compiled = self._selector.class_of(found.probe, position).compiled
+                admitted &= self._admits(compiled, found.rules is not None, position)
+            fits = admitted
+            for name, amount in found.needs:
+                fits = fits & (offer[name] >= amount)
+            if fits.any():
+                self._unschedulable.activate_next(found)
+            else:
+                self._prune(found, offer, admitted)
+        self.next = self._peek()
+
+    def _prune(self, missed: EquivalenceClass, offer: Offer, admitted: Column) -> None:
+        """Drop the classes that must miss for the same reason. If that drops few, it is tried less often."""
+        self._misses += 1
+        if self._misses < self._misses_to_prune:
+            return
+        table, slots = self._table, self._candidates[0]
+        alike = table.rules[slots] == table.rules[missed.slot]
+        hopeless, larger = np.zeros_like(alike), alike.copy()
+        for name, amounts in offer.items():
+            needs = table.needs[name][slots]
+            hopeless |= needs > np.where(alike, amounts[admitted].max(initial=0), amounts.max(initial=0))
+            larger &= needs >= table.needs[name][missed.slot]
+        self._candidates = self._candidates[:, ~(hopeless | larger)]
+        productive = self._candidates.shape[1] <= len(slots) * 0.9
+        self._misses, self._misses_to_prune = 0, 1 if productive else 2 * self._misses_to_prune
+
+    def _peek(self) -> Position:
+        if not self._candidates.shape[1]:
+            return BACK
+        _, level, arrival = self._candidates[:, 0].tolist()
+        return level, arrival
+
+
+class RoomFreed(QueueingHint):
+    helps = HelpedBy.ROOM
+
+    def _offer(self, position: Position | None) -> Offer:
+        cluster, rows = self._cluster, self._rows
+        offer = self._amounts(cluster.free)
+        if position is not None and cluster.reservations.by_row:
+            reserved, left = cluster.reservations.ahead_of(position)[rows], self._amounts(cluster.reservations.left)
+            offer = {name: np.where(reserved, left[name], amounts) for name, amounts in offer.items()}
+        if cluster.preemptible.priorities:
+            listed = [name for name in offer if name in cluster.listed]
+            cluster.preemptible.refresh(cluster.at_row, listed)
+            preempts = True if position is None else self._may_preempt(position)
+            for name in listed:
+                offer[name] = offer[name] + cluster.preemptible.amounts(name)[TOTAL, rows] * preempts
+        return offer
+
+    def _sift(self, slots: Column) -> Column:
+        """Drop the gangs for which the whole cell has too few places."""
+        cluster, table = self._cluster, self._table
+        gangs = slots[table.at_once[slots] > 1]
+        if not len(gangs):
+            return slots
+        hopeless = np.zeros(len(table.at_once), np.bool_)
+        for name in table.needs.keys() & cluster.listed.keys():
+            room = np.maximum(cluster.free.amounts[name], 0)
+            if cluster.preemptible.priorities:  # `_offer` has brought these up to date
+                room = room + cluster.preemptible.amounts(name)[TOTAL]
+            needs = table.needs[name][gangs]
+            # The column of GPUs doesn't add up the room for shares.
+            for need in np.unique(needs[needs >= (UNIT if name == GPU else 1)]).tolist():
+                places = (room // need).sum(dtype=float, where=cluster.schedulable)
+                hopeless[gangs[(needs == need) & (table.at_once[gangs] > places)]] = True
+        return slots[~hopeless[slots]]
+
+    def _may_preempt(self, position: Position) -> Any:
+        return PreemptionPolicy.outranks(-position[0], self._cluster.preemptible.lowest[self._rows])
+
+    def _admits(self, compiled: CompiledSpec, shared: bool, position: Position) -> Any:
+        admitted = super()._admits(compiled, shared, position)
+        if not shared or not (compiled.dynamic or compiled.ports):
+            return admitted
+        passes = passing([*compiled.dynamic, *compiled.ports], self._rows)
+        return admitted & (passes | self._may_preempt(position) if self._cluster.preemptible.priorities else passes)
+
+
+class NodesChanged(QueueingHint):
+    helps = HelpedBy.NODES
+
+    def _offer(self, position: Position | None) -> Offer:
+        return self._amounts(self._cluster.capacity)
+
+
+class Reservable(QueueingHint):
+    helps = HelpedBy.RESERVATION
+
+    def advance(self) -> None:
+        if self._cluster.may_reserve(self.next):
+            super().advance()
+        else:  # nor may anyone behind
+            self.next = BACK
+
+    def _offer(self, position: Position | None) -> Offer:
+        offer = self._amounts(self._cluster.capacity)
+        if position is None:
+            return offer
+        unreserved = ~self._cluster.reservations.ahead_of(position)[self._rows]
+        return {name: amounts * unreserved for name, amounts in offer.items()}
+
+    def _admits(self, compiled: CompiledSpec, shared: bool, position: Position) -> Any:
+        passes = passing(compiled.filters if shared else compiled.static, self._rows)
+        return passes & ~self._cluster.reservations.ahead_of(position)[self._rows]
+
+
+def hints_for(
+    changes: NodeChanges, cluster: Cluster, selector: NodeSelector, queue: SchedulingQueue
+) -> list[QueueingHint]:
+    table, hints = queue.unschedulable.table, list[QueueingHint]()
+    if table.waiting_for_room and changes.freed and _has_room(cluster, changes.freed, table.least_needs()):
+        hints.append(RoomFreed(cluster, selector, queue, np.array(list(changes.freed))))
+    if table.waiting_for_nodes and changes.changed:
+        hints.append(NodesChanged(cluster, selector, queue, np.array(list(changes.changed))))
+    if table.waiting_to_reserve and changes.reservable:
+        hints.append(Reservable(cluster, selector, queue, cluster.whole().rows))
+    return hints
+
+
+def _has_room(cluster: Cluster, rows: Collection[int], needs: dict[str, int]) -> bool:
+    """The usual answer in a full cell is no, and this finds it without looking at the classes."""
+    free = cluster.free.views
+    return bool(cluster.preemptible.priorities) or all(
+        need <= max(map(free[name].__getitem__, rows)) for name, need in needs.items() if need and name in free
+    )

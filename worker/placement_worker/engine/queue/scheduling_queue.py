@@ -1,0 +1,43 @@
+"""The waiting tasks of one cell, and their order."""
+
+from placement_worker.cluster.task import FRONT, NEVER, Task
+from placement_worker.cluster.tuning import Tuning
+from placement_worker.engine.queue.active import ActiveQueue, position_of
+from placement_worker.engine.queue.timers import Timers
+from placement_worker.engine.queue.unschedulable import UnschedulableQueue
+
+
+class SchedulingQueue:
+    """Orders tasks by priority and then by arrival.
+
+    A new task goes into the active queue. If it finds no node it moves to the unschedulable queue, where it costs
+    nothing until a change or a timer activates it again.
+    """
+
+    def __init__(self, tuning: Tuning) -> None:
+        self.waiting: dict[str, Task] = {}  # a task has at most one waiting attempt
+        self.arrivals = 0
+        self.active = ActiveQueue()
+        self.unschedulable = UnschedulableQueue(self.active, tuning)
+        self.timers: Timers[Task] = Timers()
+        self.overdue: dict[Task, None] = {}  # past their last round while expiry was on hold
+
+    def add(self, task: Task) -> None:
+        task.position = -task.request.spec.priority, task.arrival
+        self.waiting[task.request.task] = task
+        self.active.next_round.append(task)
+
+    def remove(self, task: Task) -> None:
+        del self.waiting[task.request.task]
+        if task.announced:  # only then has it been unschedulable
+            self.unschedulable.remove(task)
+            self.timers.set(task, NEVER)
+            self.overdue.pop(task, None)
+        task.position = FRONT  # so that the active queue passes over it
+
+    def in_order(self) -> list[Task]:
+        return sorted(self.waiting.values(), key=position_of)
+
+    @property
+    def wants_round(self) -> bool:
+        return bool(self.active.next_round) or self.unschedulable.wants_round

@@ -1,0 +1,222 @@
+"""Tasks that found no node. They cost nothing until a change that could help them.
+
+A change to a node is noted as its row, and `hints` matches those rows against what the tasks need. Any other change
+reaches an equivalence class through its subscriptions.
+"""
+
+from collections.abc import Hashable, Iterable, Sequence
+
+from msgspec import Struct
+
+from placement_worker.cluster.node import Node
+from placement_worker.cluster.task import Task
+from placement_worker.cluster.tuning import Tuning
+from placement_worker.engine.queue.active import ActiveQueue
+from placement_worker.engine.queue.equivalence import ClassTable, EquivalenceClass, HelpedBy
+from placement_worker.events.model import GPU, Amounts, TaskRequest
+from placement_worker.rules.registry import reads_job, rules_of
+from placement_worker.rules.rule import Change, Subscription
+
+_ON_TASKS = frozenset((Change.ANY_TASK, Change.JOB_GREW, Change.JOB_SHRANK, Change.JOB_LEFT_NODE, Change.TASK_PLACED))
+
+
+class NodeChanges(Struct):
+    """What has happened to the nodes. Dictionaries serve as sets that keep their order."""
+
+    freed: dict[int, None] = {}
+    changed: dict[int, None] = {}
+    reservable: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.freed or self.changed or self.reservable)
+
+    def __or__(self, other: "NodeChanges") -> "NodeChanges":
+        return NodeChanges(self.freed | other.freed, self.changed | other.changed, self.reservable or other.reservable)
+
+
+class UnschedulableQueue:
+    def __init__(self, active: ActiveQueue, tuning: Tuning) -> None:
+        self.table = ClassTable(tuning.need_columns)
+        self.class_of: dict[Task, EquivalenceClass] = {}
+        self.node_changes = NodeChanges()  # since the last round began
+        self.has_news = False  # in `node_changes`, since the round last looked
+        self.task_subscribers = 0  # without any, placing and releasing need look nothing up
+        self._active = active
+        self._classes: dict[Hashable, EquivalenceClass] = {}
+        self._subscribers: dict[Subscription, dict[EquivalenceClass, None]] = {}
+        self._next_round: dict[EquivalenceClass, None] = {}
+
+    @property
+    def wants_round(self) -> bool:
+        return bool(self._next_round or self.node_changes)
+
+    def begin_round(self) -> NodeChanges:
+        """Activate the classes that were notified, and hand over the changes to nodes."""
+        if self.class_of:
+            self.notify(Change.EVERY_ROUND)
+            self._active.next_round += [each.first for each in self._next_round]
+            self._next_round.clear()
+        changes, self.node_changes = self.node_changes, NodeChanges()
+        self.has_news = bool(changes)
+        return changes
+
+    # Coming and going
+
+    def add_task(self, task: Task, only_on: str | None, old_nodes: Sequence[str], helped_by: HelpedBy) -> None:
+        """`only_on` is the node that it holds out for, and `old_nodes` have the tasks that it would replace."""
+        request = task.request
+        job = request.job if reads_job(request.spec) else None
+        shared = not old_nodes and request.replaces is None and task.reserved is None
+        key = (request.resources, request.spec, job, only_on, task.terms.reserve_after) if shared else task
+        found = self.class_of.get(task)
+        if found is None or not shared or found.key != key:
+            self.remove(task)
+            found = self._classes.get(key)
+            if found is None:
+                found = EquivalenceClass(key, request, (request.spec, job) if shared else None)
+                self._open(found, _plain_needs(request), _subscriptions(task, only_on, old_nodes))
+            self._join(found, task)
+        if found.first is not task:  # one ahead of it may want a reservation though this one doesn't yet
+            helped_by |= found.helped_by & HelpedBy.RESERVATION
+        self.table.mark(found, helped_by)
+
+    def add_gang(
+        self,
+        members: Sequence[Task],
+        stuck: Sequence[Task],
+        old_nodes: Sequence[str],
+        helped_by: HelpedBy,
+        order_matters: bool,
+    ) -> None:
+        """`stuck` are alike members that have too few places, so that only more room for them can help.
+
+        Where order matters, even less room can help the gang: an early member then chooses otherwise.
+        """
+        first = members[0]
+        self.remove(first)
+        changes: list[Subscription] = [Change.ANY_NODE, *((Change.NODE_ROOM, node) for node in old_nodes)]
+        for member in members:
+            changes += _subscriptions(member, None, ())
+        if order_matters and not stuck:
+            changes.append(Change.EVERY_ROUND)
+        gang = EquivalenceClass(first, None, None)
+        self._open(gang, _least_needs(stuck[:1] or members), changes, 1 if old_nodes else len(stuck or members))
+        self._join(gang, first)
+        self.table.mark(gang, helped_by)
+
+    def remove(self, task: Task) -> None:
+        found = self.class_of.pop(task, None)
+        if found is None:
+            return
+        found.tasks.remove(task)
+        if found.tasks:
+            self.table.note_ends(found)
+            if task.position == self._active.cursor:  # the class may have been activated through this task
+                self.activate_next(found)
+            return
+        del self._classes[found.key]
+        self._next_round.pop(found, None)
+        self.table.remove(found)
+        self.task_subscribers -= _subscribes_to_tasks(found)
+        for change in found.subscriptions:
+            del self._subscribers[change][found]
+            if not self._subscribers[change]:
+                del self._subscribers[change]
+
+    def _open(self, new: EquivalenceClass, needs: Amounts, changes: Iterable[Subscription], at_once: int = 1) -> None:
+        self._classes[new.key] = new
+        self.table.add(new, needs, at_once)
+        new.subscriptions = tuple(dict.fromkeys(changes))
+        self.task_subscribers += _subscribes_to_tasks(new)
+        for change in new.subscriptions:
+            self._subscribers.setdefault(change, {})[new] = None
+
+    def _join(self, found: EquivalenceClass, task: Task) -> None:
+        found.tasks.add(task)
+        self.class_of[task] = found
+        self.table.note_ends(found)
+
+    # Changes
+
+    def task_bound(self, request: TaskRequest) -> None:
+        self.notify(Change.ANY_TASK)
+        self.notify((Change.JOB_GREW, request.job))
+        self.notify((Change.TASK_PLACED, request.task))
+
+    def task_unbound(self, request: TaskRequest, node: Node) -> None:
+        if self._classes:
+            self.room_freed(node)
+        if self.task_subscribers:
+            self.notify(Change.ANY_TASK)
+            self.notify((Change.JOB_SHRANK, request.job))
+            if (Change.JOB_LEFT_NODE, request.job) in self._subscribers:  # that node's room is noted above
+                self.reservation_possible()
+
+    def room_freed(self, node: Node) -> None:
+        if self.table.waiting_for_room:
+            self.node_changes.freed[node.row] = None
+            self.has_news = True
+        if self._subscribers:
+            self.notify((Change.NODE_ROOM, node.id))
+
+    def node_changed(self, node: Node) -> None:
+        if not self._classes:
+            return
+        if self.table.waiting_for_nodes:
+            self.node_changes.changed[node.row] = None
+            self.has_news = True
+        self.room_freed(node)
+        self.reservation_possible()
+        self.notify((Change.NODE, node.id))
+        self.notify(Change.ANY_NODE)
+
+    def reservation_possible(self) -> None:
+        if self.table.waiting_to_reserve:
+            self.node_changes.reservable = self.has_news = True
+
+    def notify(self, change: Subscription) -> None:
+        for each in self._subscribers.get(change, ()):
+            if each.first.position <= self._active.cursor:
+                self._next_round[each] = None
+            if self._active.in_round:
+                self.activate_next(each)
+
+    def notify_all(self) -> None:
+        self._next_round.update(dict.fromkeys(self._classes.values()))
+
+    def activate_next(self, found: EquivalenceClass) -> None:
+        """Activate the first of its tasks whose turn in this round is still to come."""
+        if (task := found.after(self._active.cursor)) is not None:
+            self._active.activate(task)
+
+
+def _subscribes_to_tasks(found: EquivalenceClass) -> bool:
+    return any((change[0] if isinstance(change, tuple) else change) in _ON_TASKS for change in found.subscriptions)
+
+
+def _plain_needs(request: TaskRequest) -> Amounts:
+    """What the request needs of ordinary capacity on any node."""
+    if request.spec.revocable:
+        return tuple(need for need in request.resources if need[0] == GPU)
+    return request.resources
+
+
+def _least_needs(members: Sequence[Task]) -> Amounts:
+    least, *others = map(dict, dict.fromkeys(_plain_needs(member.request) for member in members))
+    for needs in others:
+        least = {name: min(amount, needs[name]) for name, amount in least.items() if name in needs}
+    return tuple(least.items())
+
+
+def _subscriptions(task: Task, only_on: str | None, old_nodes: Sequence[str]) -> list[Subscription]:
+    request = task.request
+    changes: list[Subscription] = [(Change.NODE_ROOM, node) for node in old_nodes]
+    if only_on is not None:
+        changes.append((Change.NODE_ROOM, only_on))
+    if request.replaces is not None:
+        changes.append((Change.TASK_PLACED, request.replaces.task))
+    if task.reserved is not None:  # it must also learn when its node can no longer serve it
+        changes.append((Change.NODE, task.reserved))
+    for rule, args in rules_of(request.spec):
+        changes += rule.requeue_on(args, task)
+    return changes

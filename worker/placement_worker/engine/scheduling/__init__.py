@@ -1,0 +1,1 @@
+"""Rounds, and what happens to a task or a gang when its turn comes."""

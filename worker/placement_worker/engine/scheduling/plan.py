@@ -1,0 +1,91 @@
+"""Changes that are tried on the real cluster, and then committed or rolled back whole."""
+
+from typing import Self, TypeAlias
+
+from msgspec import Struct
+
+from placement_worker.cluster.columns import NO_ROW
+from placement_worker.cluster.task import Task
+from placement_worker.engine.state.cell_state import CellState
+from placement_worker.engine.state.gangs import replaced_by
+from placement_worker.events.decisions import EvictionReason
+from placement_worker.events.model import TaskAdopt
+
+Checkpoint: TypeAlias = tuple[int, int]
+
+
+class Eviction(Struct, frozen=True, gc=False):
+    task: Task
+    reason: EvictionReason
+    by: Task
+
+
+class Plan(Struct, eq=False, gc=False):
+    """Placing, adopting, reserving and explaining all go through one. Leaving its `with` undoes what is not committed.
+
+    A plan only books and unbooks tasks. Nothing else in the cell hears of it before `commit`.
+    """
+
+    state: CellState
+    assumed: list[Task] = []
+    evictions: list[Eviction] = []
+    ports_left: dict[int, list[int]] = {}  # by row: the ports of the tasks to be evicted
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if self.assumed or self.evictions:
+            self.rollback()
+
+    def assume(self, task: Task) -> None:
+        """Count the task as placed. Its row, GPUs, ports and pools are already chosen."""
+        self.state.cluster.book(task, 1)
+        self.assumed.append(task)
+
+    def unassume(self, task: Task, reason: EvictionReason, by: Task) -> None:
+        """Count a placed task as gone."""
+        self.state.cluster.book(task, -1)
+        self.evictions.append(Eviction(task, reason, by))
+        if ports := task.held_ports:
+            self.ports_left.setdefault(task.row, []).extend(ports)
+
+    def unassume_replaced(self, task: Task) -> None:
+        for old in replaced_by(task.request, self.state.cluster.placed):
+            self.unassume(old, "replaced", task)
+
+    def checkpoint(self) -> Checkpoint:
+        return len(self.assumed), len(self.evictions)
+
+    def rollback(self, checkpoint: Checkpoint = (0, 0)) -> None:
+        cluster = self.state.cluster
+        while len(self.assumed) > checkpoint[0]:
+            task = self.assumed.pop()
+            cluster.book(task, -1)
+            task.row, task.gpus, task.ports, task.pooled = NO_ROW, (), (), ()
+        while len(self.evictions) > checkpoint[1]:
+            task = self.evictions.pop().task
+            cluster.book(task, 1)
+            if ports := task.held_ports:
+                del self.ports_left[task.row][-len(ports) :]
+
+    def commit(self) -> None:
+        """Publish the evictions, then the assignments."""
+        state, assumed = self.state, self.assumed
+        for task in assumed:
+            if task.request.task in state.queue.waiting:  # an adoption may never have waited
+                state.dequeue(task)
+        if self.evictions:
+            evictions, self.evictions, self.ports_left = self.evictions, [], {}
+            for eviction in evictions:
+                state.evict(eviction.task, eviction.reason, eviction.by.ref)
+        decisions, stopping = state.decisions, state.stopping.by_node
+        for task in assumed:
+            node = state.cluster.at_row[task.row]
+            assert node is not None
+            if type(task.request) is TaskAdopt:
+                decisions.adopted(task, node)
+            else:
+                decisions.assigned(task, node, tuple(stopping[node.id]) if node.id in stopping else ())
+            state.bind(task, decisions.seq)
+        assumed.clear()

@@ -1,0 +1,78 @@
+"""A round: the waiting tasks take their turns in queue order. Those that nothing can have helped are passed over."""
+
+from placement_worker.cluster.task import BACK, Position
+from placement_worker.engine.queue.hints import QueueingHint, hints_for
+from placement_worker.engine.queue.unschedulable import NodeChanges
+from placement_worker.engine.scheduling.cycle import Scheduler
+from placement_worker.engine.scheduling.plan import Plan
+from placement_worker.engine.state.cell_state import CellState
+from placement_worker.rules.rule import Change
+
+_IDLE_CYCLE_WORK = 4  # a cycle that publishes nothing has scanned the nodes, which takes longer than a placement
+
+
+class RoundRunner:
+    """Merges the active queue with the hints, and hands each task to the scheduler. It can stop after any task."""
+
+    def __init__(self, state: CellState, scheduler: Scheduler) -> None:
+        self._state, self._queue, self._scheduler = state, state.queue, scheduler
+        self._hints: list[QueueingHint] = []
+        self._earlier = NodeChanges()  # from before this round; those made during it also count for the next
+        self._began_at = (0, 0)
+
+    def begin(self) -> None:
+        queue = self._queue
+        self._began_at = self._progress()
+        if queue.overdue and not self._state.context.hold:
+            queue.active.next_round += queue.overdue
+            queue.overdue.clear()
+        self._earlier = queue.unschedulable.begin_round()
+        queue.active.begin_round()
+
+    def proceed(self) -> None:
+        """Go on until the round is over or the step's budget is spent."""
+        state, queue = self._state, self._queue
+        context, unschedulable, decisions = state.context, queue.unschedulable, state.decisions
+        pop, schedule, touched_gangs = queue.active.pop, self._scheduler.schedule, state.gangs.touched
+        state.cluster.trim()
+        if queue.timers.earliest <= context.now:
+            queue.active.activate_all(queue.timers.pop_due(context.now))
+        next_hint = self._next_hint()
+        with Plan(state) as plan:
+            while context.work < context.work_limit and context.weight < context.weight_limit:
+                if unschedulable.has_news:
+                    next_hint = self._renew_hints()
+                if (task := pop(next_hint)) is not None:
+                    seq = decisions.seq
+                    schedule(plan, task)
+                    if touched_gangs:
+                        state.review_gangs()
+                    if decisions.seq == seq:
+                        context.work += _IDLE_CYCLE_WORK
+                elif next_hint != BACK:
+                    next(hint for hint in self._hints if hint.next == next_hint).advance()
+                    next_hint = self._next_hint()
+                    context.work += 1
+                else:
+                    self._end()
+                    return
+
+    def _renew_hints(self) -> Position:
+        state, unschedulable = self._state, self._queue.unschedulable
+        unschedulable.has_news = False
+        self._hints = hints_for(self._earlier | unschedulable.node_changes, state.cluster, state.selector, self._queue)
+        return self._next_hint()
+
+    def _next_hint(self) -> Position:
+        """The position of the first unschedulable task that is still to be tested."""
+        return min([hint.next for hint in self._hints]) if self._hints else BACK
+
+    def _progress(self) -> tuple[int, int]:
+        return self._state.decisions.seq, self._state.reservations.generation
+
+    def _end(self) -> None:
+        self._queue.active.end_round()
+        self._hints = []
+        if self._queue.unschedulable.class_of and self._progress() != self._began_at:
+            self._queue.unschedulable.notify(Change.EVERY_ROUND)
+        self._state.decisions.close_round()

@@ -1,0 +1,92 @@
+"""Numbers and publishes one cell's decisions."""
+
+from typing import Any
+
+from placement_worker.cluster.node import Node
+from placement_worker.cluster.task import Task
+from placement_worker.engine.context import Context
+from placement_worker.engine.state.changes import Changed
+from placement_worker.events.decisions import (
+    Decision,
+    EvictionReason,
+    Explanation,
+    FailureReason,
+    Quantities,
+    TaskAdopted,
+    TaskAssigned,
+    TaskEvicted,
+    TaskFailed,
+    TaskReleased,
+    TaskWaiting,
+)
+from placement_worker.events.model import Amounts, Outcome, TaskRef
+from placement_worker.events.quantity import format_amounts
+
+
+class DecisionLog:
+    def __init__(self, cell: str, context: Context, changed: Changed) -> None:
+        self.cell = cell
+        self.seq = 0
+        self.round = 1
+        self.seq_before_round = 0
+        self.snapshot = 0
+        self._changed = changed
+        self._context = context
+        self._amounts: Amounts = ()  # of the last assignment, which the next is likely to share
+        self._quantities: Quantities = {}
+
+    def close_round(self) -> None:
+        """Only rounds that decide something are counted, so an idle try after a restore leaves no mark."""
+        if self.seq != self.seq_before_round:
+            self.seq_before_round = self.seq
+            self.round += 1
+            self.snapshot += 1
+
+    def assigned(self, task: Task, node: Node, after: tuple[TaskRef, ...]) -> None:
+        context, request, rounds = self._context, task.request, 1
+        if task.arrived_at != context.now:
+            rounds = task.rounds(context.now)
+            context.output.waits.append(max(0, context.now - task.arrived_at))
+        if after:
+            context.weight += sum(len(ref.task) + 32 for ref in after) >> 10
+        if request.resources is not self._amounts:
+            self._amounts, self._quantities = request.resources, format_amounts(request.resources)
+        metadata: Any = request.metadata
+        # Spelled out, as this is the one decision whose speed matters.
+        decision = TaskAssigned(
+            self.cell, self.seq + 1, self.round, self.snapshot, context.time, request.task, request.attempt,
+            node.id, node.host, self._quantities, rounds, task.ports, task.gpus, after, request.job, metadata,
+        )  # fmt: skip
+        self._record(task, decision)
+
+    def waiting(self, task: Task, message: str, explanation: Explanation) -> None:
+        self._publish(TaskWaiting, task, format_amounts(task.request.resources), message, explanation)
+
+    def failed(self, task: Task, reason: FailureReason, message: str, explanation: Explanation | None = None) -> None:
+        self._publish(TaskFailed, task, reason, message, task.rounds(self._context.now), explanation)
+
+    def evicted(self, task: Task, node: Node, reason: EvictionReason, by: TaskRef | None) -> None:
+        self._publish(TaskEvicted, task, node.id, reason, by)
+
+    def released(self, task: Task, node: Node, outcome: Outcome) -> None:
+        self._publish(TaskReleased, task, node.id, outcome)
+
+    def adopted(self, task: Task, node: Node) -> None:
+        self._publish(TaskAdopted, task, node.id, task.gpus)
+
+    def _publish(self, kind: Any, task: Task, *fields: object) -> None:
+        """Every decision starts and ends with the same fields."""
+        request = task.request
+        head = (self.cell, self.seq + 1, self.round, self.snapshot, self._context.time, request.task, request.attempt)
+        self._record(task, kind(*head, *fields, request.job, request.metadata))
+
+    def _record(self, task: Task, decision: Decision) -> None:
+        context = self._context
+        output = context.output
+        if task.trace is not None:
+            output.traces[len(output.decisions)] = task.trace, task.arrived_at
+        output.decisions.append(decision)
+        self.seq += 1
+        context.work += 1
+        context.weight += task.weight
+        self._changed.tasks[decision.task] = None

@@ -1,0 +1,74 @@
+"""A cell's nodes as they come, change and go, and whom that concerns."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from placement_worker.cluster.cluster import Cluster
+from placement_worker.cluster.node import Node
+from placement_worker.cluster.task import Task
+from placement_worker.engine.queue.unschedulable import UnschedulableQueue
+from placement_worker.engine.state.changes import Changed
+from placement_worker.engine.state.reservations import Reservations
+from placement_worker.engine.state.stopping import StoppingTasks
+from placement_worker.engine.state.tombstones import RemovedNodes
+from placement_worker.rules.rule import Change
+
+_ATTRIBUTE_FIELDS = ("labels", "hostname", "region", "zone")
+
+
+class NodeEvent(Struct, frozen=True, array_like=True):
+    """A node event whose evictions and adoptions are not all made yet."""
+
+    node: str
+    removed: bool = False
+    lost_gpus: bool = False
+    shrunk_pools: tuple[str, ...] = ()
+
+
+class Nodes:
+    def __init__(
+        self,
+        cluster: Cluster,
+        unschedulable: UnschedulableQueue,
+        reservations: Reservations,
+        stopping: StoppingTasks,
+        changed: Changed,
+    ) -> None:
+        self.removed = RemovedNodes(changed)
+        self.adoptions: dict[str, dict[Task, None]] = {}  # those that wait, by node, oldest first
+        self.unfinished: NodeEvent | None = None
+        self._cluster, self._unschedulable, self._changed = cluster, unschedulable, changed
+        self._reservations, self._stopping = reservations, stopping
+
+    def upsert(self, node_id: str, fields: dict[str, Any]) -> Node:
+        """Create the node if need be, and set these of its fields."""
+        cluster = self._cluster
+        known = cluster.nodes.get(node_id)
+        node, attributes = (Node(node_id), {}) if known is None else (known, known.attributes())
+        for field, value in fields.items():
+            setattr(node, field, value)
+        if known is None:
+            cluster.add_node(node)
+            self._stopping.node_added(node_id)
+        else:
+            cluster.node_changed(node, attributes)
+        if node.tasks and not fields.keys().isdisjoint(_ATTRIBUTE_FIELDS):
+            self._unschedulable.notify(Change.ATTRIBUTES)
+        if node_id in self._stopping.by_node:
+            self._stopping.review(node_id)
+        self._unschedulable.node_changed(node)
+        self._changed.nodes[node_id] = None
+        return node
+
+    def set_versions(self, node: Node, versions: dict[str, int]) -> None:
+        node.versions.update(versions)
+        self._changed.nodes[node.id] = None
+
+    def delete(self, node: Node) -> None:
+        """The node must have no tasks."""
+        self._reservations.take_away(node.row)
+        self._cluster.remove_node(node)
+        self._stopping.node_removed(node.id)
+        self._unschedulable.node_changed(node)
+        self._changed.nodes[node.id] = None

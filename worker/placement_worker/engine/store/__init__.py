@@ -1,0 +1,1 @@
+"""A cell as records for the state topic, and as an export."""

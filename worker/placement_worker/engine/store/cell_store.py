@@ -1,0 +1,69 @@
+"""One cell as records: writing what has changed, and applying what was written."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import msgspec
+
+from placement_worker.engine.state.cell_state import CellState
+from placement_worker.engine.store.codec import Codec, KeyedRecord
+from placement_worker.engine.store.codecs import (
+    CountersCodec,
+    FailuresCodec,
+    MixCodec,
+    NodeCodec,
+    PolicyCodec,
+    StopCodec,
+)
+from placement_worker.engine.store.task_codec import TaskCodec
+
+# Records are written and applied in this order, so each kind may rely on those before it.
+CODECS: tuple[type[Codec[Any, Any]], ...] = (
+    PolicyCodec,
+    NodeCodec,
+    TaskCodec,
+    StopCodec,
+    FailuresCodec,
+    MixCodec,
+    CountersCodec,
+)
+_DECODERS = {codec.kind: msgspec.json.Decoder(codec.record_type).decode for codec in CODECS}
+
+Batch: TypeAlias = dict[str, dict[Any, bytes | None]]
+"""The latest values of one cell's records, by kind and by the rest of their keys."""
+
+
+class CellStore:
+    def __init__(self, state: CellState) -> None:
+        self.state = state
+        self.counters = CountersCodec(state)
+        self._codecs = [*(codec(state) for codec in CODECS[:-1]), self.counters]
+
+    def write(self, records: list[KeyedRecord]) -> None:
+        for codec in self._codecs:
+            codec.write(records)
+
+    def apply(self, batch: Batch) -> Iterator[None]:
+        """Bring the cell up to the end of a transaction. It lets go of each record as it reads it, and yields often."""
+        state = self.state
+        state.cluster.set_weights(())  # until it is activated, so that usage isn't worked out again for each task
+        for codec in self._codecs:
+            values, decode, step = batch.get(codec.kind, {}), _DECODERS[codec.kind], codec.step
+            if type(codec) is NodeCodec:  # rows in id order are quicker to scan
+                values = {key: values.pop(key) for key in sorted(values, reverse=True)}
+            while values:
+                key, value = values.popitem()
+                if value is None:
+                    codec.delete(key)
+                else:
+                    codec.upsert(key, decode(value))
+                if not len(values) % step:
+                    state.cluster.trim()
+                    yield
+        state.gangs.take_touched()
+        state.changed.clear()
+
+    def activate(self) -> Iterator[None]:
+        for codec in self._codecs:
+            yield from codec.activate()
+        self.state.changed.clear()

@@ -1,0 +1,215 @@
+"""The records of a cell other than those of its tasks."""
+
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+import msgspec
+from msgspec import structs
+
+from placement_worker.cluster.task import Position
+from placement_worker.engine.state.cell_state import CellState
+from placement_worker.engine.state.stopping import Stop
+from placement_worker.engine.store.codec import STEP, Codec, KeyedRecord
+from placement_worker.engine.store.records import (
+    FORMAT_VERSION,
+    CellRecord,
+    FailuresRecord,
+    MixRecord,
+    NodeRecord,
+    PolicyRecord,
+    StopRecord,
+    StoredNode,
+)
+from placement_worker.events.model import Policy, TaskRef
+
+NoKey: TypeAlias = tuple[()]
+
+_ARRIVAL_BITS = 53  # a queue position is stored as one integer
+
+
+class PolicyCodec(Codec[NoKey, PolicyRecord]):
+    kind, record_type = "policy", PolicyRecord
+
+    def changed(self) -> Iterable[NoKey]:
+        return self._state.changed.policy
+
+    def encode(self, key: NoKey) -> PolicyRecord | None:
+        overrides = self._state.policy.overrides
+        return PolicyRecord(FORMAT_VERSION, overrides) if overrides else None
+
+    def upsert(self, key: NoKey, record: PolicyRecord) -> None:
+        policy = msgspec.convert(record.fields, Policy)
+        self._state.policy.replace({field: getattr(policy, field) for field in record.fields})
+
+    def delete(self, key: NoKey) -> None:
+        self._state.policy.replace({})
+
+    def activate(self) -> Iterator[None]:
+        self._state.set_policy(self._state.policy.overrides)
+        yield
+
+
+class NodeCodec(Codec[str, NodeRecord]):
+    kind, record_type, step = "node", NodeRecord, STEP // 10
+
+    def changed(self) -> Iterable[str]:
+        return self._state.changed.nodes
+
+    def encode(self, key: str) -> NodeRecord | None:
+        node, removal = self._state.cluster.nodes.get(key), self._state.nodes.removed.by_node.get(key)
+        if node is None:
+            return None if removal is None else NodeRecord(FORMAT_VERSION, None, removal)
+        fields = {field: getattr(node, field) for field in StoredNode.__struct_fields__}
+        return NodeRecord(FORMAT_VERSION, StoredNode(**fields), removal)
+
+    def upsert(self, key: str, record: NodeRecord) -> None:
+        nodes = self._state.nodes
+        if record.node is None:
+            self.delete(key)
+        else:
+            nodes.upsert(key, structs.asdict(record.node))
+            nodes.removed.by_node.pop(key, None)
+        if record.removal is not None:
+            nodes.removed.by_node[key] = record.removal
+
+    def delete(self, key: str) -> None:
+        state = self._state
+        state.nodes.removed.by_node.pop(key, None)
+        if (node := state.cluster.nodes.get(key)) is not None:
+            for task in list(node.tasks.values()):  # their own records are applied after this one
+                state.unbind(task)
+            state.nodes.delete(node)
+
+    def activate(self) -> Iterator[None]:
+        self._state.nodes.removed.sort()
+        yield
+
+
+class StopCodec(Codec[tuple[str, int], StopRecord]):
+    kind, record_type = "stopping", StopRecord
+
+    def __init__(self, state: CellState) -> None:
+        super().__init__(state)
+        self._stops: dict[tuple[str, int], Stop] = {}  # as read; they are added in the order of their evictions
+
+    def changed(self) -> Iterable[tuple[str, int]]:
+        return self._state.changed.stopping
+
+    def encode(self, key: tuple[str, int]) -> StopRecord | None:
+        stop = self._state.stopping.by_task.get(TaskRef(*key))
+        return None if stop is None else StopRecord(FORMAT_VERSION, stop)
+
+    def upsert(self, key: tuple[str, int], record: StopRecord) -> None:
+        self._stops[key] = record.stop
+
+    def delete(self, key: tuple[str, int]) -> None:
+        self._stops.pop(key, None)
+
+    def activate(self) -> Iterator[None]:
+        stops, self._stops = self._stops, {}
+        for count, key in enumerate(sorted(stops, key=lambda key: stops[key].seq)):
+            self._state.stopping.add(TaskRef(*key), stops[key])
+            if not count % STEP:
+                yield
+
+
+class FailuresCodec(Codec[tuple[str, str], FailuresRecord]):
+    kind, record_type = "failures", FailuresRecord
+
+    def changed(self) -> Iterable[tuple[str, str]]:
+        return self._state.changed.failures
+
+    def encode(self, key: tuple[str, str]) -> FailuresRecord | None:
+        times = self._state.failures.times.get(key)
+        return None if times is None else FailuresRecord(FORMAT_VERSION, times)
+
+    def upsert(self, key: tuple[str, str], record: FailuresRecord) -> None:
+        self._state.failures.set(*key, record.times)
+
+    def delete(self, key: tuple[str, str]) -> None:
+        self._state.failures.remove(*key)
+
+    def activate(self) -> Iterator[None]:
+        self._state.failures.sort()
+        yield
+
+
+class MixCodec(Codec[int, MixRecord]):
+    kind, record_type = "mix", MixRecord
+
+    def changed(self) -> Iterable[int]:
+        return self._state.changed.mix
+
+    def encode(self, key: int) -> MixRecord | None:
+        requests = self._state.defrag.history.pages.get(key)
+        return None if requests is None else MixRecord(FORMAT_VERSION, requests)
+
+    def upsert(self, key: int, record: MixRecord) -> None:
+        self._state.defrag.history.pages[key] = record.requests
+
+    def delete(self, key: int) -> None:
+        self._state.defrag.history.pages.pop(key, None)
+
+    def activate(self) -> Iterator[None]:
+        self._state.defrag.history.recount()
+        yield
+
+
+class CountersCodec(Codec[NoKey, CellRecord]):
+    """The cell's own record. It is written last, and whenever anything else is."""
+
+    kind, record_type = "cell", CellRecord
+
+    def __init__(self, state: CellState) -> None:
+        super().__init__(state)
+        self.stored: CellRecord | None = None
+
+    def changed(self) -> Iterable[NoKey]:
+        record, stored = self.encode(()), self.stored
+        if record is None or stored is None:
+            is_current = record is stored
+        else:
+            is_current = not self._state.changed and structs.replace(record, time=stored.time) == stored
+        return () if is_current else [()]
+
+    def write(self, records: list[KeyedRecord]) -> None:
+        super().write(records)
+        self.stored = self.encode(())
+
+    def encode(self, key: NoKey) -> CellRecord | None:
+        state = self._state
+        log, active = state.decisions, state.queue.active
+        if not log.seq and state.is_empty:  # no decision names it, so it can start from nothing again
+            return None
+        return CellRecord(
+            FORMAT_VERSION,
+            log.seq,
+            log.round,
+            log.seq_before_round,
+            log.snapshot,
+            state.queue.arrivals,
+            state.ended.serial,
+            _packed(active.cursor) if active.in_round else None,
+            state.nodes.unfinished,
+            state.context.now,
+        )
+
+    def upsert(self, key: NoKey, record: CellRecord) -> None:
+        state, log = self._state, self._state.decisions
+        log.seq, log.round, log.seq_before_round = record.seq, record.round, record.seq_before_round
+        log.snapshot, state.queue.arrivals, state.ended.serial = record.snapshot, record.arrivals, record.endings
+        state.nodes.unfinished = record.node_event
+        self.stored = record
+
+    def delete(self, key: NoKey) -> None:
+        self.upsert(key, CellRecord(FORMAT_VERSION, 0, 1, 0, 0, 0, 0, None, None, 0))
+        self.stored = None
+
+    def activate(self) -> Iterator[None]:
+        if self.stored is not None and self.stored.cursor is not None:
+            self._state.queue.active.begin_round(divmod(self.stored.cursor, 1 << _ARRIVAL_BITS))
+        yield
+
+
+def _packed(position: Position) -> int:
+    return (position[0] << _ARRIVAL_BITS) + position[1]

@@ -1,0 +1,179 @@
+"""The state topic's format. Whatever a release has written must open in every later one.
+
+A key is a JSON array: the kind of record, the cell, and what tells it from others of its kind. A value is a JSON
+array that starts with the format version. Fields go by position, so new ones are added at the end, with a default.
+`Spec`, `Gang`, `TaskRef` and `Policy` are stored as objects, which makes their field names part of the format.
+"""
+
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from placement_worker.cluster.task import Terms
+from placement_worker.engine.state.nodes import NodeEvent
+from placement_worker.engine.state.stopping import Stop
+from placement_worker.engine.state.tombstones import Removal
+from placement_worker.events.cache import BoundedCache
+from placement_worker.events.model import Amounts, Gang, NodeState, PortRanges, Spec, TaskRef
+from placement_worker.selection.defrag.history import Seen
+from placement_worker.wire.rule_fields import given_fields, spec_from_stored
+
+FORMAT_VERSION = 1
+NO_METADATA = Raw(b"null")
+
+encode = msgspec.json.Encoder().encode
+
+
+class StateError(Exception):
+    """Stored state that this release can't read."""
+
+
+class Stored(Struct, array_like=True, omit_defaults=True, gc=False):
+    pass
+
+
+class Record(Stored, gc=False):
+    version: int
+
+
+class CellRecord(Record):
+    """`["cell", cell]`"""
+
+    seq: int
+    round: int
+    seq_before_round: int
+    snapshot: int
+    arrivals: int
+    endings: int
+    cursor: int | None  # the queue position at which a round was cut short
+    node_event: NodeEvent | None
+    time: int
+
+
+class PolicyRecord(Record):
+    """`["policy", cell]`: the fields that events have set."""
+
+    fields: dict[str, Any]
+
+
+class StoredNode(Stored):
+    state: NodeState
+    hostname: str | None
+    region: str | None
+    zone: str | None
+    labels: dict[str, str]
+    resources: Amounts
+    revocable: Amounts
+    ports: PortRanges
+    taints: tuple[str, ...]
+    versions: dict[str, int]
+    up_since: int
+
+
+class NodeRecord(Record):
+    """`["node", cell, node]`"""
+
+    node: StoredNode | None
+    removal: Removal | None = None
+
+
+class StoredAdoption(Stored, gc=False):
+    node: str
+    gpus: tuple[int, ...] | None
+    ports: tuple[int, ...]
+    unpooled: tuple[str, ...] = ()
+
+
+class StoredExtras(Stored, gc=False):
+    """The parts of a request that few have."""
+
+    gang: Gang | None
+    preferred_node: str | None
+    replaces: TaskRef | None
+    deadline: int | None
+    adoption: StoredAdoption | None
+
+
+class StoredTask(Stored, gc=False):
+    attempt: int
+    job: str | None
+    resources: Raw
+    spec: Raw
+    metadata: Raw
+    extras: StoredExtras | None
+    trace: str | None
+    arrived_at: int
+
+
+class StoredPlaced(StoredTask, gc=False):
+    node: str
+    order: int
+    gpus: tuple[int, ...] = ()
+    ports: tuple[int, ...] = ()
+    pooled: tuple[str, ...] = ()
+
+
+class StoredWaiting(StoredTask, gc=False):
+    arrival: int
+    deadline: int
+    terms: Terms
+    first_try: int | None
+    announced: bool
+    reserved: str | None
+
+
+class TaskRecord(Record, gc=False):
+    """`["task", cell, task]`: all attempts of one task."""
+
+    placed: StoredPlaced | None = None
+    waiting: StoredWaiting | None = None
+    ended: tuple[tuple[int, int, int], ...] = ()  # attempt, time, serial
+
+
+class StopRecord(Record, gc=False):
+    """`["stopping", cell, task, attempt]`"""
+
+    stop: Stop
+
+
+class FailuresRecord(Record, gc=False):
+    """`["failures", cell, job, node]`"""
+
+    times: tuple[int, ...]
+
+
+class MixRecord(Record):
+    """`["mix", cell, page]`: some of the GPU requests that `defrag` learns from."""
+
+    requests: list[Seen]
+
+
+_specs: BoundedCache[Spec, Raw] = BoundedCache()
+_read_specs: BoundedCache[bytes, Spec] = BoundedCache()
+_read_needs: BoundedCache[bytes, Amounts] = BoundedCache()
+
+
+def stored_spec(spec: Spec) -> Raw:
+    raw = _specs.get(spec)
+    if raw is None:
+        raw = Raw(encode(given_fields(spec)))
+        _specs.keep(spec, raw, len(raw))
+    return raw
+
+
+def read_spec(raw: Raw) -> Spec:
+    """Equal ones are one object, for as long as the cache has room."""
+    text = bytes(raw)
+    return _read_specs.get(text) or _read_specs.keep(text, spec_from_stored(msgspec.json.decode(text)), len(text))
+
+
+def read_needs(raw: Raw) -> Amounts:
+    text = bytes(raw)
+    return _read_needs.get(text) or _read_needs.keep(text, msgspec.json.decode(text, type=Amounts), len(text))
+
+
+def stored_weight(resources: Amounts, spec: Spec, metadata: Raw | None) -> int:
+    """About how many kibibytes a task adds to each transaction that touches it."""
+    size = len(stored_spec(spec)) + 64 * len(resources) + 6 * spec.ports
+    return 1 + (size if metadata is None else size + 2 * len(metadata)) // 1024

@@ -1,0 +1,138 @@
+"""A task's record: its placed attempt, its waiting one, and those that have ended."""
+
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+
+from msgspec import Raw, structs
+
+from placement_worker.cluster.task import NEVER, Task
+from placement_worker.engine.state.cell_state import CellState
+from placement_worker.engine.state.tombstones import Ending
+from placement_worker.engine.store.codec import STEP, Codec
+from placement_worker.engine.store.records import (
+    FORMAT_VERSION,
+    NO_METADATA,
+    StoredAdoption,
+    StoredExtras,
+    StoredPlaced,
+    StoredTask,
+    StoredWaiting,
+    TaskRecord,
+    encode,
+    read_needs,
+    read_spec,
+    stored_spec,
+    stored_weight,
+)
+from placement_worker.events.model import Amounts, Spec, TaskAdopt, TaskRequest
+
+
+class TaskCodec(Codec[str, TaskRecord]):
+    kind, record_type = "task", TaskRecord
+
+    def __init__(self, state: CellState) -> None:
+        super().__init__(state)
+        self._placed, self._ended = state.cluster.placed, state.ended.by_task
+        self._waiting: dict[str, Task] = {}  # as read; they join the queue in order of arrival when it is activated
+        # Tasks come in runs with the same needs and rules, which are converted once.
+        self._needs: Amounts = ()
+        self._spec = Spec()
+        self._stored_needs, self._stored_spec, self._weight = Raw(encode(())), stored_spec(self._spec), 0
+
+    def changed(self) -> Iterable[str]:
+        return self._state.changed.tasks
+
+    def encode(self, key: str) -> TaskRecord | None:
+        placed = waiting = None
+        if (task := self._placed.get(key)) is not None:
+            node = self._state.cluster.node_at(task.row)
+            placed = StoredPlaced(*self._common(task), node.id, task.order, task.gpus, task.ports, task.pooled)
+        if (task := self._state.queue.waiting.get(key)) is not None:
+            progress = task.arrival, task.deadline, task.terms, task.first_try, task.announced, task.reserved
+            waiting = StoredWaiting(*self._common(task), *progress)
+        if key in self._ended:
+            ended = tuple([(each.attempt, each.time, each.serial) for each in self._ended[key]])
+            return TaskRecord(FORMAT_VERSION, placed, waiting, ended)
+        return TaskRecord(FORMAT_VERSION, placed, waiting) if placed or waiting else None
+
+    def upsert(self, key: str, record: TaskRecord) -> None:
+        if key in self._placed or key in self._waiting or key in self._ended:
+            self.delete(key)
+        if (placed := record.placed) is not None:
+            task = self._task(key, placed)
+            task.row = self._state.cluster.nodes[placed.node].row
+            task.gpus, task.ports, task.pooled = placed.gpus, placed.ports, placed.pooled
+            self._state.bind(task, placed.order)
+        if (waiting := record.waiting) is not None:
+            task = self._waiting[key] = self._task(key, waiting)
+            task.arrival, task.deadline, task.terms = waiting.arrival, waiting.deadline, waiting.terms
+            task.first_try, task.announced, task.reserved = waiting.first_try, waiting.announced, waiting.reserved
+        if record.ended:
+            self._ended[key] = tuple([Ending(key, *ending) for ending in record.ended])
+
+    def delete(self, key: str) -> None:
+        if (task := self._placed.get(key)) is not None:
+            self._state.unbind(task)
+        self._waiting.pop(key, None)
+        self._ended.pop(key, None)
+
+    def activate(self) -> Iterator[None]:
+        state = self._state
+        state.ended.sort()
+        state.gangs.sort_placed()
+        tasks, self._waiting = sorted(self._waiting.values(), key=attrgetter("arrival")), {}
+        for count, task in enumerate(tasks):
+            state.enqueue(task)
+            if not count % STEP:
+                yield
+        state.review_gangs()
+        for task in tasks:
+            if task.reserved is not None and ((gang := state.gangs.waits_in(task)) is None or task is gang.first):
+                members = [task] if gang is None else list(gang.waiting.values())
+                state.reservations.reserve(members, [member.reserved or "" for member in members])
+
+    def _common(self, task: Task) -> tuple[int, str | None, Raw, Raw, Raw, StoredExtras | None, str | None, int]:
+        """The fields of a `StoredTask`."""
+        request = task.request
+        if request.resources is not self._needs:
+            self._needs, self._stored_needs, self._weight = request.resources, Raw(encode(request.resources)), 0
+        if request.spec is not self._spec:
+            self._spec, self._stored_spec, self._weight = request.spec, stored_spec(request.spec), 0
+        plain = not (request.gang or request.preferred_node or request.replaces) and request.deadline is None
+        return (
+            request.attempt,
+            request.job,
+            self._stored_needs,
+            self._stored_spec,
+            request.metadata or NO_METADATA,
+            None if plain and type(request) is TaskRequest else _extras(request),
+            task.trace,
+            task.arrived_at,
+        )
+
+    def _task(self, task_id: str, stored: StoredTask) -> Task:
+        if not self._weight or stored.resources != self._stored_needs or stored.spec != self._stored_spec:
+            self._stored_needs, self._stored_spec = stored.resources, stored.spec
+            self._needs, self._spec = read_needs(stored.resources), read_spec(stored.spec)
+            self._weight = stored_weight(self._needs, self._spec, None)
+        metadata, weight, extras = None, self._weight, stored.extras
+        if stored.metadata != NO_METADATA:
+            metadata = stored.metadata.copy()
+            weight = stored_weight(self._needs, self._spec, metadata)
+        head = self._state.name, None, task_id, stored.attempt, stored.job, self._needs, self._spec, metadata
+        if extras is None:
+            request = TaskRequest(*head)
+        else:
+            tail = extras.gang, extras.preferred_node, extras.replaces, extras.deadline
+            if extras.adoption is None:
+                request = TaskRequest(*head, *tail)
+            else:
+                request = TaskAdopt(*head, *tail, **structs.asdict(extras.adoption))
+        return Task(request, 0, stored.arrived_at, NEVER, self._state.policy.terms, stored.trace, weight)
+
+
+def _extras(request: TaskRequest) -> StoredExtras:
+    adoption = None
+    if type(request) is TaskAdopt:
+        adoption = StoredAdoption(request.node, request.gpus, request.ports, request.unpooled)
+    return StoredExtras(request.gang, request.preferred_node, request.replaces, request.deadline, adoption)

@@ -1,0 +1,50 @@
+"""`distinct`: keep the tasks of one job apart."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from placement_worker.cluster.task import Task
+from placement_worker.events.fields import Attribute, Positive
+from placement_worker.events.limits import MAX_COUNT_RULES
+from placement_worker.events.values import attribute_name
+from placement_worker.rules.counting import CountFilter
+from placement_worker.rules.filter import Filter
+from placement_worker.rules.rule import Change, Rule, RuleContext, Subscription
+
+
+class DistinctArgs(Struct, frozen=True):
+    """At most `limit` (1) tasks of the job, or of its group, for each value of the attribute."""
+
+    by: Attribute
+    limit: Positive = 1
+    scope: Literal["job", "group"] = "job"
+
+
+class Distinct(Rule[tuple[DistinctArgs, ...]]):
+    field = "distinct"
+    Args = Annotated[tuple[DistinctArgs, ...], Meta(max_length=MAX_COUNT_RULES)]
+    needs_job = True
+
+    def filters(self, args: tuple[DistinctArgs, ...], context: RuleContext) -> Sequence[Filter]:
+        filters = []
+        for index, each in enumerate(args):
+            group = context.spec.group if each.scope == "group" else None
+            words = f"at most {each.limit} of the {each.scope} per {attribute_name(each.by)}"
+            count = CountFilter(
+                f"distinct:{index}", words, context.cluster, context.job, each.by, group, most=each.limit - 1
+            )
+            if each.by == "node":
+                count.most_per_node = each.limit
+            filters.append(count)
+        return filters
+
+    def requeue_on(self, args: tuple[DistinctArgs, ...], task: Task) -> Sequence[Subscription]:
+        job = task.request.job
+        changes: list[Subscription] = [(Change.JOB_LEFT_NODE, job)]
+        if any(each.by != "node" for each in args):
+            changes = [Change.ATTRIBUTES, (Change.JOB_SHRANK, job)]
+        if task.reserved is not None:  # it must also learn when its node can no longer serve it
+            changes.append((Change.JOB_GREW, job))
+        return changes

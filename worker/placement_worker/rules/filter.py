@@ -1,0 +1,88 @@
+"""A filter says which nodes pass it, and in words why the others don't."""
+
+from collections.abc import Callable, Iterable
+from enum import Enum, auto
+from typing import Any, TypeAlias
+
+from placement_worker.cluster.columns import Column, Rows
+from placement_worker.cluster.task import NEVER
+
+Widener: TypeAlias = Callable[[list[int]], None]
+"""Given the rows that have changed, it adds the other rows whose answer has changed with them."""
+
+
+class Scope(Enum):
+    """What a filter's or a scorer's answer for a node depends on. Shortcuts need to know no more."""
+
+    STATIC = auto()  # the node's own fields
+    NODE = auto()  # those, and the tasks on it
+    DOMAIN = auto()  # anything in the cell
+
+
+class Filter:
+    """Give it `name`, `passes` and `refusal`. The rest lets the engine take shortcuts."""
+
+    __slots__ = ()
+
+    name: str
+    """What an explanation calls it."""
+    passes: Callable[[Rows], Any]
+    """Gives a boolean for each row. It must read the cell as it is at the call."""
+    scope = Scope.DOMAIN
+    monotone = False
+    """True if taking a task away never makes a node fail it."""
+    most_per_node = NEVER
+    """How many tasks with this filter one node can take at most."""
+
+    def for_one_row(self) -> Callable[[int], Any]:
+        """`passes` for a caller that asks about single rows often. Plain integers are quicker there than NumPy's."""
+        return self.passes
+
+    def refusal(self, rows: Column) -> str:
+        """Why it ruled out these rows, which come in id order."""
+        return f"{nodes(len(rows), 'fails', 'fail')} {self.name}"
+
+    def describe(self) -> str:
+        """What it asks of a node, in words."""
+        return self.name
+
+    def evictions_may_help(self, rows: Column) -> Any:
+        """False for a row that would still fail if tasks were evicted from it."""
+        return True
+
+    def widener(self) -> Widener | None:
+        """With DOMAIN scope and no widener, every placement scans all nodes."""
+        return None
+
+
+class Mask(Filter):
+    """A filter that is one boolean column, which tasks don't change."""
+
+    scope = Scope.STATIC
+    monotone = True
+
+    def __init__(self, name: str, mask: Column, rule: str, singular: str, plural: str) -> None:
+        self.name = name
+        self.passes = mask.__getitem__
+        self._mask, self._rule, self._refusal = mask, rule, (singular, plural)
+
+    def for_one_row(self) -> Callable[[int], Any]:
+        return self._mask.data.__getitem__
+
+    def refusal(self, rows: Column) -> str:
+        return nodes(len(rows), *self._refusal)
+
+    def describe(self) -> str:
+        return self._rule
+
+
+def passing(filters: Iterable[Filter], rows: Rows) -> Any:
+    """Which rows pass all the filters. There must be at least one filter, and the result must not be changed."""
+    mask = None
+    for each in filters:
+        mask = each.passes(rows) if mask is None else mask & each.passes(rows)
+    return mask
+
+
+def nodes(count: int, singular: str, plural: str) -> str:
+    return f"1 node {singular}" if count == 1 else f"{count} nodes {plural}"

@@ -1,0 +1,102 @@
+"""A request's rules as filters and scorers. Tasks that are alike share them."""
+
+from collections.abc import Callable
+from itertools import takewhile
+from typing import Any
+
+from placement_worker.cluster.cluster import Cluster
+from placement_worker.cluster.columns import Column, ResourceColumns, Rows
+from placement_worker.events.model import GPU, Amounts
+from placement_worker.rules.filter import Filter, Scope, passing
+from placement_worker.rules.registry import rules_of
+from placement_worker.rules.resources import PooledResource, Ports, Reserved, Resource
+from placement_worker.rules.rule import RuleContext
+from placement_worker.rules.scorer import Scorer, SpreadLevel
+from placement_worker.selection.ranking import Ranking
+from placement_worker.selection.strategies import StrategyScorer
+
+
+class CompiledSpec:
+    """What follows from a request's spec and job. A rule that it doesn't use is simply not in its lists."""
+
+    def __init__(self, context: RuleContext, strategy_for: Callable[[Amounts], StrategyScorer]) -> None:
+        cluster, spec = context.cluster, context.spec
+        self.spec = spec
+        self.strategy_for = strategy_for
+        self.filters: list[Filter] = []
+        self.scorers: list[Scorer] = []
+        for rule, args in rules_of(spec):
+            self.filters += rule.filters(args, context)
+            self.scorers += rule.scorers(args, context)
+        self.static = [each for each in self.filters if each.scope is Scope.STATIC]
+        self.dynamic = [each for each in self.filters if each.scope is not Scope.STATIC]
+
+        self.ports = [Ports(cluster, cluster.free, cluster.ports, spec)] if spec.ports or spec.static_ports else []
+        reserved = cluster.reservations
+        self.ports_beside_holder = [Ports(cluster, reserved.left, reserved.ports, spec) for _ in self.ports]
+
+    def split_scorers(self) -> tuple[list[SpreadLevel], list[Scorer]]:
+        """The levels of `spread` that come first, and the scorers after them."""
+        first = takewhile(lambda each: isinstance(each, SpreadLevel), self.scorers)
+        levels = [each for each in first if isinstance(each, SpreadLevel)]
+        return levels, self.scorers[len(levels) :]
+
+    def resource_filters(self, needs: Amounts, room: ResourceColumns) -> list[Resource]:
+        amounts, views, nothing = room.amounts, room.views, room.nothing
+        if self.spec.revocable:
+            pools = room.pools
+            return [
+                PooledResource(name, need, amounts.get(name, nothing), nothing, pools.get(name)) for name, need in needs
+            ]
+        return [Resource(name, need, amounts.get(name, nothing), views.get(name, nothing)) for name, need in needs]
+
+
+class SchedulingClass:
+    """A compiled spec with amounts of resources: all the filters and scorers of one kind of task.
+
+    Use it at once, and ask the selector again later. It holds columns that only the cell's caches keep up to date.
+    """
+
+    __slots__ = (
+        *("compiled", "filters", "gpu", "needs", "reserved", "resources", "room", "strategy"),
+        *("minimal", "ranking", "scans"),
+    )
+
+    def __init__(self, cluster: Cluster, compiled: CompiledSpec, needs: Amounts, reserved: Column | None) -> None:
+        """`reserved` is the column of rows that tasks further ahead have reserved, if there are any reservations."""
+        self.compiled = compiled
+        self.needs = needs
+        self.reserved = reserved
+        self.gpu = 0
+        for name, amount in needs:
+            if name == GPU:
+                self.gpu = amount
+        self.resources = compiled.resource_filters(needs, cluster.free)
+        self.room: list[Filter] = [*self.resources, *compiled.ports]
+        """The filters that follow those of the rules."""
+        if reserved is not None and self.room:
+            resources = compiled.resource_filters(needs, cluster.reservations.left)
+            self.room.append(Reserved(reserved, [*resources, *compiled.ports_beside_holder]))
+        self.filters = compiled.filters + self.room
+        self.strategy = compiled.strategy_for(needs)
+
+        # The selector's shortcuts.
+        self.minimal: SchedulingClass | None = None  # one that passes wherever this one does, and scores alike
+        self.ranking: Ranking | None = None
+        self.scans = 0  # full scans since it last had a ranking
+
+    @property
+    def scorers(self) -> list[Scorer]:
+        return [*self.compiled.scorers, self.strategy]
+
+    def with_needs(self, cluster: Cluster, needs: Amounts) -> "SchedulingClass":
+        return SchedulingClass(cluster, self.compiled, needs, self.reserved)
+
+    def fits(self, row: int) -> bool:
+        return all(each.passes(row) for each in self.filters)
+
+    def could_ever_fit(self, cluster: Cluster, rows: Rows) -> Any:
+        """Which rows would pass if they held no tasks, leaving aside the rules that depend on tasks."""
+        compiled, capacity = self.compiled, cluster.capacity
+        mask = passing([*compiled.static, *compiled.resource_filters(self.needs, capacity)], rows)
+        return mask & (capacity.ports[rows] >= compiled.spec.ports) if compiled.spec.ports else mask

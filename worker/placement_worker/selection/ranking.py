@@ -1,0 +1,103 @@
+"""Cached costs for one scheduling class, repaired from the change log instead of being worked out again."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from heapq import heappop, heappush
+
+import numpy as np
+
+from placement_worker.cluster.change_log import Cursor
+from placement_worker.cluster.cluster import Cluster
+from placement_worker.cluster.columns import NO_ROW
+from placement_worker.cluster.domains import Domains
+from placement_worker.rules.filter import Filter, Widener, passing
+from placement_worker.rules.scorer import Scorer
+from placement_worker.selection.costs import RULED_OUT, cost_columns, lowest
+
+_FEW_ROWS = 6  # up to here, repairing rows one by one is faster than as an array
+
+
+class Ranking(ABC):
+    """The costs of every node, laid out by domain and then by id, so that `argmin` breaks ties."""
+
+    _patience: int  # with more changed rows than this, starting afresh is cheaper than repairing
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        filters: Sequence[Filter],
+        wideners: Sequence[Widener],
+        scorers: Sequence[Scorer],
+        domains: Domains,
+    ) -> None:
+        self._changes = Cursor(cluster.log)
+        self._wideners = wideners
+        self._filters, self._scorers = filters, scorers
+        self._passes = [each.for_one_row() for each in filters]
+        self._cost = scorers[0].for_one_row()
+        self._domains = domains
+        self._rows, self._positions = domains.rows.data, domains.positions.data
+        columns = cost_columns(passing(filters, cluster.every), scorers, cluster.every)
+        self._columns = [column.take(domains.rows) for column in columns]
+        self._first_at = self._columns[0].data
+        self._later = list(zip(self._columns[1:], scorers[1:], strict=True))
+        self._best = NO_ROW
+
+    def best(self) -> int | None:
+        """The best row or `NO_ROW`; None if the ranking is too far behind to be worth keeping."""
+        changed = self._changes.read(self._patience)
+        if not changed:
+            return None if changed is None else self._best
+        for widen in self._wideners:
+            widen(changed)
+        if len(changed) > _FEW_ROWS:
+            rows = np.array(changed)
+            positions, passes = self._domains.positions[rows], passing(self._filters, rows)
+            for column, costs in zip(self._columns, cost_columns(passes, self._scorers, rows), strict=True):
+                column[positions] = costs
+        else:
+            for row in changed:
+                position = self._positions[row]
+                for passes in self._passes:
+                    if not passes(row):
+                        self._first_at[position] = RULED_OUT
+                        break
+                else:
+                    self._first_at[position] = self._cost(row)
+                    for column, scorer in self._later:
+                        column[position] = scorer.cost(row)
+        best = self._best = self._best_after(changed)
+        return best
+
+    @abstractmethod
+    def _best_after(self, changed: list[int]) -> int:
+        """The best row, now that these have new costs."""
+
+
+class FlatRanking(Ranking):
+    """For one scorer. The best few nodes are kept in a heap, so a repair costs the same in a cell of any size."""
+
+    def __init__(
+        self, cluster: Cluster, filters: Sequence[Filter], wideners: Sequence[Widener], scorer: Scorer
+    ) -> None:
+        super().__init__(cluster, filters, wideners, [scorer], cluster.whole())
+        self._patience = len(cluster.nodes) // 8 + _FEW_ROWS
+        # Costs and positions. An entry is out of date if its cost is, and every node without one is past the bound.
+        self._heap: list[tuple[int, int]] = []
+        self._bound = (-RULED_OUT, 0)
+        self._length, self._longest = 1, cluster.tuning.heap_length
+        self._best = self._best_after([])
+
+    def _best_after(self, changed: list[int]) -> int:
+        heap, costs = self._heap, self._first_at
+        for row in changed:
+            position = self._positions[row]
+            if (entry := (costs[position], position)) < self._bound:
+                heappush(heap, entry)
+        while heap and costs[heap[0][1]] != heap[0][0]:
+            heappop(heap)
+        if len(heap) > 4 * self._longest or (not heap and self._bound[0] != RULED_OUT):
+            positions, self._bound = lowest(self._columns[0], self._length)
+            heap = self._heap = sorted(zip(self._columns[0][positions].tolist(), positions.tolist(), strict=True))
+            self._length = min(8 * self._length, self._longest)  # a ranking that is seldom used stays cheap
+        return self._rows[heap[0][1]] if heap else NO_ROW

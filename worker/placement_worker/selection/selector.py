@@ -1,0 +1,183 @@
+"""Finds the best node for a task.
+
+`_scan` is the definition: all filters and scorers over all nodes. The other ways run the same filters and scorers on
+fewer rows, and answer only when they can be sure that the scan would agree.
+"""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+import numpy as np
+
+from placement_worker.cluster.caches import Cache
+from placement_worker.cluster.cluster import Cluster
+from placement_worker.cluster.columns import NO_ROW, Column
+from placement_worker.cluster.task import Position
+from placement_worker.events.model import Amounts, Policy, Spec, TaskRequest
+from placement_worker.rules.constraints import ConstraintMasks
+from placement_worker.rules.filter import Scope, passing
+from placement_worker.rules.registry import reads_job, rules_of
+from placement_worker.rules.rule import RuleContext
+from placement_worker.rules.scorer import Costs, Scorer
+from placement_worker.selection.classes import CompiledSpec, SchedulingClass
+from placement_worker.selection.costs import cheapest, cost_columns
+from placement_worker.selection.defrag.strategy import Defrag
+from placement_worker.selection.ranking import FlatRanking, Ranking
+from placement_worker.selection.shortlist import Shortlists
+from placement_worker.selection.strategies import usage_scorers
+from placement_worker.selection.tree_ranking import TreeRanking
+
+
+class NodeSelector:
+    """Compiles requests into scheduling classes, and finds a class its best node."""
+
+    def __init__(self, cluster: Cluster, defrag: Defrag, policy: Policy) -> None:
+        self._cluster = cluster
+        self._reservations = cluster.reservations
+        self._defrag = defrag
+        self._policy = policy
+        self._masks = ConstraintMasks(cluster)
+        self._specs: Cache[Spec | tuple[Spec, str | None], CompiledSpec] = cluster.caches.new()
+        self._classes: Cache[tuple[CompiledSpec, Amounts], SchedulingClass | None] = cluster.caches.new()
+        self._shortlists: Cache[CompiledSpec, Shortlists] = cluster.caches.new()
+        self._latest: tuple[TaskRequest, SchedulingClass] | None = None  # tasks come in runs of equal ones
+
+    def set_policy(self, policy: Policy) -> None:
+        self._policy = policy
+        self._cluster.set_weights(policy.weights)
+        self._cluster.caches.clear()
+
+    def class_of(self, request: TaskRequest, position: Position) -> SchedulingClass:
+        """The request's filters and scorers, as seen from this place in the queue."""
+        reserved = self._reservations.ahead_of(position) if self._reservations.by_row else None
+        if self._specs and self._latest is not None:
+            latest, found = self._latest
+            if request.resources is latest.resources and request.spec is latest.spec and request.job == latest.job:
+                return found
+        self._cluster.trim()
+        compiled = self._compile(request.spec, request.job)
+        key = compiled, request.resources
+        known = self._classes.get(key)
+        if known is None:
+            known = SchedulingClass(self._cluster, compiled, request.resources, reserved)
+            # Many needs never come again, and a class that is dropped at once costs less. So the first is not kept.
+            self._classes.keep(key, known if key in self._classes else None)
+        self._latest = request, known
+        return known
+
+    def _compile(self, spec: Spec, job: str | None) -> CompiledSpec:
+        key = (spec, job) if reads_job(spec) else spec
+        compiled = self._specs.get(key)
+        if compiled is None:
+            strategy = spec.strategy or self._policy.strategy
+            compiled = CompiledSpec(
+                RuleContext(self._cluster, self._policy, self._masks, spec, job or ""),
+                partial(
+                    self._defrag.scorer, partial(_admitted, self._cluster, self._policy, self._masks), spec.revocable
+                )
+                if strategy == "defrag"
+                else usage_scorers(strategy, self._cluster),
+            )
+            self._specs.keep(key, compiled, bool(spec.affinities) + len(compiled.ports))
+        return compiled
+
+    def choose(
+        self, kind: SchedulingClass, preferred: str | None, failing: Collection[str], among: Column | None
+    ) -> int:
+        """The best row or `NO_ROW`. `failing` are nodes to avoid; `among` limits the choice to rows, in id order."""
+        node = None if preferred is None else self._cluster.nodes.get(preferred)
+        if node is not None and (among is None or node.row in among) and kind.fits(node.row):
+            return node.row
+        row = self.best(kind) if among is None else self._scan(kind, kind.scorers, among)
+        if failing and row != NO_ROW and self._cluster.node_at(row).id in failing:
+            return self._scan(kind, [self._avoiding(failing), *kind.scorers], among)
+        return row
+
+    def order(self, kind: SchedulingClass, preferred: str | None, failing: Collection[str]) -> Column:
+        """All rows, best first. Those that can take the task come before those that can't."""
+        rows = self._cluster.whole().rows
+        others = ~self._avoiding([] if preferred is None else [preferred]).cost(rows)
+        scorers = [self._avoiding(failing), *kind.scorers]
+        keys = [~passing(kind.filters, rows), others, *(scorer.cost(rows) for scorer in scorers)]
+        return rows[np.lexsort(keys[::-1])]
+
+    def _avoiding(self, node_ids: Collection[str]) -> Scorer:
+        nodes = self._cluster.nodes
+        costs = np.zeros(self._cluster.length, np.int64)
+        costs[[nodes[node_id].row for node_id in node_ids if node_id in nodes]] = 1
+        return Costs(costs)
+
+    def best(self, kind: SchedulingClass) -> int:
+        """The best row by the class's own scorers, or `NO_ROW`."""
+        if kind.ranking is not None:
+            row = kind.ranking.best()
+            if row is not None:
+                return row
+            kind.ranking, kind.scans = None, 0
+        if not kind.scans and kind.strategy.favours_room and (minimal := kind.minimal or self._minimal(kind)):
+            # The best node for a task that needs next to nothing usually has room, and many needs share its ranking.
+            row = None if minimal.ranking is None else minimal.ranking.best()
+            if row is None:
+                row = self.best(minimal)
+            if row == NO_ROW:
+                return row
+            for each in kind.room:
+                if not each.passes(row):
+                    break
+            else:
+                return row
+        kind.scans += 1
+        if kind.scans > 1 and self._cluster.nodes:  # a class seen once is not worth a ranking
+            kind.ranking = self._rank(kind)
+            if kind.ranking is not None:
+                return self.best(kind)
+        row = self._from_shortlist(kind)
+        return self._scan(kind, kind.scorers, None) if row is None else row
+
+    def _minimal(self, kind: SchedulingClass) -> SchedulingClass | None:
+        # The emptiest nodes are those that get reserved, and often have no GPUs. Any need at all rules them out.
+        needs = tuple([(name, 1) for name, _ in kind.needs]) if kind.gpu or self._reservations.by_row else ()
+        if needs != kind.needs:
+            key = kind.compiled, needs
+            kind.minimal = self._classes.get(key) or self._classes.keep(key, kind.with_needs(self._cluster, needs))
+        return kind.minimal
+
+    def _rank(self, kind: SchedulingClass) -> Ranking | None:
+        """None if a rule doesn't say which nodes a change can affect."""
+        cluster, compiled = self._cluster, kind.compiled
+        levels, scorers = compiled.split_scorers()
+        wideners = [each.widener() for each in compiled.dynamic if each.scope is Scope.DOMAIN]
+        if None in wideners or any(each.scope is Scope.DOMAIN for each in scorers):
+            return None
+        self._classes.keep((compiled, kind.needs), kind, len(compiled.scorers) + 1)
+        widen = list(filter(None, wideners))
+        if compiled.scorers:
+            return TreeRanking(cluster, kind.filters, widen, [*scorers, kind.strategy], [each.tally for each in levels])
+        return FlatRanking(cluster, kind.filters, widen, kind.strategy)
+
+    def _from_shortlist(self, kind: SchedulingClass) -> int | None:
+        compiled = kind.compiled
+        if compiled.dynamic or compiled.scorers or not isinstance(kind.strategy, Costs):
+            return None
+        shortlists = self._shortlists.get(compiled) or self._shortlists.keep(compiled, Shortlists(self._cluster))
+        return shortlists.best(kind)
+
+    def _scan(self, kind: SchedulingClass, scorers: Sequence[Scorer], among: Column | None) -> int:
+        whole = self._cluster.whole()
+        rows = self._cluster.every if among is None else among
+        passes = passing(kind.filters, rows)
+        if not np.count_nonzero(passes):
+            return NO_ROW
+        columns = cost_columns(passes, scorers, rows)
+        if among is None:
+            return int(whole.rows[cheapest([column[whole.selector] for column in columns])])
+        return int(among[cheapest(columns)])
+
+
+def _admitted(cluster: Cluster, policy: Policy, masks: ConstraintMasks, spec: Spec) -> Column:
+    """The rows that the spec's taints, role and constraints allow, whatever state their nodes are in."""
+    context = RuleContext(cluster, policy, masks, spec, "")
+    filters = [each for rule, args in rules_of(spec) for each in rule.filters(args, context)]
+    lasting = [each for each in filters if each.scope is Scope.STATIC and each.name != "state"]
+    mask: Column = passing(lasting, slice(None)) if lasting else np.ones(cluster.length, np.bool_)
+    return mask

@@ -1,0 +1,1 @@
+"""Input events as they are sent: their types and schemas, decoding and encoding."""

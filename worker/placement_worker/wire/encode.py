@@ -1,0 +1,82 @@
+"""From parsed events back to their wire form, exactly: decoding the result gives an equal event."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from placement_worker.events import model
+from placement_worker.events.metadata import metadata_value
+from placement_worker.events.model import AnyOf, Constraint, InputEvent
+from placement_worker.events.quantity import format_amounts, format_quantity
+from placement_worker.events.times import format_duration, format_time
+from placement_worker.events.values import attribute_name
+from placement_worker.rules.registry import RULE_OF_FIELD
+from placement_worker.wire.rule_fields import given_fields, written
+
+__all__ = ["to_wire"]
+
+_TYPES = {
+    model.NodeUpdate: "node.update",
+    model.NodeRemove: "node.remove",
+    model.TaskRequest: "task.request",
+    model.TaskRelease: "task.release",
+    model.TaskAdopt: "task.adopt",
+    model.PolicyUpdate: "policy.update",
+}
+_DURATIONS = (
+    "at", "runtime", "preferred_wait", "timeout", "reserve_after", "retry_interval", "stop_grace", "dedupe_window",
+    "waited", "tried_for", "time_left",
+)  # fmt: skip
+
+
+def to_wire(event: InputEvent) -> dict[str, Any]:
+    fields = asdict(event)
+    if isinstance(event, model.PolicyUpdate):
+        fields |= fields.pop("changes")
+    elif isinstance(event, model.NodeUpdate) and event.ports is not None:
+        fields["ports"] = tuple(first if first == last else f"{first}-{last}" for first, last in event.ports)
+    elif isinstance(event, model.TaskRequest):
+        del fields["spec"]
+        fields = {name: value for name, value in fields.items() if value != ()} | given_fields(event.spec)
+    return {"type": _TYPES[type(event)]} | _write(fields)
+
+
+def _write(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: _WRITERS.get(name, _plain)(value) for name, value in fields.items() if value is not None}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(map(_plain, value))
+    return _write(asdict(value)) if isinstance(value, Struct) else value
+
+
+def _constraint(constraint: Constraint) -> dict[str, Any]:
+    if isinstance(constraint, AnyOf):
+        return {"any_of": _groups(constraint)}
+    value = format_quantity("", constraint.value) if isinstance(constraint.value, int) else constraint.value
+    return _write(asdict(constraint) | {"value": value, "ignore_case": constraint.ignore_case or None})
+
+
+def _groups(any_of: AnyOf) -> list[list[dict[str, Any]]]:
+    return [list(map(_constraint, group)) for group in any_of.groups]
+
+
+_WRITERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(_DURATIONS, format_duration),
+    **dict.fromkeys(("attribute", "within"), attribute_name),
+    **{field: partial(written, rule.Args) for field, rule in RULE_OF_FIELD.items()},
+    "affinities": lambda affinities: [_constraint(each.constraint) | {"weight": each.weight} for each in affinities],
+    "any_of": _groups,
+    "constraints": lambda constraints: list(map(_constraint, constraints)),
+    "deadline": format_time,
+    "labels": dict,
+    "metadata": metadata_value,
+    "resources": lambda amounts: dict(format_amounts(amounts)),
+    "revocable": lambda value: value if isinstance(value, bool) else dict(format_amounts(value)),
+    "roles": lambda roles: {name: _plain(role) for name, role in roles.items()},
+    "weights": dict,
+}
