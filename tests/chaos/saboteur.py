@@ -4,12 +4,14 @@ import os
 import signal
 import sys
 import uuid
+from functools import partial
 
 from aiokafka import AIOKafkaProducer
 
 from placement_worker.cli import main
+from placement_worker.kafka import worker
+from placement_worker.kafka.budgets import Budgets
 from placement_worker.kafka.io import transactional_producer as producer
-from placement_worker.kafka.pipeline import processor
 
 ZOMBIE_DONE = "the zombie's commit is over"
 
@@ -48,7 +50,8 @@ def die_after_writing_decisions():
 
 def freeze_before_writing_decisions():
     commit = producer.TransactionalProducer.commit
-    processor._LAST_COMMIT_SECONDS = 60  # however slow the machine, the zombie gets its try
+    patient = Budgets(last_commit_seconds=60)  # however slow the machine, the zombie gets its try
+    worker.Worker = partial(worker.Worker, budgets=patient)
 
     async def frozen_once(self, transaction):
         if not any(target.topic.endswith(".decisions") for target in transaction.batches):

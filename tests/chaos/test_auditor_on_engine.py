@@ -57,6 +57,7 @@ def is_loss(event):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_honest_books_pass(seed):
     inputs, decisions, rejected = play(workload(seed), seed)
     assert audit(inputs, decisions, rejected) == []
@@ -64,6 +65,7 @@ def test_honest_books_pass(seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_honest_books_pass_without_markers(seed):
     records = [(topic, event) for topic, event in workload(seed) if topic == "tasks" or "task" not in event]
     assert audit(*play(records, seed)) == []
@@ -75,6 +77,7 @@ def test_books_that_are_read_midway_are_at_worst_owed_something():
         assert {finding.kind for finding in audit(inputs, decisions[:end], rejected)} == {"lost"}
 
 
+@pytest.mark.slow
 def test_any_one_loss_that_is_withheld_is_noticed():
     records = workload(1)
     losses = [event for topic, event in records if topic == "nodes" and is_loss(event)]

@@ -38,9 +38,11 @@ class Rig:
     def engine(self):
         return self.driver.engine
 
-    def apply(self, *events):
+    def apply(self, *events, sent=None):
+        """`sent` is in seconds since the start."""
+        sent_at = None if sent is None else START + sent * SECOND
         for event in events:
-            if rejection := self.driver.apply(try_decode(json.dumps(event).encode()), self.now):
+            if rejection := self.driver.apply(try_decode(json.dumps(event).encode()), self.now, sent_at=sent_at):
                 self.rejections.append(rejection)
 
     def take(self):

@@ -99,7 +99,7 @@ def test_a_last_round_beyond_the_calendar_sets_no_timer(rig):
 def test_an_emptied_cell_leaves_only_its_counters_and_its_seq_goes_on(rig):
     rig.feed(node("n1", version=1), request("t", job="j"))
     rig.feed(release("t", outcome="failed"), {"type": "node.remove", "node": "n1", "version": 2})
-    rig.wait(3610)
+    rig.wait(3670)
     assert not rig.engine.cells
     assert list(rig.stored) == [b'["cell","default"]']
     rig.restart()

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from placement_worker.engine import FORMAT_VERSION, StateError
-from tests.engine.rig import Rig
+from tests.engine.rig import Rig, brief, release, request
 from tests.support.restoring import restore
 
 FORMATS = Path(__file__).parent / "formats"
@@ -40,6 +40,19 @@ def test_a_stored_cell_carries_on_as_it_would_have(version):
 def test_the_newest_fixture_has_every_kind_of_record():
     kinds = {json.loads(key)[0] for key, _ in records(FORMAT_VERSION)}
     assert kinds == {"cell", "policy", "node", "task", "stopping", "failures", "mix"}
+
+
+def test_a_task_that_format_1_stored_without_its_gpus_gets_them():
+    stored = {
+        b'["node","default","n1"]': b'[1,["ready",null,null,null,{},[["gpu",2000]],[],[],[],{},1767225600000000],null]',
+        b'["task","default","old"]': b'[1,[0,null,[["gpu",2000]],{},null,[null,null,null,null,["n1",null,[],[]]],null,'
+        b'1767225600000000,"n1",1,[],[],[]],null,[]]',
+        b'["cell","default"]': b"[1,1,2,1,4,1,0,null,null,1767225600000000]",
+    }
+    rig = Rig(restore(stored.items()))
+    assert brief(rig.feed(request("new", resources={"gpu": 1}))) == [("waiting", "new")]
+    assert b'"n1",1,[0,1]' in rig.stored[b'["task","default","old"]']
+    assert brief(rig.feed(release("old"))) == [("released", "old"), ("assigned", "new")]
 
 
 def test_a_newer_format_is_refused_by_its_number():

@@ -84,6 +84,25 @@ def test_a_backlog_is_read_before_rounds_run_out_or_attempts_are_forgotten(bed, 
     assert outline(decisions[-2:]) == [("released", "holder"), ("assigned", "patient")]
 
 
+@pytest.mark.parametrize("partition", [0, 1])
+def test_a_backlog_is_judged_by_when_it_was_sent(bed, local_worker, an_hour_passes, partition):
+    worker = local_worker(partitions=2, policy=PATIENT)
+    bed.nodes(
+        node("x", version=1, cell=HERE), {"type": "node.remove", "node": "x", "version": 5, "cell": HERE}, partition=0
+    )
+    bed.tasks(release("soon", cell=HERE), release("late", cell=HERE), request("mark", cell=HERE), partition=0)
+    bed.decisions(1)
+    worker.stop()
+    after_the_window = {"partition": partition, "timestamp": int(time.time() + 1800) * 1000}
+    bed.tasks(request("soon", cell=HERE), partition=partition)
+    bed.tasks(request("late", cell=HERE), **after_the_window)
+    bed.nodes(node("x", version=1, cell=HERE), **after_the_window)
+    an_hour_passes()
+    local_worker(partitions=2, policy=PATIENT)
+    assert [(each["task"], each["code"]) for each in bed.rejections(1)] == [("soon", "duplicate")]
+    assert outline(bed.decisions(3))[1:] == [("assigned", "mark"), ("assigned", "late")]
+
+
 def test_lost_input_halts_its_partition_alone_until_skipping_is_allowed(bed, local_worker):
     worker = local_worker(partitions=2)
     for shard, cell in enumerate((HERE, THERE)):

@@ -88,7 +88,7 @@ async def test_a_second_worker_with_default_settings_takes_a_free_port(monkeypat
     caplog.set_level("INFO")
     monkeypatch.setattr(server, "USUAL_PORT", unused_tcp_port)
     async with server.serving(web.Application(), "auto"), server.serving(web.Application(), "auto"):
-        first, second = (record.url for record in caplog.records)
+        first, second = (record.url for record in caplog.records if record.name.startswith("placement_worker"))
     assert first == f"http://127.0.0.1:{unused_tcp_port}/" != second
 
 

@@ -204,6 +204,8 @@ class Generator:
         terms["preemptible"] = first.get("preemptible", False)
         for _ in range(size):
             member = self.request((first if self.chance(0.7) else self.pick(self.shapes)) | terms)
+            if member["type"] == "task.adopt":  # nothing makes adopted members agree
+                member |= self.urgency()
             if self.chance(0.15):
                 self.postponed.append(member)
             else:
@@ -289,3 +291,13 @@ class Generator:
 
 def random_history(seed, strategies=("fair", "binpack")):
     return Generator(seed, strategies).history()
+
+
+def with_outages(history, seed):
+    """In every other history the worker stops a few times, and has a backlog to read."""
+    chosen, history = random.Random(seed), list(history)
+    for _ in range(chosen.choice((0, 0, 0, 1, 2, 4))):
+        index = chosen.randrange(len(history))
+        times = {"down": chosen.choice((0.5, 3, 8, 70)), "behind": chosen.choice((0.25, 2, 6))}
+        history.insert(index, {"type": "outage", "at": history[index]["at"], **times})
+    return history

@@ -5,7 +5,7 @@ import random
 import msgspec
 
 from placement_worker.cluster.tuning import Tuning
-from placement_worker.engine import Budget, Config, Driver, Engine, Replica
+from placement_worker.engine import Budget, Config, Driver, Engine, Hold, Replica
 from placement_worker.engine.query.view import cell_names, view_of
 from placement_worker.wire.decode import try_decode
 from tests.support.restoring import restore
@@ -32,18 +32,25 @@ class HostedEngine:
         self.compacted = compacted
         self.random = random.Random(0)
         self.idle_restarts = 0
+        self.behind = False
         self.changelog = []
         self.decisions = []
 
     @property
     def wake_at(self):
+        self.hold()
         return self.driver.wake_at
 
-    def apply(self, raw, now):
+    def hold(self):
+        self.driver.hold = Hold.EXPIRY if self.behind else Hold.NONE
+
+    def apply(self, raw, now, sent):
         self.idle_restarts = 0
-        rejection = self.driver.apply(try_decode(raw), now)
+        self.hold()
+        rejection = self.driver.apply(try_decode(raw), now, sent_at=sent)
         self.commit(self.restart_chance / 4)
         while self.driver.busy:
+            self.hold()
             self.driver.step(now)
             self.commit(self.restart_chance)
         return rejection and rejection.code
@@ -51,6 +58,7 @@ class HostedEngine:
     def settle(self, now):
         self.idle_restarts = 0
         for _ in range(MOST_SLICES):
+            self.hold()
             if not self.driver.step(now):
                 return
             self.commit(self.restart_chance)

@@ -10,6 +10,7 @@ from itertools import groupby
 from placement_worker.events.model import GPU, UNIT, NodeRemove, NodeUpdate, PolicyUpdate, TaskRef, TaskRequest
 from placement_worker.wire.decode import decode
 from tests.oracle.reference import HANDLERS
+from tests.oracle.reference.inputs import guess_gpus_again
 from tests.oracle.reference.planning import placed_as_seen_by
 from tests.oracle.reference.room import devices_needed, need_per_device, pooled
 from tests.oracle.reference.rules import failed_check, wanted_nodes
@@ -28,8 +29,11 @@ class Audit:
     def on_event(self, now, event):
         self.nodes.advance(now)
         if isinstance(event, NodeUpdate | NodeRemove | PolicyUpdate):
+            gpus_before = getattr(self.books.nodes.get(getattr(event, "node", None)), "gpu_count", 0)
             HANDLERS[type(event)](self.nodes, event)
             self.books.policy = self.nodes.policy
+            if (node := self.books.nodes.get(getattr(event, "node", None))) and node.gpu_count > gpus_before:
+                guess_gpus_again(self.books, node)
         elif isinstance(event, TaskRequest):
             self.books.arrivals += 1
             task = Task(event, self.books.arrivals, now, self.books.policy)

@@ -20,7 +20,8 @@ def timeline(history):
 def play(subject, history):
     """Everything that happens, in order, as (time, kind, what): each "accepted" or "rejected" event, and "decision".
 
-    A task with a `runtime` is released that long after its assignment.
+    A task with a `runtime` is released that long after its assignment. An entry of type "outage" stops the worker for
+    `down` seconds. It then gets the events that were sent meanwhile, and counts as behind for `behind` seconds more.
     """
     log, runtimes = [], {}
     pending = timeline(history)
@@ -35,13 +36,23 @@ def play(subject, history):
                 pending.append((now + parse_duration(runtime), {"type": "task.release", **identity}))
                 pending.sort(key=lambda entry: entry[0])
 
+    back_at = caught_up_at = 0
     while True:
-        times = [time for time in (pending[0][0] if pending else None, subject.wake_at) if time is not None]
-        if not times or (now := min(times)) > end:
+        times = [pending[0][0] if pending else None, subject.wake_at, caught_up_at if subject.behind else None]
+        times = [time for time in times if time is not None]
+        if not times or (now := max(min(times), back_at)) > end:
             return log
-        while pending and pending[0][0] == now:
-            _, event = pending.pop(0)
-            code = subject.apply(json.dumps(event).encode(), now)
+        subject.behind = now < caught_up_at
+        while pending and pending[0][0] <= now and now >= back_at:
+            sent, event = pending.pop(0)
+            if isinstance(event, dict) and event.get("type") == "outage":
+                if not subject.behind:
+                    subject.settle(now)
+                    collect(now)
+                    back_at = now + parse_duration(event["down"])
+                    caught_up_at = back_at + parse_duration(event["behind"])
+                continue
+            code = subject.apply(json.dumps(event).encode(), now, sent)
             log.append((now, "rejected", {"code": code, "event": event}) if code else (now, "accepted", event))
             if not code and "runtime" in event:
                 runtimes[event.get("cell", "default"), event["task"], event.get("attempt", 0)] = event["runtime"]

@@ -5,7 +5,7 @@ import time
 from itertools import zip_longest
 
 from placement_worker.cluster.tuning import Tuning
-from tests.oracle.histories import random_history
+from tests.oracle.histories import random_history, with_outages
 from tests.oracle.hosted_engine import FollowedEngine, HostedEngine, WatchedEngine
 from tests.oracle.invariants import audit
 from tests.oracle.playback import play
@@ -103,6 +103,8 @@ def counterexample(name, seed):
     """A report with a minimal failing history, if the property fails on this seed's history."""
     check = PROPERTIES[name]
     history = random_history(seed) if check is equals_the_oracle else random_history(seed, EVERY_STRATEGY)
+    if check is not keeps_the_invariants:
+        history = with_outages(history, seed)
     if not (fault := fault_of(check, history)):
         return None
     kind = fault.partition(":")[0]

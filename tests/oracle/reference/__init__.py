@@ -26,21 +26,23 @@ class Oracle:
     def __init__(self):
         self.cells = {}
         self.taken = {}
+        self.behind = False
 
-    def cell(self, name, now):
+    def cell(self, name, now, sent=None):
         cell = self.cells.setdefault(name, Cell(name))
-        cell.advance(now)
+        cell.advance(now, sent)
+        cell.behind = self.behind
         return cell
 
-    def apply(self, raw, now):
+    def apply(self, raw, now, sent):
         """Apply one record. Returns the code that it is rejected with, if any."""
         try:
             event = decode(raw)
         except Rejection as rejection:
             if rejection.is_request and rejection.task and rejection.cell:
-                inputs.answer_invalid(self.cell(rejection.cell, now), rejection)
+                inputs.answer_invalid(self.cell(rejection.cell, now, sent), rejection)
             return rejection.code
-        cell = self.cell(event.cell, now)
+        cell = self.cell(event.cell, now, sent)
         try:
             HANDLERS[type(event)](cell, event)
         except Rejection as rejection:

@@ -4,18 +4,22 @@ from msgspec.structs import replace
 
 from placement_worker.events.model import TaskRef
 from placement_worker.events.rejection import Rejection
-from tests.oracle.reference.room import Room
+from tests.oracle.reference.room import Room, devices_needed
 from tests.oracle.reference.state import Node, Task, reached
 
 NODE_FIELDS = ("state", "hostname", "region", "zone", "labels", "resources", "revocable", "ports", "taints")
 
 
 def update_policy(cell, event):
+    if event.changes.get("dedupe_window", 0) > cell.policy.dedupe_window:  # what has run out stays forgotten
+        cell.ended = {ref: time for ref, time in cell.ended.items() if cell.remembers(time)}
+        cell.removals = {node: removal for node, removal in cell.removals.items() if cell.remembers(removal[1])}
     cell.policy = replace(cell.policy, **event.changes)
 
 
 def is_outranked(cell, event):
-    return event.version is not None and event.node in cell.removals and event.version <= cell.removals[event.node][0]
+    version, time = cell.removals.get(event.node, (None, None))
+    return None not in (event.version, version) and event.version <= version and cell.remembers(time)
 
 
 def placed_on(cell, node):
@@ -36,6 +40,8 @@ def update_node(cell, event):
             setattr(node, name, dict(value) if name in ("resources", "revocable") else value)
             if event.version is not None:
                 node.versions[name] = event.version
+    if node.gpu_count > old_gpu_count:
+        guess_gpus_again(cell, node)
     if node.state == "down":
         node.up_since = None
         for placement in placed_on(cell, node):
@@ -56,12 +62,28 @@ def update_node(cell, event):
             adopt(cell, task, node)
 
 
+def guess_gpus_again(cell, node):
+    """For the adoptions that named no devices, and found too few to choose from."""
+    again = []
+    for each in reversed(placed_on(cell, node)):
+        if each.task.is_adoption and each.task.request.gpus is None:
+            room = Room(node, [other for other in cell.placed if other not in again])
+            too_few = len(each.gpus) < min(devices_needed(each.task), node.gpu_count)
+            if too_few or any(room.devices[device] < 0 for device in each.gpus):
+                again.insert(0, each)
+    while again:
+        each = again.pop(0)
+        each.gpus = Room(node, [other for other in cell.placed if other not in (each, *again)]).choose_devices(
+            each.task
+        )
+
+
 def remove_node(cell, event):
     node = cell.nodes.get(event.node)
     if event.version is not None:
         if is_outranked(cell, event) or (node and any(event.version <= seen for seen in node.versions.values())):
             return
-        cell.removals[event.node] = (event.version, cell.now)
+        cell.removals[event.node] = (event.version, cell.sent)
     if node:
         for placement in placed_on(cell, node):
             cell.evict(placement, "node_removed")
@@ -76,7 +98,8 @@ def live_attempts(cell, task_id):
 
 
 def known_attempts(cell, task_id):
-    refs = [*cell.ended, *(task.ref for task in live_attempts(cell, task_id))]
+    refs = [ref for ref, time in cell.ended.items() if cell.remembers(time)]
+    refs += [task.ref for task in live_attempts(cell, task_id)]
     return [ref.attempt for ref in refs if ref.task == task_id]
 
 
@@ -90,12 +113,18 @@ def gang_terms(task):
 
 def check_gang(cell, task):
     waiting = [other for other in cell.unit_of(task) if other.ref.task != task.ref.task]
-    placed = [each.task for each in cell.placed if each.task.gang == task.gang and each.task.ref.task != task.ref.task]
-    others = waiting + placed  # they can differ among themselves only by adoption, and then the first one counts
-    if others and gang_terms(others[0]) != gang_terms(task):
-        raise Rejection("invalid", "it disagrees with its gang")
-    if len(waiting) + len(cell.staying_members([*waiting, task])) >= task.request.gang.size:
-        raise Rejection("invalid", "its gang is full")
+    placed = [each for each in cell.placed if each.task.gang == task.gang and each.task.ref.task != task.ref.task]
+
+    def suits(placed):
+        others = waiting + [each.task for each in placed]  # they differ only by adoption, and then the first one counts
+        staying = [each for each in cell.staying_members([*waiting, task]) if each in placed]
+        agrees = not others or gang_terms(others[0]) == gang_terms(task)
+        return agrees and len(waiting) + len(staying) < task.request.gang.size
+
+    first_asked = cell.now - (task.request.progress.waited if task.request.progress else 0)
+    adopted_since = [each for each in placed if each.task.is_adoption and each.task.arrived > first_asked]
+    if not suits(placed) and not suits([each for each in placed if each not in adopted_since]):
+        raise Rejection("invalid", "it disagrees with its gang, or its gang is full")
 
 
 def request_task(cell, event):
@@ -139,10 +168,11 @@ def release_task(cell, event):
     task = next((task for task in live if task.ref == ref), None)
     if task in cell.waiting:
         cell.fail_together({task: "cancelled"})
+        cell.ended[ref] = cell.sent
     elif task:
         placement = next(each for each in cell.placed if each.task is task)
         cell.placed.remove(placement)
-        cell.ended[ref] = cell.now
+        cell.ended[ref] = cell.sent
         if event.outcome == "failed" and task.job is not None:
             cell.failures.append((task.job, placement.node.id, cell.now))
         cell.publish("task.released", task.request, node=placement.node.id, outcome=event.outcome)
@@ -150,8 +180,8 @@ def release_task(cell, event):
         cell.stopping = [entry for entry in cell.stopping if entry.ref != ref]
     elif event.attempt is None and live:
         raise Rejection("conflict", "only a later attempt is waiting or placed")
-    else:
-        cell.ended.setdefault(ref, cell.now)
+    elif ref.attempt not in known_attempts(cell, event.task):
+        cell.ended[ref] = cell.sent
 
 
 def answer_invalid(cell, request):

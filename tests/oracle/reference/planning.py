@@ -44,11 +44,10 @@ def domains(cell, unit, first_member_key):
 
 
 def victims_on(cell, task, node, placed):
-    candidates = [
-        each
-        for each in placed
-        if each.node is node and each.task.spec.preemptible and each.task.spec.priority < task.spec.priority
-    ]
+    def may_evict(placement):
+        return placement.task.spec.preemptible and placement.task.spec.priority < task.spec.priority
+
+    candidates = [each for each in placed if each.node is node and all(map(may_evict, with_gang_mates([each], placed)))]
     victims = sorted(candidates, key=lambda each: -each.task.spec.priority)
     for candidate in list(victims):
         others = without(victims, [candidate])

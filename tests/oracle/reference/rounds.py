@@ -65,7 +65,7 @@ def try_unit(cell, unit):
             task.first_try = cell.now
     if plan := plan_for(cell, unit):
         carry_out(cell, plan)
-    elif spent := [task for task in unit if reached(cell.now, task.last_round_at)]:
+    elif spent := [task for task in unit if reached(cell.now, task.last_round_at) and not cell.behind]:
         cell.fail_together(dict.fromkeys(spent, "max_rounds_exceeded"), explain(cell, unit))
     else:
         for task in unit:

@@ -132,6 +132,8 @@ class Cell:
     def __init__(self, name):
         self.name = name
         self.now = 0
+        self.sent = 0  # of the event in hand: before `now` if it comes from a backlog
+        self.behind = False  # a backlog is being read
         self.policy = Policy()
         self.nodes = {}
         self.waiting = []  # in arrival order
@@ -143,14 +145,15 @@ class Cell:
         self.arrivals = 0
         self.decisions = []
 
-    def advance(self, now):
+    def advance(self, now, sent=None):
         """Move the clock, and forget what has run out by then."""
-        self.now = now
-        window = self.policy.dedupe_window
-        self.ended = {ref: time for ref, time in self.ended.items() if now < time + window}
-        self.removals = {node: removal for node, removal in self.removals.items() if now < removal[1] + window}
+        self.now, self.sent = now, now if sent is None else sent
         self.failures = [failure for failure in self.failures if now < failure[2] + FAILURE_WINDOW]
         self.stopping = [entry for entry in self.stopping if not reached(now, self.stopped_at(entry))]
+
+    def remembers(self, time):
+        """Whether the event in hand was sent within the window after this time."""
+        return self.sent < time + self.policy.dedupe_window
 
     def stopped_at(self, entry):
         node = self.nodes.get(entry.node_id)

@@ -90,11 +90,11 @@ class Cell:
     def forget(self) -> None:
         state, context = self.state, self.state.context
         for memory, horizon in (
-            (state.ended, state.horizon),
-            (state.nodes.removed, state.horizon),
+            (state.ended, context.now - state.window.kept_for),
+            (state.nodes.removed, context.now - state.window.kept_for),
             (state.failures, context.now - FAILURE_WINDOW),
         ):
-            context.spend(memory.forget(horizon, context.allowance))
+            context.spend(memory.sweep(horizon, context.allowance))
 
     @property
     def next_round_at(self) -> int:
@@ -104,7 +104,7 @@ class Cell:
     def next_forgetting_at(self) -> int:
         state = self.state
         time = min(
-            min(state.ended.oldest, state.nodes.removed.oldest) + state.policy.current.dedupe_window,
+            min(state.ended.oldest, state.nodes.removed.oldest) + state.window.kept_for,
             state.failures.oldest + FAILURE_WINDOW,
         )
         return NEVER if time >= NEVER else time + -time % _FORGET_EVERY

@@ -64,11 +64,12 @@ class Output(Struct):
 
 
 class Context:
-    __slots__ = ("config", "hold", "now", "output", "time", "weight", "weight_limit", "work", "work_limit")
+    __slots__ = ("config", "hold", "now", "output", "sent_at", "time", "weight", "weight_limit", "work", "work_limit")
 
     def __init__(self, config: Config) -> None:
         self.config = config
         self.hold = Hold.NONE
+        self.sent_at: int | None = None  # of the event in hand, if it comes from a backlog and its time is known
         self.output = Output()
         self.weight = self.work = 0  # in the units of `Budget`
         self.weight_limit = self.work_limit = NEVER

@@ -21,17 +21,24 @@ class Driver:
         self._context, self._unfinished = engine.context, engine.unfinished
 
     def apply(
-        self, event: InputEvent | Rejection, now: int, trace: str | None = None, origin: object = None
+        self,
+        event: InputEvent | Rejection,
+        now: int,
+        trace: str | None = None,
+        origin: object = None,
+        sent_at: int | None = None,
     ) -> Rejection | None:
         """Apply an event, or answer one that could not be decoded. Returns the rejection, if there is one.
 
-        `trace` comes back with the task's decisions, and `origin` with a rejection in the output.
+        `trace` comes back with the task's decisions, and `origin` with a rejection in the output. `sent_at` counts
+        during a hold: it says what the cell still remembered when the event was sent.
         """
         context = self._context
         if now != context.now:
             context.set_time(now)
         while self._unfinished:
             self.engine.resume(self._budget)
+        context.sent_at = min(sent_at, now) if sent_at is not None and context.hold else None
         if isinstance(event, Rejection):
             rejection = event
         else:
@@ -51,6 +58,7 @@ class Driver:
             return False
         if now != self._context.now:
             self._context.set_time(now)
+        self._context.sent_at = None
         if self._unfinished:
             self.engine.resume(self._budget)
         else:

@@ -19,7 +19,7 @@ _BLANK = Node("")
 
 
 def apply_update(state: CellState, update: NodeUpdate, trace: str | None) -> bool:
-    if state.nodes.removed.outranks(update.node, update.version, state.horizon):
+    if state.nodes.removed.outranks(update.node, update.version):
         return False
     cluster = state.cluster
     known = cluster.nodes.get(update.node)
@@ -56,6 +56,8 @@ def _change(state: CellState, node: Node, changes: dict[str, Any]) -> Node:
         changes["up_since"] = state.context.now
     devices, pool = len(node.gpu_free), node.pool
     state.nodes.upsert(node.id, changes)
+    if len(node.gpu_free) > devices:
+        state.nodes.account_for_gpus(node)
     if node.tasks or node.id in state.nodes.adoptions:
         shrunk = tuple(name for name, amount in pool.items() if node.pool.get(name, 0) < amount)
         state.nodes.unfinished = NodeEvent(node.id, lost_gpus=len(node.gpu_free) < devices, shrunk_pools=shrunk)
@@ -64,12 +66,12 @@ def _change(state: CellState, node: Node, changes: dict[str, Any]) -> Node:
 
 def apply_removal(state: CellState, removal: NodeRemove, trace: str | None) -> bool:
     node = state.cluster.nodes.get(removal.node)
-    if state.nodes.removed.outranks(removal.node, removal.version, state.horizon):
+    if state.nodes.removed.outranks(removal.node, removal.version):
         return False
     if node is not None and not _is_newer(removal.version, max(node.versions.values(), default=None)):
         return False
     if removal.version is not None:
-        state.nodes.removed.add(removal.node, removal.version, state.context.now)
+        state.nodes.removed.add(removal.node, removal.version)
     if node is not None:
         state.stopping.expire_on(node.id, state.context.now)
         state.nodes.unfinished = NodeEvent(node.id, removed=True)

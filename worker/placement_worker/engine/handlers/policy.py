@@ -1,6 +1,5 @@
 """Applies policy updates."""
 
-from placement_worker.cluster.task import NEVER
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.events.model import PolicyUpdate
 from placement_worker.rules.rule import Change
@@ -8,9 +7,9 @@ from placement_worker.rules.rule import Change
 
 def apply_update(state: CellState, update: PolicyUpdate, trace: str | None) -> bool:
     before, unschedulable = state.policy.current, state.queue.unschedulable
-    if update.changes.get("dedupe_window", 0) > before.dedupe_window:  # a longer window brings nothing back
-        state.ended.forget(state.horizon, NEVER)
-        state.nodes.removed.forget(state.horizon, NEVER)
+    if update.changes.get("dedupe_window", 0) > before.dedupe_window:
+        state.ended.purge()
+        state.nodes.removed.purge()
     state.set_policy(state.policy.overrides | update.changes)
     if state.policy.current.roles != before.roles:
         unschedulable.notify_all()

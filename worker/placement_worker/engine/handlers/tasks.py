@@ -22,7 +22,7 @@ def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> 
     if known and _is_repeat(state, request):
         return False
     if request.gang is not None and type(request) is TaskRequest:
-        state.gangs.check(request)
+        state.gangs.check(request, state.context.now)
 
     if earlier is not None:
         _give_way(state, earlier, request)
@@ -85,14 +85,14 @@ def apply_release(state: CellState, release: TaskRelease, trace: str | None) -> 
     if placed is not None and placed.request.attempt == attempt:
         state.release(placed, release.outcome)
     elif waiting is not None and waiting.request.attempt == attempt:
-        state.fail(waiting, "cancelled", "Released while it was waiting.")
+        state.fail(waiting, "cancelled", "Released while it was waiting.", at=state.window.event_time)
         state.fail_gang_mates(waiting)
     elif stop is None or state.stopping.ends_at(stop) <= state.context.now:
         if release.attempt is None and (live := waiting or placed) is not None:
             message = f"attempt: left out, but the task is at attempt {live.request.attempt}; name it"
             raise Rejection("conflict", message)
-        if changed := attempt not in state.ended.attempts(task_id, state.horizon):
-            state.ended.add(task_id, attempt, state.context.now)
+        if changed := attempt not in state.ended.attempts(task_id):
+            state.ended.add(task_id, attempt, state.window.event_time)
     if stop is not None:
         state.stopping.remove(TaskRef(task_id, attempt))
     return changed
@@ -103,7 +103,7 @@ def answer_invalid(state: CellState, rejection: Rejection, trace: str | None) ->
     task_id, attempt = rejection.task, rejection.attempt
     if task_id is None or attempt is None:
         return
-    known = [task.request.attempt for task in _live(state, task_id)] + state.ended.attempts(task_id, state.horizon)
+    known = [task.request.attempt for task in _live(state, task_id)] + state.ended.attempts(task_id)
     if attempt not in known:
         request = TaskRequest(state.name, None, task_id, attempt, rejection.job, (), Spec(), rejection.metadata)
         task = Task(request, 0, state.context.now, NEVER, state.policy.terms, trace)
@@ -117,7 +117,7 @@ def _live(state: CellState, task_id: str) -> list[Task]:
 
 def _is_repeat(state: CellState, request: TaskRequest) -> bool:
     """True for a harmless repeat, and False for a new attempt. Anything else is rejected."""
-    known = state.ended.attempts(request.task, state.horizon)
+    known = state.ended.attempts(request.task)
     for task in _live(state, request.task):
         if task.request.attempt == request.attempt:
             if (field := _difference(task.request, request)) is None:

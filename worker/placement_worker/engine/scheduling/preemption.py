@@ -43,8 +43,8 @@ class Preemptor:
         for row, victims in self._cheapest_first(kind, among):
             checkpoint = plan.checkpoint()
             for victim in victims:
-                for leaving in self._policy.casualties(victim):
-                    if placed.get(leaving.request.task) is leaving:
+                if placed.get(victim.request.task) is victim:  # else it has gone with an earlier victim
+                    for leaving in self._policy.casualties(victim):
                         plan.unassume(leaving, "preempted", task)
             if kind.fits(row):  # a victim's gang may have been the neighbors that it needs
                 return row
@@ -69,7 +69,8 @@ class Preemptor:
 
     def _candidates(self, kind: SchedulingClass, among: Column | None) -> _Candidates:
         cluster = self._cluster
-        lasts = among is None and not kind.compiled.dynamic  # with such filters, a change on one node is felt on others
+        # The costs can be kept only if a change on one node is not felt on others.
+        lasts = among is None and not kind.compiled.dynamic and self._policy.is_local
         found = self._known.get(kind) if lasts else None
         if found is None or (changed := found.changes.read(NEVER)) is None:
             rows = cluster.whole().rows if among is None else among

@@ -9,7 +9,7 @@ from typing import Any
 
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.node import Node
-from placement_worker.cluster.task import NEVER, Task
+from placement_worker.cluster.task import Task
 from placement_worker.engine.context import Context
 from placement_worker.engine.queue.scheduling_queue import SchedulingQueue
 from placement_worker.engine.state.changes import Changed
@@ -20,7 +20,7 @@ from placement_worker.engine.state.nodes import Nodes
 from placement_worker.engine.state.policy import CellPolicy
 from placement_worker.engine.state.reservations import Reservations
 from placement_worker.engine.state.stopping import Stop, StoppingTasks
-from placement_worker.engine.state.tombstones import EndedAttempts
+from placement_worker.engine.state.tombstones import DedupeWindow, EndedAttempts, RemovedNodes
 from placement_worker.events.decisions import EvictionReason, Explanation, FailureReason
 from placement_worker.events.model import Outcome, TaskAdopt, TaskRef
 from placement_worker.rules.preemption import PreemptionPolicy
@@ -39,28 +39,27 @@ class CellState:
         self.policy = CellPolicy(config, changed)
         policy = self.policy.current
 
+        self.window = window = DedupeWindow(context, self.policy)
+
         self.cluster = cluster = Cluster(policy.weights, config.tuning)
         self.queue = queue = SchedulingQueue(config.tuning)
         self.gangs = Gangs()
         self.reservations = Reservations(cluster, queue, changed)
         self.stopping = StoppingTasks(cluster, queue.unschedulable, changed, policy.stop_grace, config.limits)
-        self.nodes = Nodes(cluster, queue.unschedulable, self.reservations, self.stopping, changed)
-        self.ended = EndedAttempts(changed, config.limits)
+        self.nodes = Nodes(
+            cluster, queue.unschedulable, self.reservations, self.stopping, RemovedNodes(changed, window), changed
+        )
+        self.ended = EndedAttempts(changed, window, config.limits)
         self.failures = FailureHistory(changed)
 
         self.defrag = Defrag(cluster, History(changed.mix))
         self.selector = NodeSelector(cluster, self.defrag, policy)
-        self.preemption = PreemptionPolicy(cluster, self.gangs.placed_with)
+        self.preemption = PreemptionPolicy(cluster, self.gangs)
 
     def set_policy(self, overrides: dict[str, Any]) -> None:
         self.policy.replace(overrides)
         self.selector.set_policy(self.policy.current)
         self.stopping.set_grace(self.policy.current.stop_grace, self.context.now)
-
-    @property
-    def horizon(self) -> int:
-        """Endings and removals up to this time are forgotten."""
-        return -NEVER if self.context.hold else self.context.now - self.policy.current.dedupe_window
 
     @property
     def is_empty(self) -> bool:
@@ -104,11 +103,19 @@ class CellState:
         task.first_try = time
         self.changed.tasks[task.request.task] = None
 
-    def fail(self, task: Task, reason: FailureReason, message: str, explanation: Explanation | None = None) -> None:
+    def fail(
+        self,
+        task: Task,
+        reason: FailureReason,
+        message: str,
+        explanation: Explanation | None = None,
+        at: int | None = None,
+    ) -> None:
+        """`at` is when the attempt ended, if that was before now."""
         if self.queue.waiting.get(task.request.task) is task:
             self.dequeue(task)
         self.decisions.failed(task, reason, message, explanation)
-        self.ended.add(task.request.task, task.request.attempt, self.context.now)
+        self.ended.add(task.request.task, task.request.attempt, self.context.now if at is None else at)
 
     def fail_gang_mates(self, failed: Task) -> None:
         if (gang := self.gangs.waits_in(failed)) is not None:
@@ -134,14 +141,15 @@ class CellState:
         if self.cluster.placed.get(request.task) is task:
             self.cluster.book(task, -1)
         self.queue.unschedulable.task_unbound(request, node)
-        if request.gang is not None:
-            self.gangs.remove_placed(task)
+        if request.gang is not None and self.gangs.remove_placed(task):
+            for mate in self.gangs.placed_with(task):
+                self.queue.unschedulable.room_freed(self.cluster.node_at(mate.row))
         return node
 
     def release(self, task: Task, outcome: Outcome) -> None:
         request, node, now = task.request, self.unbind(task), self.context.now
         self.decisions.released(task, node, outcome)
-        self.ended.add(request.task, request.attempt, now)
+        self.ended.add(request.task, request.attempt, self.window.event_time)
         if outcome == "failed" and request.job is not None:
             self.failures.add(request.job, node.id, now)
 

@@ -42,7 +42,7 @@ class FailureHistory:
     def oldest(self) -> int:
         return next(iter(self.times.values()))[-1] if self.times else NEVER
 
-    def forget(self, horizon: int, most: int) -> int:
+    def sweep(self, horizon: int, most: int) -> int:
         count = 0
         while count < most and self.oldest <= horizon:
             self.remove(*next(iter(self.times)))

@@ -27,6 +27,7 @@ class GangState:
         self.waiting: dict[str, Task] = {}
         self.placed: dict[str, Task] = {}
         self.leaving: Counter[str] = Counter()  # placed members, with how many waiting ones replace each
+        self.standings: Counter[tuple[int, bool]] = Counter()  # of placed members: priority, and if preemptible
         self.complete = False
 
     @property
@@ -49,10 +50,44 @@ class GangState:
             if not self.leaving[old.request.task]:
                 del self.leaving[old.request.task]
 
+    def without_adoptions_after(self, time: int) -> "GangState":
+        earlier = GangState(self.identity)
+        earlier.waiting = self.waiting
+        for name, task in self.placed.items():
+            if type(task.request) is not TaskAdopt or task.arrived_at <= time:
+                earlier.placed[name] = task
+        earlier.recount_leaving()
+        return earlier
+
+    def recount_leaving(self) -> None:
+        self.leaving.clear()
+        for member in self.waiting.values():
+            self.note_leaving(member.request, 1)
+
+    def fault(self, request: TaskRequest) -> str | None:
+        """Why the request can't join, if it can't."""
+        members = (task for group in (self.waiting, self.placed) for task in group.values())
+        other = next((task.request for task in members if task.request.task != request.task), None)
+        if other is None or request.gang is None:
+            return None
+        for (field, own), (_, theirs) in zip(_terms(request), _terms(other), strict=True):
+            if own != theirs:
+                return f"{field}: is {own}, but {theirs} for the rest of gang {request.gang.name}"
+        earlier = self.waiting.get(request.task)
+        staying = [] if earlier is None else _ids(replaced_by(earlier.request, self.placed))
+        going = _ids(replaced_by(request, self.placed))
+        count = self.count + (earlier is None)
+        count += sum(self.leaving[task] == 1 and task not in going for task in staying)
+        count -= sum(task not in self.leaving for task in going)
+        if count > request.gang.size:
+            return f"gang.size: gang {request.gang.name} already has its {request.gang.size} members"
+        return None
+
 
 class Gangs:
     def __init__(self) -> None:
         self.by_name: dict[tuple[str | None, str], GangState] = {}
+        self.mixed: set[GangState] = set()  # those whose placed members differ in standing, as adopted ones may
         self.touched: dict[GangState, bool] = {}  # since the last `take_touched`: whether its waiting members changed
 
     def of(self, request: TaskRequest) -> GangState | None:
@@ -71,6 +106,9 @@ class Gangs:
         for gang in self.by_name.values():
             gang.placed = dict(sorted(gang.placed.items(), key=lambda item: item[1].order))
 
+    def is_mixed(self, task: Task) -> bool:
+        return self.of(task.request) in self.mixed
+
     def take_touched(self) -> list[tuple[GangState, bool]]:
         """The gangs that have changed and still have members, and whether their waiting members changed."""
         touched = []
@@ -82,33 +120,15 @@ class Gangs:
         self.touched.clear()
         return touched
 
-    def check(self, request: TaskRequest) -> None:
+    def check(self, request: TaskRequest, now: int) -> None:
         """Refuse a request that doesn't suit its gang. An earlier attempt that waits is about to give way to it."""
         gang = self.of(request)
-        if gang is None or request.gang is None:
-            return
-        # One from an export was accepted once, perhaps before adoptions, which are not checked, changed the gang.
-        placed = gang.placed if request.progress is None else {}
-        members = (task for group in (gang.waiting, placed) for task in group.values())
-        other = next((task.request for task in members if task.request.task != request.task), None)
-        if other is None:
-            return
-        for (field, own), (_, theirs) in zip(_terms(request), _terms(other), strict=True):
-            if own != theirs:
-                raise Rejection("invalid", f"{field}: is {own}, but {theirs} for the rest of gang {request.gang.name}")
-        leaving = gang.leaving
-        earlier = gang.waiting.get(request.task)
-        staying = [] if earlier is None else _ids(replaced_by(earlier.request, gang.placed))
-        going = _ids(replaced_by(request, gang.placed))
-        count = gang.count + (earlier is None)
-        count += sum(leaving[task] == 1 and task not in going for task in staying)
-        count -= sum(task not in leaving for task in going)
-        if request.progress is not None:
-            count = len(gang.waiting) + (earlier is None)
-        if count > request.gang.size:
-            raise Rejection(
-                "invalid", f"gang.size: gang {request.gang.name} already has its {request.gang.size} members"
-            )
+        fault = None if gang is None else gang.fault(request)
+        if fault is not None and gang is not None and request.progress is not None:
+            # It was accepted once. Adoptions are not checked, and those made since then may have changed the gang.
+            fault = gang.without_adoptions_after(now - request.progress.waited).fault(request)
+        if fault is not None:
+            raise Rejection("invalid", fault)
 
     def add_waiting(self, task: Task) -> None:
         gang = self._touch(task.request, waiting_changed=True)
@@ -124,14 +144,28 @@ class Gangs:
         gang = self._touch(task.request, waiting_changed=False)
         gang.placed[task.request.task] = task
         if isinstance(task.request, TaskAdopt):  # a waiting member may have named it already
-            gang.leaving.clear()
-            for member in gang.waiting.values():
-                gang.note_leaving(member.request, 1)
+            gang.recount_leaving()
+        self._note_standing(gang, task, 1)
 
-    def remove_placed(self, task: Task) -> None:
+    def remove_placed(self, task: Task) -> bool:
+        """True if the members that stay may now be easier to preempt."""
         gang = self._touch(task.request, waiting_changed=False)
         del gang.placed[task.request.task]
         gang.leaving.pop(task.request.task, None)
+        was_mixed = gang in self.mixed
+        return self._note_standing(gang, task, -1) and was_mixed
+
+    def _note_standing(self, gang: GangState, task: Task, sign: int) -> bool:
+        """True if that was the last member with its standing."""
+        standing = task.request.spec.priority, task.request.spec.preemptible
+        gang.standings[standing] += sign
+        if last := not gang.standings[standing]:
+            del gang.standings[standing]
+        if len(gang.standings) > 1:
+            self.mixed.add(gang)
+        else:
+            self.mixed.discard(gang)
+        return last
 
     def _touch(self, request: TaskRequest, waiting_changed: bool) -> GangState:
         assert request.gang is not None

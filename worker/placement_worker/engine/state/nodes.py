@@ -9,6 +9,7 @@ from placement_worker.cluster.node import Node
 from placement_worker.cluster.task import Task
 from placement_worker.engine.queue.unschedulable import UnschedulableQueue
 from placement_worker.engine.state.changes import Changed
+from placement_worker.engine.state.late_gpus import choose_gpus_again
 from placement_worker.engine.state.reservations import Reservations
 from placement_worker.engine.state.stopping import StoppingTasks
 from placement_worker.engine.state.tombstones import RemovedNodes
@@ -33,9 +34,10 @@ class Nodes:
         unschedulable: UnschedulableQueue,
         reservations: Reservations,
         stopping: StoppingTasks,
+        removed: RemovedNodes,
         changed: Changed,
     ) -> None:
-        self.removed = RemovedNodes(changed)
+        self.removed = removed
         self.adoptions: dict[str, dict[Task, None]] = {}  # those that wait, by node, oldest first
         self.unfinished: NodeEvent | None = None
         self._cluster, self._unschedulable, self._changed = cluster, unschedulable, changed
@@ -60,6 +62,11 @@ class Nodes:
         self._unschedulable.node_changed(node)
         self._changed.nodes[node_id] = None
         return node
+
+    def account_for_gpus(self, node: Node, doubled_too: bool = True) -> None:
+        """The node has more GPUs than when some of its tasks were adopted, and those tasks run on them."""
+        for task in choose_gpus_again(self._cluster, node, doubled_too):
+            self._changed.tasks[task.request.task] = None
 
     def set_versions(self, node: Node, versions: dict[str, int]) -> None:
         node.versions.update(versions)

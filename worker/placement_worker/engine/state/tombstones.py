@@ -1,6 +1,6 @@
 """What a cell remembers for a while: ended attempts and removed nodes.
 
-Each is forgotten by age. A lookup goes by the clock, so it doesn't matter how soon `forget` frees the memory.
+A lookup goes by the time of the event that asks, so it doesn't matter how soon `sweep` frees the memory.
 """
 
 from collections import OrderedDict, deque
@@ -10,10 +10,39 @@ from operator import attrgetter
 from msgspec import Struct
 
 from placement_worker.cluster.task import NEVER
-from placement_worker.engine.context import Limits
+from placement_worker.engine.context import Context, Limits
 from placement_worker.engine.state.changes import Changed
+from placement_worker.engine.state.policy import CellPolicy
+from placement_worker.events.model import SECOND
 
 _ATTEMPTS_A_TASK = 16
+_LONGEST_MARGIN = 60 * SECOND
+
+
+class DedupeWindow:
+    """How far back the event in hand looks. An event from a backlog counts as of the time at which it was sent."""
+
+    def __init__(self, context: Context, policy: CellPolicy) -> None:
+        self._context, self._policy = context, policy
+
+    @property
+    def event_time(self) -> int:
+        context = self._context
+        return context.now if context.sent_at is None else context.sent_at
+
+    @property
+    def horizon(self) -> int:
+        """What happened up to this time is forgotten. If a backlog's event has no time, nothing is."""
+        context = self._context
+        if context.sent_at is not None:
+            return context.sent_at - self._policy.current.dedupe_window
+        return -NEVER if context.hold else context.now - self._policy.current.dedupe_window
+
+    @property
+    def kept_for(self) -> int:
+        """Longer than the window, for the events that were on their way when the worker stopped."""
+        window = self._policy.current.dedupe_window
+        return window + min(window, _LONGEST_MARGIN)
 
 
 class Ending(Struct, eq=False, gc=False):
@@ -24,55 +53,66 @@ class Ending(Struct, eq=False, gc=False):
 
 
 class EndedAttempts:
-    def __init__(self, changed: Changed, limits: Limits) -> None:
+    def __init__(self, changed: Changed, window: DedupeWindow, limits: Limits) -> None:
+        self._window = window
         self._most = limits.ended_attempts
         self.by_task: dict[str, tuple[Ending, ...]] = {}
         self.in_order: deque[Ending] = deque()
         self.serial = 0
         self._changed = changed
 
-    def add(self, task: str, attempt: int, now: int) -> None:
+    def add(self, task: str, attempt: int, time: int) -> None:
         self.serial += 1
-        ending = Ending(task, attempt, now, self.serial)
+        ending = Ending(task, attempt, time, self.serial)
         self.in_order.append(ending)
         if task in self.by_task:
             endings = [other for other in self.by_task[task] if other.attempt != attempt]
             if len(endings) >= _ATTEMPTS_A_TASK:  # the lowest is a duplicate anyway while a later one is known
-                endings.remove(min(endings, key=lambda other: other.attempt))
+                horizon = self._window.horizon
+                endings.remove(min(endings, key=lambda other: (other.time > horizon, other.attempt)))
             self.by_task[task] = (*endings, ending)
         else:
             self.by_task[task] = (ending,)
         self._changed.tasks[task] = None
         if self.in_order[0].serial <= self.serial - self._most:
-            self._forget_oldest()
+            self._forget(self.in_order.popleft())
 
     def sort(self) -> None:
         """Put `in_order` right, after `by_task` was filled from stored records."""
         self.in_order = deque(sorted(chain.from_iterable(self.by_task.values()), key=attrgetter("serial")))
 
-    def attempts(self, task: str, horizon: int) -> list[int]:
+    def attempts(self, task: str) -> list[int]:
+        horizon = self._window.horizon
         return [ending.attempt for ending in self.by_task.get(task, ()) if ending.time > horizon]
 
     @property
     def oldest(self) -> int:
         return self.in_order[0].time if self.in_order else NEVER
 
-    def forget(self, horizon: int, most: int) -> int:
+    def sweep(self, horizon: int, most: int) -> int:
         count = 0
         while count < most and self.oldest <= horizon:
-            self._forget_oldest()
+            self._forget(self.in_order.popleft())
             count += 1
         return count
 
-    def _forget_oldest(self) -> None:
-        oldest = self.in_order.popleft()
-        endings = self.by_task.get(oldest.task, ())
-        if oldest in endings:
-            self._changed.tasks[oldest.task] = None
-            if len(endings) == 1:
-                del self.by_task[oldest.task]
+    def purge(self) -> None:
+        """Forget all that is outside the window now, so that a longer window can't bring it back."""
+        horizon, endings, self.in_order = self._window.horizon, self.in_order, deque()
+        for ending in endings:
+            if ending.time > horizon:
+                self.in_order.append(ending)
             else:
-                self.by_task[oldest.task] = tuple(ending for ending in endings if ending is not oldest)
+                self._forget(ending)
+
+    def _forget(self, old: Ending) -> None:
+        endings = self.by_task.get(old.task, ())
+        if old in endings:
+            self._changed.tasks[old.task] = None
+            if len(endings) == 1:
+                del self.by_task[old.task]
+            else:
+                self.by_task[old.task] = tuple(ending for ending in endings if ending is not old)
 
 
 class Removal(Struct, frozen=True, array_like=True, gc=False):
@@ -81,27 +121,36 @@ class Removal(Struct, frozen=True, array_like=True, gc=False):
 
 
 class RemovedNodes:
-    def __init__(self, changed: Changed) -> None:
+    def __init__(self, changed: Changed, window: DedupeWindow) -> None:
+        self._window = window
         self.by_node: OrderedDict[str, Removal] = OrderedDict()
         self._changed = changed
 
-    def add(self, node: str, version: int, now: int) -> None:
-        self.by_node[node] = Removal(version, now)
+    def add(self, node: str, version: int) -> None:
+        self.by_node[node] = Removal(version, self._window.event_time)
         self.by_node.move_to_end(node)
         self._changed.nodes[node] = None
 
     def sort(self) -> None:
         self.by_node = OrderedDict(sorted(self.by_node.items(), key=lambda item: item[1].time))
 
-    def outranks(self, node: str, version: int | None, horizon: int) -> bool:
+    def outranks(self, node: str, version: int | None) -> bool:
         removal = self.by_node.get(node)
-        return removal is not None and version is not None and removal.time > horizon and version <= removal.version
+        if removal is None or version is None:
+            return False
+        return removal.time > self._window.horizon and version <= removal.version
+
+    def purge(self) -> None:
+        horizon = self._window.horizon
+        for node in [node for node, removal in self.by_node.items() if removal.time <= horizon]:
+            del self.by_node[node]
+            self._changed.nodes[node] = None
 
     @property
     def oldest(self) -> int:
         return next(iter(self.by_node.values())).time if self.by_node else NEVER
 
-    def forget(self, horizon: int, most: int) -> int:
+    def sweep(self, horizon: int, most: int) -> int:
         count = 0
         while count < most and self.oldest <= horizon:
             self._changed.nodes[self.by_node.popitem(last=False)[0]] = None

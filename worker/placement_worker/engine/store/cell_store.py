@@ -66,4 +66,9 @@ class CellStore:
     def activate(self) -> Iterator[None]:
         for codec in self._codecs:
             yield from codec.activate()
-        self.state.changed.clear()
+        state = self.state
+        state.changed.clear()
+        # State from the first release may have adopted tasks that never got the GPUs that their node listed later.
+        for node in state.cluster.nodes.values():
+            if node.gpu_free and state.cluster.gpu_used[node.row] != sum(node.gpu_used.values()):
+                state.nodes.account_for_gpus(node, doubled_too=False)

@@ -19,8 +19,9 @@ Headers = list[tuple[str, bytes | None]]
 
 # Base offset, length, attributes, last offset delta, producer id and record count of a version 2 batch.
 _HEADER = struct.Struct(">qi9xhi16xq6xi")
+_TIMES = struct.Struct(">27xqq")
 _LENGTH_END = 12
-_CODEC, _TRANSACTIONAL, _CONTROL = 0x07, 0x10, 0x20
+_CODEC, _LOG_APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
 _DECOMPRESS = (bytes, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, codec.zstd_decode)
 
 
@@ -28,6 +29,7 @@ class Record(Protocol):
     """The fields of a consumed record that the worker reads."""
 
     offset: int
+    timestamp: int | None  # in milliseconds
     key: bytes | None
     value: bytes | None
     headers: Headers
@@ -87,6 +89,8 @@ def _is_abort(control_batch: bytes) -> bool:
 def _parse_leniently(data: bytes) -> Iterator[Record]:
     """Parse a batch in which some header name isn't UTF-8. Brokers don't check that."""
     base, _, attributes, _, _, count = _HEADER.unpack_from(data)
+    first, latest = _TIMES.unpack_from(data)
+    appended = int(bool(attributes & _LOG_APPEND_TIME))
     body = bytearray(_DECOMPRESS[attributes & _CODEC](data[_HEADER.size :]))
     position = 0
 
@@ -103,7 +107,7 @@ def _parse_leniently(data: bytes) -> Iterator[Record]:
         return bytes(body[position - size : position])
 
     for _ in range(count):
-        _length, _attributes, _time, delta = number(), number(), number(), number()
+        _length, _attributes, elapsed, delta = number(), number(), number(), number()
         key, value = blob(), blob()
         headers = [((blob() or b"").decode(errors="replace"), blob()) for _ in range(number())]
-        yield DefaultRecord(base + delta, 0, 0, key, value, headers)
+        yield DefaultRecord(base + delta, latest if appended else first + elapsed, appended, key, value, headers)

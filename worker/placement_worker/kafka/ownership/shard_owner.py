@@ -185,7 +185,9 @@ class ShardOwner:
             extra={"partition": self._shard, "state_records": restored.records, "seconds": round(seconds, 3)},
         )
         self._observer.restored(self._shard, restored.records, seconds)
-        processor = ShardProcessor(driver, inputs, builder, producer, self._group, self._observer, self._crash_hook)
+        processor = ShardProcessor(
+            driver, inputs, builder, producer, self._group, self._observer, self._budgets, self._crash_hook
+        )
         processor.state_records = restored.records
         return processor
 

@@ -1,4 +1,4 @@
-"""The record headers that the worker reads and writes: trace context, and the source of a forwarded record."""
+"""The record headers that the worker reads and writes: trace context, and the source and time of a forwarded record."""
 
 import hashlib
 import hmac
@@ -8,6 +8,8 @@ from placement_worker.kafka.io.broker_client import Partition
 from placement_worker.kafka.io.record_batches import Headers, Record
 
 SOURCE = "placement-source"
+SENT = "placement-sent"
+_YEAR_2000_MS = 946_684_800_000  # an earlier time is missing, or was given in seconds
 _TRACEPARENT = re.compile(rb"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}").fullmatch
 _TRACESTATE = re.compile(rb"[\t -~]{1,512}").fullmatch
 
@@ -30,6 +32,19 @@ def trace_headers(trace: str | None) -> Headers:
         return []
     parent, _, state = trace.encode().partition(b" ")
     return [("traceparent", parent), ("tracestate", state)] if state else [("traceparent", parent)]
+
+
+def sent_at(record: Record) -> int | None:
+    """When the record was first written, in microseconds. None if its timestamp can't be right."""
+    millis = record.timestamp or 0
+    for name, value in record.headers:
+        if name == SENT and value and len(value) < 19 and value.isdigit():
+            millis = int(value)
+    return millis * 1000 if millis >= _YEAR_2000_MS else None
+
+
+def sent_header(record: Record) -> tuple[str, bytes]:
+    return SENT, b"%d" % max(0, record.timestamp or 0)
 
 
 class SourceSigner:

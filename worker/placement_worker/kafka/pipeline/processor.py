@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from placement_worker.engine import Driver, Engine
+from placement_worker.kafka.budgets import Budgets
 from placement_worker.kafka.concurrency import run_together
 from placement_worker.kafka.crash_points import CrashHook, CrashPoint
 from placement_worker.kafka.io.transactional_producer import TransactionalProducer
@@ -17,7 +18,6 @@ from placement_worker.observe.observer import NotServingError, Observer
 
 T = TypeVar("T")
 
-_LAST_COMMIT_SECONDS = 2.0
 _LONGEST_SLEEP_SECONDS = 10.0  # so that a corrected clock is noticed
 
 
@@ -32,8 +32,10 @@ class ShardProcessor:
         producer: TransactionalProducer,
         group: GroupOffsets,
         observer: Observer,
+        budgets: Budgets,
         crash_hook: CrashHook,
     ) -> None:
+        self._budgets = budgets
         self.inputs = inputs
         self.commits = 0
         self.state_records = 0  # restored or written
@@ -111,7 +113,7 @@ class ShardProcessor:
         try:
             if self._committing:
                 with suppress(Exception):
-                    await asyncio.wait_for(self._committing, _LAST_COMMIT_SECONDS)
+                    await asyncio.wait_for(self._committing, self._budgets.last_commit_seconds)
         finally:
             for _, result in self._queries:
                 if not result.done():

@@ -12,7 +12,7 @@ from placement_worker.events.rejection import Rejection
 from placement_worker.kafka.io.broker_client import Partition
 from placement_worker.kafka.io.record_batches import Record
 from placement_worker.kafka.io.transactional_producer import BATCH_BYTES, Outgoing
-from placement_worker.kafka.pipeline.headers import SourceSigner, read_trace, trace_headers
+from placement_worker.kafka.pipeline.headers import SourceSigner, read_trace, sent_at, sent_header, trace_headers
 from placement_worker.kafka.pipeline.quarantine import EngineFaultError, Quarantine
 from placement_worker.observe.observer import RoundReport
 from placement_worker.wire.decode import cell_of, decode
@@ -45,6 +45,7 @@ class Router:
         """Deal with the first records, and return how many: fewer than all if they are large or the engine is busy."""
         driver, shard, shard_of, poisoned = self._driver, self._shard, self._shard_of, self._quarantine.poisoned
         count = size = 0
+        catching_up = driver.hold
         for record in records:
             count += 1
             value = record.value
@@ -57,7 +58,7 @@ class Router:
                 if not (self._forwarding and self._forward(source, record, cell_of(value), trace, report)):
                     event = decode(value)
                     if shard_of(event.cell) == shard:
-                        if refused := driver.apply(event, now, trace):
+                        if refused := driver.apply(event, now, trace, None, sent_at(record) if catching_up else None):
                             size += self._report(source, record, event.cell, refused, trace, report)
                     elif not self._forward(source, record, event.cell, trace, report):
                         raise Rejection("invalid", "cell: the record was forwarded here, which is not its home")
@@ -85,7 +86,7 @@ class Router:
             return False
         if record.headers and self._signer.origin(record, source):
             return False
-        headers = [self._signer.sign(record, source.partition, shard), *trace_headers(trace)]
+        headers = [self._signer.sign(record, source.partition, shard), sent_header(record), *trace_headers(trace)]
         self.outgoing[Partition(source.topic, shard)].append((cell.encode(), record.value, headers))
         report.forwarded += 1
         self._forwarding = True
@@ -101,7 +102,7 @@ class Router:
         position = (source, record.offset)
         if cell is not None and self._shard_of(cell) == self._shard and self._quarantine.may_refuse(position):
             try:
-                self._driver.apply(rejection, now, trace)
+                self._driver.apply(rejection, now, trace, sent_at=sent_at(record))
             except Exception as error:
                 self._quarantine.add_event(position, error)
                 raise EngineFaultError from error
