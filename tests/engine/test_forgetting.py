@@ -44,6 +44,8 @@ def test_what_ends_in_the_backlog_runs_out_in_it_too():
 def test_a_longer_window_in_the_backlog_brings_nothing_back():
     rig = after_an_outage(0)
     rig.apply(window(3600), sent=20)
+    rig.take()
+    rig.restart()
     assert remembered(rig, 21) == (False, False)
 
 

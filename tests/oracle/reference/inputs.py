@@ -12,8 +12,7 @@ NODE_FIELDS = ("state", "hostname", "region", "zone", "labels", "resources", "re
 
 def update_policy(cell, event):
     if event.changes.get("dedupe_window", 0) > cell.policy.dedupe_window:  # what has run out stays forgotten
-        cell.ended = {ref: time for ref, time in cell.ended.items() if cell.remembers(time)}
-        cell.removals = {node: removal for node, removal in cell.removals.items() if cell.remembers(removal[1])}
+        cell.forgotten_up_to = max(cell.forgotten_up_to, cell.sent - cell.policy.dedupe_window)
     cell.policy = replace(cell.policy, **event.changes)
 
 

@@ -133,6 +133,7 @@ class Cell:
         self.name = name
         self.now = 0
         self.sent = 0  # of the event in hand: before `now` if it comes from a backlog
+        self.forgotten_up_to = 0
         self.behind = False  # a backlog is being read
         self.policy = Policy()
         self.nodes = {}
@@ -153,7 +154,7 @@ class Cell:
 
     def remembers(self, time):
         """Whether the event in hand was sent within the window after this time."""
-        return self.sent < time + self.policy.dedupe_window
+        return self.forgotten_up_to < time and self.sent < time + self.policy.dedupe_window
 
     def stopped_at(self, entry):
         node = self.nodes.get(entry.node_id)

@@ -8,8 +8,7 @@ from placement_worker.rules.rule import Change
 def apply_update(state: CellState, update: PolicyUpdate, trace: str | None) -> bool:
     before, unschedulable = state.policy.current, state.queue.unschedulable
     if update.changes.get("dedupe_window", 0) > before.dedupe_window:
-        state.ended.purge()
-        state.nodes.removed.purge()
+        state.window.floor = state.window.horizon
     state.set_policy(state.policy.overrides | update.changes)
     if state.policy.current.roles != before.roles:
         unschedulable.notify_all()

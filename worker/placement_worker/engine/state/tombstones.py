@@ -23,6 +23,7 @@ class DedupeWindow:
     """How far back the event in hand looks. An event from a backlog counts as of the time at which it was sent."""
 
     def __init__(self, context: Context, policy: CellPolicy) -> None:
+        self.floor: int | None = None  # what had run out when the window last grew stays forgotten
         self._context, self._policy = context, policy
 
     @property
@@ -34,9 +35,11 @@ class DedupeWindow:
     def horizon(self) -> int:
         """What happened up to this time is forgotten. If a backlog's event has no time, nothing is."""
         context = self._context
-        if context.sent_at is not None:
-            return context.sent_at - self._policy.current.dedupe_window
-        return -NEVER if context.hold else context.now - self._policy.current.dedupe_window
+        if context.hold and context.sent_at is None:
+            horizon = -NEVER
+        else:
+            horizon = self.event_time - self._policy.current.dedupe_window
+        return horizon if self.floor is None else max(horizon, self.floor)
 
     @property
     def kept_for(self) -> int:
@@ -96,15 +99,6 @@ class EndedAttempts:
             count += 1
         return count
 
-    def purge(self) -> None:
-        """Forget all that is outside the window now, so that a longer window can't bring it back."""
-        horizon, endings, self.in_order = self._window.horizon, self.in_order, deque()
-        for ending in endings:
-            if ending.time > horizon:
-                self.in_order.append(ending)
-            else:
-                self._forget(ending)
-
     def _forget(self, old: Ending) -> None:
         endings = self.by_task.get(old.task, ())
         if old in endings:
@@ -139,12 +133,6 @@ class RemovedNodes:
         if removal is None or version is None:
             return False
         return removal.time > self._window.horizon and version <= removal.version
-
-    def purge(self) -> None:
-        horizon = self._window.horizon
-        for node in [node for node, removal in self.by_node.items() if removal.time <= horizon]:
-            del self.by_node[node]
-            self._changed.nodes[node] = None
 
     @property
     def oldest(self) -> int:

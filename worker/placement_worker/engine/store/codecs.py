@@ -35,14 +35,16 @@ class PolicyCodec(Codec[NoKey, PolicyRecord]):
 
     def encode(self, key: NoKey) -> PolicyRecord | None:
         overrides = self._state.policy.overrides
-        return PolicyRecord(FORMAT_VERSION, overrides) if overrides else None
+        return PolicyRecord(FORMAT_VERSION, overrides, self._state.window.floor) if overrides else None
 
     def upsert(self, key: NoKey, record: PolicyRecord) -> None:
         policy = msgspec.convert(record.fields, Policy)
         self._state.policy.replace({field: getattr(policy, field) for field in record.fields})
+        self._state.window.floor = record.forgotten_up_to
 
     def delete(self, key: NoKey) -> None:
         self._state.policy.replace({})
+        self._state.window.floor = None
 
     def activate(self) -> Iterator[None]:
         self._state.set_policy(self._state.policy.overrides)

@@ -55,6 +55,7 @@ class PolicyRecord(Record):
     """`["policy", cell]`: the fields that events have set."""
 
     fields: dict[str, Any]
+    forgotten_up_to: int | None = None  # endings and removals up to this time no longer count, whatever the window
 
 
 class StoredNode(Stored):
