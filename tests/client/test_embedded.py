@@ -123,8 +123,8 @@ def test_waiting_tasks_are_grouped_by_reason_with_bounded_work(engine):
 class Watched(HostedEngine):
     def commit(self, restart_chance):
         super().commit(restart_chance)
-        for name in list(self.engine.cells):
-            view = view_of(self.engine, name)
+        for name in list(self.driver.engine.cells):
+            view = view_of(self.driver.engine, name)
             assert sum(group.tasks for group in view.waiting_groups()) == view.summary().waiting
             view.nodes(by_strategy=True)
             for task in view.waiting_tasks(0, 3).items:
