@@ -2,7 +2,7 @@
 
 import signal
 
-from placement_worker.kafka.state_topic import MARKER
+from placement_worker.kafka.shell_records import MARKER
 from tests.kafka.bed import QUICK, Bed, node, outline, release, request
 from tests.support.auditor import Auditor
 from tests.support.topics import read_records

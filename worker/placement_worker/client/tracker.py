@@ -20,8 +20,8 @@ from placement_worker.events.decisions import EventRejected
 from placement_worker.kafka.errors import OutOfRangeError, UnavailableError
 from placement_worker.kafka.io.broker_client import BrokerClient, Partition
 from placement_worker.kafka.io.tail import OffsetRange, retry_until_available, tail
+from placement_worker.kafka.progress import latest_progress
 from placement_worker.kafka.settings import Connection
-from placement_worker.kafka.state_topic import latest_progress
 
 _IDLE_SECONDS = 10  # with no ticket for this long, it stops reading
 _LOOK_BACK_AFTER_SECONDS = 0.25  # a new request is heard of in the transaction that applies it, or soon after

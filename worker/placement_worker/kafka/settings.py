@@ -38,10 +38,10 @@ def one_of(*choices: str) -> Callable[[str], str]:
     return parse
 
 
-def _count(most: int) -> Callable[[str], int]:
+def _count(most: int, least: int = 1) -> Callable[[str], int]:
     def parse(text: str) -> int:
-        if not (re.fullmatch(r"[0-9]{1,9}", text) and 1 <= int(text) <= most):
-            raise ValueError(f"expected a whole number from 1 to {most}")
+        if not (re.fullmatch(r"[0-9]{1,9}", text) and least <= int(text) <= most):
+            raise ValueError(f"expected a whole number from {least} to {most}")
         return int(text)
 
     return parse
@@ -199,9 +199,13 @@ class WorkerSettings(ConnectionWithPolicy):
     session_timeout: float = setting(
         6.0, _session_timeout, "DURATION", "How long a silent worker keeps its partitions."
     )
+    standbys: int = setting(
+        1, _count(8, least=0), "N", "How many other workers keep a copy of each partition's state, ready to take over."
+    )
     skip_lost_input: bool = setting(
         False, _switch, None, "Go on from the oldest record left when unread input has been deleted."
     )
+    skip_damaged_state: bool = setting(False, _switch, None, "Delete the state records that can't be read, and go on.")
     http: str = setting(
         "auto", _http, "HOST:PORT|off", "Where to serve probes, metrics and the page. auto: 127.0.0.1:8080 if free."
     )

@@ -45,7 +45,7 @@ async def ensure_topics(brokers: BrokerClient, settings: WorkerSettings) -> dict
         wanted = counts.get(topics.state) or settings.partitions or min(counts.values(), default=DEFAULT_PARTITIONS)
         if topics.state not in counts:
             check_partitions(counts, wanted)
-        await _create(brokers, settings, missing, wanted)
+        await create_topics(brokers, settings, missing, wanted)
         counts = await partition_counts(brokers, topics)
         if len(counts) < len(topics):
             raise UnavailableError("the new topics are not visible yet")
@@ -89,7 +89,7 @@ async def checked_config(brokers: BrokerClient, topic: str, *, compacted: bool) 
     return config
 
 
-async def _create(brokers: BrokerClient, settings: WorkerSettings, topics: list[str], partitions: int) -> None:
+async def create_topics(brokers: BrokerClient, settings: WorkerSettings, topics: list[str], partitions: int) -> None:
     replicas = settings.replication_factor or min(3, brokers.count)
     common = _ALL_TOPICS | {"min.insync.replicas": "2" if replicas >= 3 else "1"}
     configs = {topic: common | _STATE_TOPIC if topic == settings.topics.state else common for topic in topics}

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_exponential
@@ -51,6 +51,7 @@ class Worker:
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._leaving: set[asyncio.Task[None]] = set()
         self._stopping = False
+        self._url: str | None = None
 
     @property
     def ready(self) -> bool:
@@ -63,6 +64,12 @@ class Worker:
     def shard_of(self, cell: str) -> int | None:
         return shard_of(cell, self._shard_map.shards) if self._shard_map else None
 
+    def advertise(self, url: str) -> None:
+        self._url = url
+
+    def owners(self) -> Mapping[int, str]:
+        return {} if self._group is None else self._group.urls
+
     async def read(self, partition: int, look: Callable[[Engine], T]) -> T:
         if partition not in self._owners:
             raise NotServingError(f"partition {partition} belongs to another worker")
@@ -71,7 +78,7 @@ class Worker:
     async def run(self) -> None:
         """Raises SetupError if it can't start as configured. Any later trouble is logged and outlived."""
         self._shard_map = shard_map = await self._prepare()
-        self._group = GroupMembership(self._settings, self._budgets, shard_map.shards, self._assign)
+        self._group = GroupMembership(self._settings, self._budgets, shard_map.shards, self._url, self._assign)
         membership = asyncio.create_task(self._group.run())
         try:
             await asyncio.shield(membership)

@@ -12,6 +12,7 @@ from placement_worker.events.model import SECOND, UNIT, Outcome
 from placement_worker.observe.census import Figures
 from placement_worker.observe.observer import Observer, PartitionState, RoundReport, WorkerView
 from placement_worker.observe.series import AnyFamily, Counter, Gauge, Histogram
+from placement_worker.observe.troubles import Kind
 
 # Cells and resources are named by users, so only so many of them become label values.
 MAX_CELLS = 50
@@ -63,6 +64,9 @@ class Metrics(Observer):
 
         self.partitions = Gauge("placement.partitions", "{partition}", "Partitions of this worker.", ("state",))
         self.lag = Gauge("placement.input.lag", "{offset}", "Offsets of input still to apply.", ("partition",))
+        self.troubles = Gauge(
+            "placement.partition.troubles", "{partition}", "Partitions that have each kind of trouble.", ("kind",)
+        )
         self.suspended = Gauge("placement.cells.suspended", "{cell}", "Cells whose rounds stopped after a fault.")
         self.nodes = Gauge("placement.nodes", "{node}", "Nodes, in any state.", ("cell",))
         self.waiting = Gauge("placement.tasks.waiting", "{task}", "Tasks that wait for a node.", ("cell",))
@@ -105,6 +109,7 @@ class Metrics(Observer):
         held = worker.partitions()
         self.partitions.points = {(state,): sum(p.state == state for p in held) for state in get_args(PartitionState)}
         self.lag.points = {(str(status.partition),): status.lag for status in held}
+        self.troubles.points = {(kind,): sum(kind in p.troubles for p in held) for kind in get_args(Kind)}
         self.suspended.points = {(): sum(len(status.suspended_cells) for status in held)}
 
         largest = nlargest(MAX_CELLS, cells, key=lambda name: (cells[name].nodes, name))

@@ -1,6 +1,6 @@
 """What a running worker tells, and shows, to those who watch it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
@@ -56,6 +56,7 @@ class PartitionStatus(NamedTuple):
     lag: int
     problem: str | None
     suspended_cells: list[str]
+    troubles: Mapping[str, str] = {}  # by kind: the cause
 
 
 class NotServingError(Exception):
@@ -75,6 +76,12 @@ class WorkerView(Protocol):
 
     def shard_of(self, cell: str) -> int | None:
         """None until Kafka has been reached."""
+
+    def advertise(self, url: str) -> None:
+        """Where this worker's HTTP server can be reached. The other workers learn it through the group."""
+
+    def owners(self) -> Mapping[int, str]:
+        """For each partition, the address that its owner advertises, if it does."""
 
     async def read(self, partition: int, look: Callable[[Engine], T]) -> T:
         """Call `look` when the engine equals the committed state. It must be quick, and change and keep nothing."""

@@ -67,6 +67,11 @@ def generation(consumer: AIOKafkaConsumer) -> int:
     return int(consumer._coordinator.generation)
 
 
+def rejoin(consumer: AIOKafkaConsumer) -> None:
+    """Start a rebalance. aiokafka has no public call for it."""
+    consumer._coordinator.request_rejoin()
+
+
 async def heartbeat_accepted(consumer: AIOKafkaConsumer) -> bool:
     """Ask the coordinator whether the consumer is still a member. aiokafka keeps its own heartbeats to itself."""
     coordinator, asked_in = consumer._coordinator, generation(consumer)

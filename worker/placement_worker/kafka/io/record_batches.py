@@ -42,6 +42,10 @@ class Batch(NamedTuple):
     size: int
     next_offset: int
 
+    @property
+    def transactional(self) -> bool:
+        return bool(self.data and _HEADER.unpack_from(self.data)[2] & _TRANSACTIONAL)
+
     def records(self, start: int) -> list[Record]:
         """Its records from offset `start` on."""
         if not self.data:

@@ -16,6 +16,13 @@ class OwnedShards(msgspec.Struct):
     # The encoded names are part of the group protocol, which workers of different releases share.
     generation: int = msgspec.field(default=0, name="epoch")
     shards: list[int] = msgspec.field(default_factory=list, name="homes")
+    url: str | None = None
+
+
+class Briefing(msgspec.Struct):
+    """What a member is told beside its partitions."""
+
+    urls: dict[int, str] = {}  # of each shard's owner
 
 
 def share(shards: int, owned: Mapping[str, OwnedShards]) -> dict[str, list[int]]:
@@ -41,23 +48,31 @@ class ShardAssignor:
 
     name = "placement-homes"
 
-    def __init__(self, shards: int) -> None:
-        self._shards = shards
+    def __init__(self, shards: int, url: str | None = None) -> None:
+        self._shards, self._url = shards, url
+        self.briefing = Briefing()
         self.owned = OwnedShards()
 
     def metadata(self, topics: Iterable[str]) -> Any:
-        return ConsumerProtocolMemberMetadata(0, sorted(topics), msgspec.json.encode(self.owned))
+        return ConsumerProtocolMemberMetadata(
+            0, sorted(topics), msgspec.json.encode(msgspec.structs.replace(self.owned, url=self._url))
+        )
 
     def assign(self, cluster: Any, members: Mapping[str, Any]) -> dict[str, Any]:
         owned = {member: msgspec.json.decode(data.user_data, type=OwnedShards) for member, data in members.items()}
         assignments = {}
-        for member, shards in share(self._shards, owned).items():
+        shares = share(self._shards, owned)
+        briefing = Briefing(
+            {shard: url for member, shards in shares.items() if (url := owned[member].url) for shard in shards}
+        )
+        for member, shards in shares.items():
             partitions = []
             for topic in members[member].subscription:
                 count = max(self._shards, len(cluster.partitions_for_topic(topic) or ()))
                 partitions.append((topic, [index for index in range(count) if index % self._shards in shards]))
-            assignments[member] = ConsumerProtocolMemberAssignment(0, partitions, b"")
+            assignments[member] = ConsumerProtocolMemberAssignment(0, partitions, msgspec.json.encode(briefing))
         return assignments
 
     def on_assignment(self, assignment: Any) -> None:
         """The group sets `owned`, as only it knows the generation."""
+        self.briefing = msgspec.json.decode(assignment.user_data or b"{}", type=Briefing)

@@ -33,11 +33,16 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
     """Keeps this worker in the consumer group, and passes on each assignment."""
 
     def __init__(
-        self, settings: WorkerSettings, budgets: Budgets, shards: int, assign: Callable[[list[Partition]], None]
+        self,
+        settings: WorkerSettings,
+        budgets: Budgets,
+        shards: int,
+        url: str | None,
+        assign: Callable[[list[Partition]], None],
     ) -> None:
         self.joined = False
         self._settings, self._budgets, self._assign = settings, budgets, assign
-        self._shards, self._assignor = shards, ShardAssignor(shards)
+        self._shards, self._assignor = shards, ShardAssignor(shards, url)
         self._consumer: Any = None
         self._assigned: set[Partition] = set()
         self._stable = False  # no rebalance is under way
@@ -51,6 +56,10 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
         topics = self._settings.topics
         known = self._consumer.partitions_for_topic
         return [Partition(topic, index) for topic in (topics.nodes, topics.tasks) for index in known(topic) or ()]
+
+    @property
+    def urls(self) -> dict[int, str]:
+        return self._assignor.briefing.urls
 
     def report(self, offsets: dict[Partition, int]) -> None:
         """Publish these committed offsets soon. They show lag; no worker resumes from them."""

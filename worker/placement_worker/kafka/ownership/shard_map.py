@@ -13,7 +13,7 @@ from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
 from placement_worker.kafka.errors import SetupError, UnavailableError
 from placement_worker.kafka.io.broker_client import REQUEST_TIMEOUT_MS, BrokerClient, Partition, check
-from placement_worker.kafka.state_topic import pack, unpack
+from placement_worker.kafka.shell_records import pack, unpack
 
 __all__ = ["ShardMap", "read_shard_map", "shard_of"]
 

@@ -23,16 +23,18 @@ from placement_worker.kafka.ownership.membership import GroupMembership
 from placement_worker.kafka.ownership.shard_map import ShardMap, read_shard_map, shard_of
 from placement_worker.kafka.pipeline.clock import Clock
 from placement_worker.kafka.pipeline.headers import SourceSigner
-from placement_worker.kafka.pipeline.input_gate import InputGate
+from placement_worker.kafka.pipeline.input_gate import open_input
 from placement_worker.kafka.pipeline.processor import ShardProcessor
 from placement_worker.kafka.pipeline.quarantine import EngineFaultError, Quarantine
 from placement_worker.kafka.pipeline.router import Router
 from placement_worker.kafka.pipeline.transaction_builder import TransactionBuilder
 from placement_worker.kafka.settings import WorkerSettings
-from placement_worker.kafka.state_topic import MARKER, Restored, replay
+from placement_worker.kafka.shell_records import MARKER
+from placement_worker.kafka.state_topic import Restored, replay
 from placement_worker.kafka.topics import partition_counts
 from placement_worker.observe.logs import Outage
 from placement_worker.observe.observer import NotServingError, Observer, PartitionState, PartitionStatus
+from placement_worker.observe.troubles import Troubles
 
 log = logging.getLogger("placement_worker.kafka.home")  # a released value of the `logger` field
 
@@ -64,6 +66,7 @@ class ShardOwner:
         self._clock, self._quarantine = Clock(), Quarantine(shard)
         self._processor: ShardProcessor | None = None
         self._halted = False
+        self._troubles = Troubles(shard)
         self._problem: str | None = None
         self._failures_in_a_row = 0
         self._outage = Outage(log, "can't take the partition yet", None, partition=shard)
@@ -72,10 +75,17 @@ class ShardOwner:
     def status(self) -> PartitionStatus:
         suspended = sorted(self._quarantine.suspended)
         if self._processor is None:
-            return PartitionStatus(self._shard, "halted" if self._halted else "restoring", 0, self._problem, suspended)
+            return PartitionStatus(
+                self._shard,
+                "halted" if self._halted else "restoring",
+                0,
+                self._problem,
+                suspended,
+                self._troubles.current,
+            )
         inputs = self._processor.inputs
         state: PartitionState = "serving" if inputs.hold is Hold.NONE else "catching_up"
-        return PartitionStatus(self._shard, state, inputs.lag, None, suspended)
+        return PartitionStatus(self._shard, state, inputs.lag, None, suspended, self._troubles.current)
 
     async def read(self, look: Callable[[Engine], T]) -> T:
         if self._processor is None:
@@ -89,6 +99,7 @@ class ShardOwner:
                 await self._own()
             except (HaltError, StateError) as error:
                 self._halted, self._problem = True, str(error)
+                self._troubles.report("halted", self._problem)
             except EngineFaultError:
                 self._note_failure("the engine failed")
                 if self._quarantine.found > found:
@@ -166,12 +177,16 @@ class ShardOwner:
         if (ahead := self._clock.not_before(engine.latest_time or 0)) > SECOND:
             fields = {"partition": self._shard, "seconds": ahead / SECOND}
             log.warning("the stored time is ahead of this machine's clock", extra=fields)
-        offsets = {
-            source: restored.offsets[source] if source in restored.offsets else await brokers.start(source)
-            for source in self.sources
-        }
-        self._group.report(offsets)
-        inputs = InputGate(self._settings, self._budgets, brokers, self._group, offsets, self._shard)
+        inputs = await open_input(
+            self._settings,
+            self._budgets,
+            brokers,
+            self._group,
+            self.sources,
+            self._shard,
+            restored.progress,
+            self._troubles,
+        )
         topics, shard_map = self._settings.topics, self._shard_map
         shard_of_cell, signer = partial(shard_of, shards=shard_map.shards), SourceSigner(shard_map.signing_key)
         driver = Driver(engine, Budget(work=self._budgets.slice_size, output=self._budgets.transaction_weight))

@@ -8,11 +8,31 @@ from placement_worker.engine import Hold
 from placement_worker.kafka.budgets import Budgets
 from placement_worker.kafka.errors import UnavailableError
 from placement_worker.kafka.io.broker_client import BrokerClient, Partition
+from placement_worker.kafka.io.transactional_producer import Outgoing
 from placement_worker.kafka.pipeline.group_offsets import GroupOffsets
 from placement_worker.kafka.pipeline.partition_reader import PartitionReader
+from placement_worker.kafka.progress import progress_record, read_progress
 from placement_worker.kafka.settings import WorkerSettings
+from placement_worker.observe.troubles import Troubles
 
 log = logging.getLogger("placement_worker.kafka.inputs")  # a released value of the `logger` field
+
+
+async def open_input(
+    settings: WorkerSettings,
+    budgets: Budgets,
+    brokers: BrokerClient,
+    group: GroupOffsets,
+    sources: list[Partition],
+    shard: int,
+    progress: bytes | None,
+    troubles: Troubles,
+) -> "InputGate":
+    """A shard's input, from where its latest progress record says."""
+    stored = read_progress(Partition(settings.topics.state, shard), progress) if progress else {}
+    offsets = {source: stored[source] if source in stored else await brokers.start(source) for source in sources}
+    group.report(offsets)
+    return InputGate(settings, budgets, brokers, group, offsets, shard, troubles)
 
 
 class InputGate:
@@ -26,7 +46,9 @@ class InputGate:
         group: GroupOffsets,
         offsets: dict[Partition, int],
         shard: int,
+        troubles: Troubles,
     ) -> None:
+        self._troubles = troubles
         self.wake = asyncio.Event()
         self._settings, self._brokers, self._group, self._shard = settings, brokers, group, shard
         self._forwarding_wait = budgets.forwarding_wait_seconds
@@ -57,6 +79,9 @@ class InputGate:
     @property
     def positions(self) -> dict[Partition, int]:
         return {reader.source: reader.position for reader in self.readers}
+
+    def progress_record(self, positions: dict[Partition, int]) -> Outgoing:
+        return progress_record(positions)
 
     @property
     def lag(self) -> int:

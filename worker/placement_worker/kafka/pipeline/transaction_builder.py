@@ -20,7 +20,6 @@ from placement_worker.kafka.pipeline.partition_reader import PartitionReader
 from placement_worker.kafka.pipeline.quarantine import EngineFaultError, Position, Quarantine
 from placement_worker.kafka.pipeline.router import Router
 from placement_worker.kafka.settings import Topics
-from placement_worker.kafka.state_topic import progress_record
 from placement_worker.observe.observer import Observer, RoundReport
 
 # How long it works between turns of the event loop, which carries the heartbeats and the commit in flight.
@@ -107,7 +106,7 @@ class TransactionBuilder:
         await self._yield_to_loop()
         no_headers = trace_headers(None)
         transaction.add(self._state, ((key, value, no_headers) for key, value in output.changes))
-        transaction.add(self._state, [progress_record(positions)])
+        transaction.add(self._state, [self._inputs.progress_record(positions)])
         while self._router.outgoing:
             transaction.add(*self._router.outgoing.popitem())
         self._crash_hook(CrashPoint.BUILT)
