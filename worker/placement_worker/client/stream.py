@@ -1,26 +1,28 @@
 """The committed decisions, in order within each cell, from a place that the reader can store."""
 
 import asyncio
-import re
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Literal, Self
+from functools import partial
+from typing import Literal, Self, TypeAlias
 
 from opentelemetry.context import Context
 
+from placement_worker.client.bookmark import Bookmark
 from placement_worker.client.errors import DecisionsLostError
+from placement_worker.client.expiry import check_nothing_expired, lost
 from placement_worker.client.reading import decision_of, heading_of
 from placement_worker.client.tracing import context_of
 from placement_worker.events.decisions import Decision
 from placement_worker.kafka.errors import OutOfRangeError
 from placement_worker.kafka.io.broker_client import BrokerClient, Partition, connect
 from placement_worker.kafka.io.record_batches import Record
-from placement_worker.kafka.io.tail import OffsetRange, tail
+from placement_worker.kafka.io.tail import OffsetRange, tail, with_commit_markers
 from placement_worker.kafka.settings import Connection
 
-_BOOKMARK = re.compile(r"([\w.-]+):(\d+=\d+(?:,\d+=\d+)*)", re.ASCII)
+_Check: TypeAlias = Callable[[], Awaitable[None]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,11 +52,12 @@ class Selection:
 class DecisionStream:
     """An asynchronous iterator of `Delivery`. It waits out outages. Cancelling a wait for the next loses nothing."""
 
-    def __init__(self, topic: str, offsets: dict[int, int], selection: Selection) -> None:
-        self._topic, self._offsets = topic, offsets
-        self._cell, self._seq = selection.cell, selection.after_seq
+    def __init__(self, topic: str, cell: str | None, place: Bookmark, after_seq: int | None) -> None:
+        self._topic, self._cell, self._offsets, self._after_seq = topic, cell, dict(place.offsets), after_seq
+        self._seq = place.seq if after_seq is None else after_seq  # the cell's latest that the reader has
+        self._cell_is_in_log = False
         self._arrivals: asyncio.Queue[tuple[int, OffsetRange] | Exception | None] = asyncio.Queue(1)
-        self._readers = len(offsets)
+        self._ended = False
         self._failure: Exception | None = None
         self._records: deque[Record] = deque()
         self._partition = self._stretch_end = -1
@@ -62,7 +65,7 @@ class DecisionStream:
     @property
     def bookmark(self) -> str:
         """The place just after the last delivery. Store it with what you made of that, and resume from it."""
-        return f"{self._topic}:{','.join(f'{index}={offset}' for index, offset in sorted(self._offsets.items()))}"
+        return Bookmark(self._offsets, self._seq).text(self._topic, self._cell)
 
     def __aiter__(self) -> Self:
         return self
@@ -71,46 +74,72 @@ class DecisionStream:
         while self._failure is None:
             while self._records:
                 delivery = self._deliver(self._records[0])
-                self._offsets[self._partition] = self._records.popleft().offset + 1
+                self._records.popleft()
+                self._move_on()
                 if delivery is not None:
                     return delivery
-            if self._partition >= 0:
-                self._offsets[self._partition] = self._stretch_end
-            if not self._readers:
+            if self._ended:
                 raise StopAsyncIteration
             match await self._arrivals.get():
                 case None:
-                    self._readers -= 1
+                    self._ended = True
                 case Exception() as error:
                     self._failure = error
                 case partition, stretch:
                     self._records.extend(stretch.records())
                     self._partition, self._stretch_end = partition, stretch.end
+                    self._move_on()
         raise self._failure
+
+    def _move_on(self) -> None:
+        """Past commit markers and aborted records too, or their expiry would look like a loss."""
+        self._offsets[self._partition] = self._records[0].offset if self._records else self._stretch_end
 
     def _deliver(self, record: Record) -> Delivery | None:
         heading = heading_of(record)
         if heading is None or self._cell not in (None, heading.cell):
             return None
         if self._seq is not None and heading.seq > self._seq + 1:
-            raise DecisionsLostError(
-                f"{self._topic} no longer holds decisions {self._seq + 1} to {heading.seq - 1} of cell {self._cell!r}"
-            )
-        if self._seq is not None and heading.seq <= self._seq:
+            raise lost(self._topic, heading.cell, self._seq + 1, heading.seq - 1)
+        if self._after_seq is not None and heading.seq <= self._after_seq:
             return None
         decision = decision_of(record, heading)
-        if self._seq is not None:
+        if self._cell is not None:
             self._seq = heading.seq
         headers = {name: (value or b"").decode(errors="replace") for name, value in record.headers}
         return None if decision is None else Delivery(decision, headers)
 
-    async def _read(self, brokers: BrokerClient, source: Partition, until: int | None) -> None:
+    async def _feed(
+        self, brokers: BrokerClient, ends: dict[Partition, int], follow: bool, check: _Check | None
+    ) -> None:
+        """`check` is called if the cell has no decision before `ends`."""
+        offsets = {source: self._offsets[source.partition] for source in ends}
+
+        async def read(source: Partition, until: int | None, searching: bool) -> None:
+            try:
+                async for stretch in with_commit_markers(tail(brokers, source, offsets[source], until)):
+                    if searching and not self._cell_is_in_log:
+                        headings = map(heading_of, stretch.records())
+                        self._cell_is_in_log = any(heading and heading.cell == self._cell for heading in headings)
+                    await self._arrivals.put((source.partition, stretch))
+                    offsets[source] = stretch.end
+            except OutOfRangeError:
+                raise _gone(source, offsets[source]) from None
+
+        async def read_all(to_ends: bool, searching: bool = False) -> None:
+            async with asyncio.TaskGroup() as group:
+                for source, end in ends.items():
+                    group.create_task(read(source, end if to_ends else None, searching))
+
         outcome: Exception | None = None
         try:
-            async for stretch in tail(brokers, source, self._offsets[source.partition], until):
-                await self._arrivals.put((source.partition, stretch))
-        except OutOfRangeError:
-            outcome = DecisionsLostError(f"{source} no longer holds offset {self._offsets[source.partition]}")
+            if check is not None:
+                await read_all(to_ends=True, searching=True)
+                if not self._cell_is_in_log:
+                    await check()
+            await read_all(to_ends=not follow)
+        except ExceptionGroup as errors:
+            outcome = errors.exceptions[0]
         except Exception as error:
             outcome = error
         await self._arrivals.put(outcome)
@@ -120,34 +149,39 @@ class DecisionStream:
 async def open_stream(
     connection: Connection, partitions: list[int], selection: Selection
 ) -> AsyncIterator[DecisionStream]:
-    topic = connection.topics.decisions
-    marked = {} if selection.bookmark is None else _read_bookmark(selection.bookmark, topic)
-    latest = selection.start == "latest" and not marked and selection.after_seq is None
+    topic, cell, after_seq = connection.topics.decisions, selection.cell, selection.after_seq
+    marked = Bookmark({}) if selection.bookmark is None else Bookmark.read(selection.bookmark, topic, cell)
+    latest = selection.start == "latest" and not marked.offsets and after_seq is None
     async with connect(connection) as brokers:  # its own, as a long poll holds a connection
         brokers.follow([topic])
-        sources = [Partition(topic, index) for index in partitions]
-        ends = {index: await brokers.end(source) for index, source in zip(partitions, sources, strict=True)}
-        offsets = {}
-        for source in sources:
-            index = source.partition
-            offsets[index] = marked.get(index, ends[index] if latest else await brokers.start(source))
-            if offsets[index] > ends[index]:
+        offsets, ends, expired = {}, {}, False
+        for index in partitions:
+            source = Partition(topic, index)
+            start, end = await brokers.start(source), await brokers.end(source)
+            offset = marked.offsets.get(index, end if latest else start)
+            if offset > end:
                 raise DecisionsLostError(f"the bookmark is past the end of {source}: was the topic made anew?")
-        stream = DecisionStream(topic, offsets, selection)
-        readers = [
-            asyncio.create_task(stream._read(brokers, source, None if selection.follow else ends[source.partition]))
-            for source in sources
-        ]
+            # Workers write in transactions, so the last offset of a log is a commit marker.
+            if offset < start and not offset + 1 == start == end:
+                if marked.seq is None:
+                    raise _gone(source, offset)
+                expired, after_seq = True, max(marked.seq, after_seq or 0)
+            offsets[index], ends[source] = max(offset, start), end
+
+        check = None
+        if cell is not None and after_seq is not None and (expired or not marked.offsets):
+            must_know = expired or not selection.follow
+            check = partial(
+                check_nothing_expired, brokers, connection.topics, ends, cell, after_seq, must_know=must_know
+            )
+        stream = DecisionStream(topic, cell, Bookmark(offsets, marked.seq), after_seq)
+        feeder = asyncio.create_task(stream._feed(brokers, ends, selection.follow, check))
         try:
             yield stream
         finally:
-            for reader in readers:
-                reader.cancel()
-            await asyncio.wait(readers)
+            feeder.cancel()
+            await asyncio.wait([feeder])
 
 
-def _read_bookmark(bookmark: str, topic: str) -> dict[int, int]:
-    match = _BOOKMARK.fullmatch(bookmark.strip())
-    if match is None or match[1] != topic:
-        raise ValueError(f"{bookmark!r:.200} is not a bookmark of {topic}")
-    return {int(index): int(offset) for index, offset in (pair.split("=") for pair in match[2].split(","))}
+def _gone(source: Partition, offset: int) -> DecisionsLostError:
+    return DecisionsLostError(f"{source} no longer holds offset {offset}")

@@ -49,6 +49,21 @@ async def tail(
             offset = end
 
 
+async def with_commit_markers(stretches: AsyncIterator[OffsetRange]) -> AsyncIterator[OffsetRange]:
+    """The same records, but a transaction's last ones come with its marker, even if a fetch ends between the two."""
+    held: OffsetRange | None = None
+    async for start, end, batches in stretches:
+        if held is not None:
+            start, batches, held = held.start, held.batches + batches, None
+        if batches and batches[-1].transactional and batches[-1].next_offset == end:
+            cut = max(start, batches[-2].next_offset) if len(batches) > 1 else start
+            held, end, batches = OffsetRange(cut, end, batches[-1:]), cut, batches[:-1]
+        if end > start:
+            yield OffsetRange(start, end, batches)
+    if held is not None:
+        yield held
+
+
 async def backwards(brokers: BrokerClient, source: Partition, end: int) -> AsyncIterator[list[Record]]:
     """The records before `end`, latest first, some at a time."""
     window = _FIRST_WINDOW
