@@ -29,7 +29,7 @@ class Rig:
     def __init__(self, engine=None, seconds=0, budget=None, **config):
         self.config, self.budget = Config(stores=True, **config), budget
         self.driver = Driver(engine or Engine(self.config), budget)
-        self.now = START + seconds * SECOND
+        self.now = START + int(seconds * SECOND)
         self.stored = {}
         self.rejections = []
         self.largest_take = 0

@@ -1,9 +1,15 @@
 """A waiting task is not tried again for a change that can't help it."""
 
+import random
+
 import pytest
 
+from placement_worker.engine import Budget, Driver
 from placement_worker.engine.scheduling.cycle import Scheduler
-from tests.engine.rig import Rig, brief, node, release, request
+from placement_worker.events.model import SECOND
+from tests.engine.rig import START, Rig, brief, node, release, request
+from tests.oracle.histories import random_history
+from tests.support.restoring import restore
 
 WHOLE_NODE = {"resources": {"cpu": 4}}
 DISTINCT_HOSTS = {"distinct": [{"by": "node"}]}
@@ -69,3 +75,18 @@ def test_a_mixed_gang_is_not_tried_until_there_is_room_for_its_workers(tried):
     rig.feed(request("other"), release("t0"))
     assert tried == ["other"]
     assert [task for _, task in brief(rig.feed(release("t1")))] == ["t1", "launcher", "worker0", "worker1"]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_round_that_an_event_cuts_short_loses_no_wake_up(seed):
+    """A restored engine tries every task, so it places any that was passed over."""
+    rig, chance = Rig(), random.Random(seed)
+    rig.driver = Driver(rig.engine, Budget(work=1), in_turn=True)
+    for count, event in enumerate(random_history(seed), 1):
+        rig.now = START + int(event["at"] * SECOND)
+        rig.apply(event)
+        for _ in range(chance.randrange(4)):
+            rig.driver.step(rig.now)
+        if count % 12 == 0:
+            rig.settle()
+            assert Rig(restore(rig.stored.items()), seconds=event["at"]).settle() == []

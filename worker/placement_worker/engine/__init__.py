@@ -4,7 +4,7 @@ from placement_worker.engine.context import Budget, Config, Hold, Limits, Output
 from placement_worker.engine.driver import Driver
 from placement_worker.engine.engine import Engine
 from placement_worker.engine.replica import Replica
-from placement_worker.engine.store.records import FORMAT_VERSION, StateError
+from placement_worker.engine.store.records import FORMAT_VERSION, NewerFormatError, StateError
 
 __all__ = [
     "FORMAT_VERSION",
@@ -14,6 +14,7 @@ __all__ = [
     "Engine",
     "Hold",
     "Limits",
+    "NewerFormatError",
     "Output",
     "Replica",
     "StateError",

@@ -87,6 +87,9 @@ class Cell:
             self._rounds.begin()
         self._rounds.proceed()
 
+    def cut_round_short(self) -> None:
+        self._rounds.cut_short()
+
     def forget(self) -> None:
         state, context = self.state, self.state.context
         for memory, horizon in (
@@ -95,6 +98,11 @@ class Cell:
             (state.failures, context.now - FAILURE_WINDOW),
         ):
             context.spend(memory.sweep(horizon, context.allowance))
+
+    def forget_all(self) -> None:
+        state = self.state
+        for memory in (state.ended, state.nodes.removed, state.failures):
+            state.context.spend(memory.sweep(NEVER - 1, NEVER))
 
     @property
     def next_round_at(self) -> int:

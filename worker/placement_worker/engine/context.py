@@ -28,6 +28,7 @@ class Budget(Struct, frozen=True):
 
     work: int = NEVER  # of one step, in units of about one decision
     output: int = NEVER  # not yet taken, in units of at most about a kibibyte
+    interrupt: Callable[[], bool] | None = None  # asked after each task, as some take a thousand times longer
 
 
 class Limits(Struct, frozen=True):
@@ -36,6 +37,9 @@ class Limits(Struct, frozen=True):
     waiting_tasks: int = limits.MAX_WAITING_TASKS
     ended_attempts: int = limits.MAX_ENDED_ATTEMPTS
     stopping_on_removed_nodes: int = limits.MAX_STOPPING_ON_REMOVED_NODES
+    gang_kib: int = limits.MAX_GANG_KIB
+    placement_kib: int = limits.MAX_PLACEMENT_KIB
+    after_kib: int = limits.MAX_AFTER_KIB
     active_cells: int = limits.MAX_ACTIVE_CELLS
     cell_names: int = limits.MAX_CELL_NAMES
 
@@ -64,7 +68,19 @@ class Output(Struct):
 
 
 class Context:
-    __slots__ = ("config", "hold", "now", "output", "sent_at", "time", "weight", "weight_limit", "work", "work_limit")
+    __slots__ = (
+        "config",
+        "hold",
+        "interrupt",
+        "now",
+        "output",
+        "sent_at",
+        "time",
+        "weight",
+        "weight_limit",
+        "work",
+        "work_limit",
+    )
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -73,6 +89,7 @@ class Context:
         self.output = Output()
         self.weight = self.work = 0  # in the units of `Budget`
         self.weight_limit = self.work_limit = NEVER
+        self.interrupt: Callable[[], bool] | None = None
         self.set_time(0)
 
     def set_time(self, now: int) -> None:
@@ -83,6 +100,7 @@ class Context:
         """Start a step."""
         self.work_limit = self.work + max(1, budget.work)
         self.weight_limit = max(budget.output, self.weight + 1)
+        self.interrupt = budget.interrupt
 
     @property
     def allowance(self) -> int:

@@ -12,13 +12,20 @@ class Driver:
     """Call `apply` for each event, `step` until it returns False, and `take` whenever you like.
 
     No order of calls is wrong. What has been taken always restores, even in the middle of a round. To keep output
-    within the budget, step and take while `busy` before you apply more; `finish` and `run` do that.
+    within the budget, step and take while `blocked` before you apply more; `finish` and `run` do that.
     """
 
-    def __init__(self, engine: Engine | None = None, budget: Budget | None = None) -> None:
+    def __init__(self, engine: Engine | None = None, budget: Budget | None = None, in_turn: bool = False) -> None:
+        """With `in_turn` no cell waits for another's round, and an event cuts its own cell's round short.
+
+        Without it, the output is the same whatever the budget.
+        """
+        self._in_turn = in_turn
+        self._resumed_last = False
         self.engine = engine = engine or Engine()
         self._budget = budget or Budget()
         self._context, self._unfinished = engine.context, engine.unfinished
+        self._before_input = engine.evicting if in_turn else engine.unfinished
 
     def apply(
         self,
@@ -36,8 +43,8 @@ class Driver:
         context = self._context
         if now != context.now:
             context.set_time(now)
-        while self._unfinished:
-            self.engine.resume(self._budget)
+        while self._before_input:
+            self.engine.resume(self._budget, rounds=not self._in_turn)
         context.sent_at = min(sent_at, now) if sent_at is not None and context.hold else None
         if isinstance(event, Rejection):
             rejection = event
@@ -59,11 +66,18 @@ class Driver:
         if now != self._context.now:
             self._context.set_time(now)
         self._context.sent_at = None
-        if self._unfinished:
-            self.engine.resume(self._budget)
+        if self._before_input:
+            self.engine.resume(self._budget, rounds=not self._in_turn)
+        elif self._unfinished and not (self._resumed_last and self._has_rounds_to_start(now)):
+            self._resumed_last = True
+            self.engine.resume(self._budget, in_turn=True)
         else:
+            self._resumed_last = False
             self.engine.start_rounds(self._budget)
         return True
+
+    def _has_rounds_to_start(self, now: int) -> bool:
+        return (wake_at := self.engine.wake_at) is not None and wake_at <= now
 
     def take(self) -> Output:
         """The output since the last call."""
@@ -91,6 +105,11 @@ class Driver:
     def busy(self) -> bool:
         """A round or a node's evictions were cut short."""
         return bool(self._unfinished)
+
+    @property
+    def blocked(self) -> bool:
+        """`apply` would first have to finish other work."""
+        return bool(self._before_input)
 
     @property
     def full(self) -> bool:

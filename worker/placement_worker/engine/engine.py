@@ -3,11 +3,12 @@
 from placement_worker.cluster.task import NEVER
 from placement_worker.engine.cell import Cell
 from placement_worker.engine.context import Budget, Config, Context, Hold, Output
+from placement_worker.engine.crowding import Crowding
 from placement_worker.engine.queue.timers import Timers
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.store.cell_store import CellStore
 from placement_worker.engine.store.records import CellRecord
-from placement_worker.events.model import InputEvent
+from placement_worker.events.model import InputEvent, NodeUpdate
 from placement_worker.events.rejection import Rejection
 
 
@@ -22,6 +23,7 @@ class Engine:
         self.cells: dict[str, Cell] = {}
         self.dormant: dict[str, CellRecord] = {}  # empty cells: only their counters are kept, so `seq` goes on
         self.unfinished: dict[Cell, None] = {}  # those whose round or node event was cut short
+        self.evicting: set[Cell] = set()  # those of them with a node event
         self.active_cell: str | None = None
         """The cell that the last call was working in."""
         self.latest_time = 0
@@ -30,6 +32,7 @@ class Engine:
         self._due: dict[Cell, None] = {}
         self._changed: dict[Cell, None] = {}
         self._overdue: dict[Cell, None] = {}  # those with tasks that wait for a hold to end, so as to fail
+        self._crowding = Crowding(self.cells)
         self._suspended: set[str] = set()
         self._rounds: Timers[Cell] = Timers()
         self._forgetting: Timers[Cell] = Timers()
@@ -60,9 +63,9 @@ class Engine:
     def apply(self, event: InputEvent, trace: str | None, budget: Budget) -> None:
         """Apply one event, or raise `Rejection` and change nothing."""
         self.active_cell = event.cell
-        cell = self.cells.get(event.cell) or self._open(event.cell)
+        cell = self.cells.get(event.cell) or self._open(event.cell, type(event) is NodeUpdate)
         if not cell.noted:
-            self._note(cell)
+            self._admit(cell)
         self.context.weight += 1
         cell.apply(event, trace)
         if cell.state.nodes.unfinished is not None:
@@ -77,10 +80,10 @@ class Engine:
             return
         self.active_cell = rejection.cell
         try:
-            cell = self.cells.get(rejection.cell) or self._open(rejection.cell)
+            cell = self.cells.get(rejection.cell) or self._wake(rejection.cell)  # if only until it has answered
         except Rejection:
             return  # a decision needs a cell to number it
-        self._note(cell)
+        self._admit(cell)
         cell.refuse(rejection, trace)
 
     def start_rounds(self, budget: Budget) -> None:
@@ -101,8 +104,8 @@ class Engine:
                 cell.forget()
                 self._review(cell)
 
-    def resume(self, budget: Budget, rounds: bool = True) -> None:
-        """Go on with the work that was cut short, and start nothing new."""
+    def resume(self, budget: Budget, rounds: bool = True, in_turn: bool = False) -> None:
+        """Go on with the work that was cut short, and start nothing new. `in_turn` sends a slow cell to the back."""
         self.context.allow(budget)
         for cell in list(self.unfinished):
             if self.context.allowance <= 0:
@@ -113,6 +116,8 @@ class Engine:
                 cell.finish_node_event()
                 self._review(cell)
             elif rounds:
+                if in_turn:
+                    del self.unfinished[cell]
                 self._run(cell)
 
     def take(self) -> Output:
@@ -131,6 +136,7 @@ class Engine:
         if output.changes or output.decisions:
             self.latest_time = context.now
         self._changed.clear()
+        self._crowding.reset()
         return output
 
     def set_hold(self, hold: Hold) -> None:
@@ -156,6 +162,13 @@ class Engine:
             self._review(cell)
             self._due[cell] = None
 
+    def _admit(self, cell: Cell) -> None:
+        """An event is about to change the cell, so a round that is under way there must start again."""
+        if cell.state.queue.active.in_round:
+            cell.cut_round_short()
+            self._review(cell)
+        self._note(cell)
+
     def _note(self, cell: Cell) -> None:
         cell.noted = True
         self._due[cell] = self._changed[cell] = None
@@ -178,16 +191,31 @@ class Engine:
             self.unfinished[cell] = None
         else:
             self.unfinished.pop(cell, None)
+        if cell.state.nodes.unfinished is None:
+            self.evicting.discard(cell)
+        else:
+            self.evicting.add(cell)
         if cell.state.queue.overdue:
             (self._overdue if self.context.hold else self._due)[cell] = None
         self._rounds.set(cell, cell.next_round_at)
         self._forgetting.set(cell, cell.next_forgetting_at)
 
-    def _open(self, name: str) -> Cell:
+    def _open(self, name: str, brings_node: bool) -> Cell:
+        """Cells with no nodes, which a misspelt name makes, never keep out a cell with nodes."""
+        most = self.context.config.limits.active_cells
+        if len(self.cells) >= most:
+            if (idle := self._crowding.pop_idle()) is not None:
+                self._enter(idle)
+                idle.forget_all()
+            if len(self.cells) >= 2 * most or not (idle or (brings_node and self._crowding.admit_nodes(most))):
+                raise Rejection("too_large", f"cell: a partition holds at most {most:,} cells in use")
+        self.active_cell = name
+        return self._wake(name, brings_node)
+
+    def _wake(self, name: str, brings_node: bool = False) -> Cell:
         limits = self.context.config.limits
-        if len(self.cells) >= limits.active_cells:
-            raise Rejection("too_large", f"cell: a partition holds at most {limits.active_cells:,} cells in use")
-        if name not in self.dormant and len(self.cells) + len(self.dormant) >= limits.cell_names:
+        names = len(self.cells) + len(self.dormant) - brings_node * limits.active_cells
+        if name not in self.dormant and names >= limits.cell_names:
             raise Rejection("too_large", f"cell: a partition keeps count for at most {limits.cell_names:,} cells")
         cell = self.cells[name] = Cell(CellStore(CellState(name, self.context)))
         if (counters := self.dormant.pop(name, None)) is not None:

@@ -10,12 +10,13 @@ from msgspec import structs
 from placement_worker.engine.context import Config
 from placement_worker.engine.engine import Engine
 from placement_worker.engine.state.cell_state import CellState
-from placement_worker.engine.store.cell_store import CODECS, Batch, CellStore
-from placement_worker.engine.store.records import FORMAT_VERSION, CellRecord, StateError
+from placement_worker.engine.store.cell_store import CODECS, DAMAGE, DECODERS, Batch, CellStore
+from placement_worker.engine.store.records import FORMAT_VERSION, CellRecord, NewerFormatError, StateError, encode
 
 _VERSION_PREFIX = b"[%d," % FORMAT_VERSION
 _decode_key: Callable[[bytes], tuple[Any, ...]] = msgspec.json.Decoder(tuple[str | int, ...]).decode
-_decode_counters = msgspec.json.Decoder(CellRecord).decode
+_KEY_PARTS = {codec.kind: codec.key_parts for codec in CODECS}
+_NO_COUNTERS = CellRecord(FORMAT_VERSION, 0, 1, 0, 0, 0, 0, None, None, 0)
 
 
 class Replica:
@@ -25,17 +26,19 @@ class Replica:
     the records so far end with a whole transaction and reach past the compacted part of the log.
     """
 
-    def __init__(self, config: Config, only_cell: str | None = None) -> None:
+    def __init__(self, config: Config, only_cell: str | None = None, skip_damage: bool = False) -> None:
         self.engine = Engine(structs.replace(config, stores=True))
         """It is empty until `promote` has run."""
-        self._only = only_cell
+        self.damaged: dict[bytes, str] = {}
+        """With `skip_damage`: the keys of the records that were left out, each with what is wrong."""
+        self._only, self._skip_damage = only_cell, skip_damage
         self._batches: dict[str, Batch] = {}
         self._stores: dict[str, CellStore] = {}
 
     def apply(self, key: bytes, value: bytes | None) -> None:
         """Take the next record of the log."""
         if value is not None and not value.startswith(_VERSION_PREFIX):
-            raise StateError(_version_fault(key, value))
+            raise _version_fault(key, value)
         try:
             parts = _decode_key(key)
             kind, cell = parts[0], parts[1]
@@ -44,13 +47,35 @@ class Replica:
                     return
                 self._batches[cell] = {codec.kind: {} for codec in CODECS}
             values = self._batches[cell][kind]
-        except (ValueError, LookupError, TypeError):
-            raise StateError(f"the state record with key {key!r:.200} is damaged, or not this program's") from None
+        except DAMAGE:
+            raise _foreign(key) from None
         name = parts[2] if len(parts) == 3 else parts[2:]
         if value is not None or cell in self._stores or kind == "cell":
             values[name] = value
         else:  # there is nothing yet to delete it from
             values.pop(name, None)
+
+    @staticmethod
+    def check(key: bytes, value: bytes | None) -> None:
+        """Raise StateError unless this can be read as a record of the engine's."""
+        if value is not None and not value.startswith(_VERSION_PREFIX):
+            raise _version_fault(key, value)
+        try:
+            decode = DECODERS[_split(key)[0]]
+            if value is not None:
+                decode(value)
+        except DAMAGE:
+            raise _foreign(key) from None
+
+    def record(self, key: bytes) -> bytes | None:
+        """After `promote`: the value that the state topic should hold under this key."""
+        try:
+            kind, cell, name = _split(key)
+            if cell in self.engine.cells:
+                return self.engine.cells[cell].store.record(kind, name)
+            return encode(self.engine.dormant[cell]) if kind == "cell" else None
+        except DAMAGE:
+            return None
 
     def catch_up(self) -> Iterator[None]:
         """Bring the cells up to the records so far. Of several with one key, only the last is decoded."""
@@ -59,14 +84,30 @@ class Replica:
                 yield from self._catch_up(name, self._batches.pop(name))
 
     def _catch_up(self, name: str, batch: Batch) -> Iterator[None]:
-        engine, store, stored = self.engine, self._stores.get(name), batch["cell"].get(())
-        counters = None if stored is None else _decode_counters(stored)
+        engine, store = self.engine, self._stores.get(name)
+
+        def on_damage(kind: str, key: Any, error: Exception) -> None:
+            full_key = encode((kind, name, *key) if type(key) is tuple else (kind, name, key))
+            fault = f"the state record with key {full_key!r:.200} is damaged: {error!r:.200}"
+            if not self._skip_damage:
+                raise StateError(fault) from error
+            self.damaged[full_key] = fault
+
         engine.dormant.pop(name, None)
-        if counters is None:
-            if any(value is not None for values in batch.values() for value in values.values()):
-                raise LookupError("it has records, but no counters")
+        if not any(value is not None for values in batch.values() for value in values.values()) and () in batch["cell"]:
             self._stores.pop(name, None)
             return
+        try:
+            counters = (
+                DECODERS["cell"](batch["cell"][()] or b"") if store is None or batch["cell"] else store.counters.stored
+            )
+        except DAMAGE as error:
+            if not any(batch.values()):
+                return  # a record was written and deleted again, with no counters
+            on_damage("cell", (), error)
+            counters = _NO_COUNTERS
+            batch["cell"][()] = encode(counters)
+        assert isinstance(counters, CellRecord)
         if counters.time > engine.latest_time:
             engine.latest_time = counters.time
             engine.context.set_time(counters.time)
@@ -75,7 +116,10 @@ class Replica:
             return
         if store is None:
             store = self._stores[name] = CellStore(CellState(name, engine.context))
-        yield from store.apply(batch)
+        yield from store.apply(batch, on_damage)
+        if counters.seq == counters.seq_before_round and store.is_empty and not self.damaged:
+            del self._stores[name]
+            engine.dormant[name] = structs.replace(counters, cursor=None)
 
     def promote(self) -> Iterator[None]:
         """Catch up, and make `engine` ready to decide. The replica takes no records after that."""
@@ -91,15 +135,26 @@ class Replica:
 def _damage_to(cell: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, LookupError, TypeError) as error:
+    except DAMAGE as error:
         raise StateError(f"the stored state of cell {cell!r} is damaged: {error!r}") from error
 
 
-def _version_fault(key: bytes, value: bytes) -> str:
+def _split(key: bytes) -> tuple[str, str, Any]:
+    kind, cell, *rest = _decode_key(key)
+    if not isinstance(cell, str) or len(rest) != _KEY_PARTS[kind]:
+        raise ValueError(key)
+    return kind, cell, rest[0] if len(rest) == 1 else tuple(rest)
+
+
+def _foreign(key: bytes) -> StateError:
+    return StateError(f"the state record with key {key!r:.200} is damaged, or not this program's")
+
+
+def _version_fault(key: bytes, value: bytes) -> StateError:
     version = value[1:20].partition(b",")[0]
-    if value.startswith(b"[") and version.isdigit() and int(version) > FORMAT_VERSION:
-        return (
+    if key.startswith(b'["') and value.startswith(b"[") and version.isdigit() and int(version) > FORMAT_VERSION:
+        return NewerFormatError(
             f"the state is in format version {int(version)}, and this release reads up to version {FORMAT_VERSION}: "
             "run a newer release"
         )
-    return f"the state record with key {key!r:.200} is damaged: it starts with no format version"
+    return StateError(f"the state record with key {key!r:.200} is damaged: it starts with no format version")

@@ -9,7 +9,7 @@ from placement_worker.events.model import TaskRef
 Quantities: TypeAlias = dict[str, int | float | str]
 Cause: TypeAlias = Literal["no_fit", "preferred_node", "gang_incomplete", "gang_no_fit", "unknown_node"]
 FailureReason: TypeAlias = Literal[
-    "deadline_exceeded", "max_rounds_exceeded", "cancelled", "gang_failed", "overloaded", "invalid"
+    "deadline_exceeded", "max_rounds_exceeded", "cancelled", "gang_failed", "overloaded", "invalid", "too_large"
 ]
 EvictionReason: TypeAlias = Literal["node_down", "node_removed", "revoked", "preempted", "replaced"]
 RejectionCode: TypeAlias = Literal["malformed", "invalid", "too_large", "unknown_node", "conflict", "duplicate"]

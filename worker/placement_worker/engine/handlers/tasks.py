@@ -22,7 +22,8 @@ def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> 
     if known and _is_repeat(state, request):
         return False
     if request.gang is not None and type(request) is TaskRequest:
-        state.gangs.check(request, state.context.now)
+        weight = stored_weight(request.resources, request.spec, request.metadata)
+        state.gangs.check(request, state.context.now, weight, state.context.config.limits.gang_kib)
 
     if earlier is not None:
         _give_way(state, earlier, request)
@@ -35,7 +36,7 @@ def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> 
         deadline = min(NEVER if request.deadline is None else request.deadline, now + (spec.timeout or NEVER), NEVER)
     queue.arrivals += 1
     task = Task(request, queue.arrivals, now, deadline, state.policy.terms, trace)
-    if context.config.stores:
+    if context.config.stores or request.gang is not None:
         task.weight = stored_weight(request.resources, spec, request.metadata)
         context.weight += task.weight - 1
     if request.progress is not None:

@@ -35,6 +35,12 @@ class ActiveQueue:
     def end_round(self) -> None:
         self.cursor = BACK
 
+    def defer_rest(self) -> None:
+        self.next_round = list(
+            dict.fromkeys([*self.next_round, *self._sorted[::-1], *(task for _, task in self._late)])
+        )
+        self._sorted, self._late, self._in_late = [], [], set()
+
     def activate(self, task: Task) -> None:
         if task.position <= self.cursor:
             self.next_round.append(task)

@@ -36,10 +36,12 @@ class Scheduler:
             return
         if task.first_try is None:
             task.first_try = now  # a first try always publishes a decision, which stores this
-        if self._placer.place(plan, task, cycle):
-            plan.commit()
-        else:
+        if not self._placer.place(plan, task, cycle):
             self._miss(plan, [task], cycle)
+        elif plan.evictions:
+            self._commit_if_it_fits(plan, [task])
+        else:  # no node with over a thousand stopping tasks takes a task, so this one is small
+            plan.commit()
 
     def _schedule_with_others(self, plan: Plan, task: Task, cycle: Cycle) -> None:
         """The turn of a gang's member, or of an adoption that waits for its node."""
@@ -65,9 +67,17 @@ class Scheduler:
             if member.first_try is None:
                 self._state.set_first_try(member, cycle.now)
         if self._gang_placer.place(plan, members, cycle):
-            plan.commit()
+            self._commit_if_it_fits(plan, members)
         else:
             self._miss(plan, members, cycle)
+
+    def _commit_if_it_fits(self, plan: Plan, members: Sequence[Task]) -> None:
+        if (fault := plan.oversize()) is None:
+            plan.commit()
+            return
+        plan.rollback()
+        for task in members:
+            self._state.fail(task, "too_large", fault)
 
     def _fail(self, plan: Plan, members: Sequence[Task], cycle: Cycle) -> None:
         """Those that have reached a limit fail for that, and take the rest of their gang with them."""

@@ -8,6 +8,7 @@ from placement_worker.cluster.columns import NO_ROW
 from placement_worker.cluster.task import Task
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.state.gangs import replaced_by
+from placement_worker.engine.state.stopping import reference_bytes
 from placement_worker.events.decisions import EvictionReason
 from placement_worker.events.model import TaskAdopt
 
@@ -69,6 +70,22 @@ class Plan(Struct, eq=False, gc=False):
             if ports := task.held_ports:
                 del self.ports_left[task.row][-len(ports) :]
 
+    def oversize(self) -> str | None:
+        """Why the plan's decisions would not fit in one record or one transaction, if they wouldn't."""
+        state, limits = self.state, self.state.context.config.limits
+        after = {task.row: state.stopping.bytes_on(state.cluster.node_at(task.row).id) for task in self.assumed}
+        size = 0
+        for eviction in self.evictions:
+            size += _decision_bytes(eviction.task) + 3 * reference_bytes(eviction.by.ref)
+            if eviction.task.row in after and state.policy.current.stop_grace:
+                after[eviction.task.row] += reference_bytes(eviction.task.ref)
+        if max(after.values()) > limits.after_kib << 10:
+            return f"It would start after so many tasks that naming them takes over {limits.after_kib >> 10:,} MiB."
+        if size + sum(_decision_bytes(task) + after[task.row] for task in self.assumed) > limits.placement_kib << 10:
+            counts = f"{len(self.assumed):,} assignment(s) and {len(self.evictions):,} eviction(s)"
+            return f"Placing it would publish over {limits.placement_kib >> 10:,} MiB at once, in {counts}."
+        return None
+
     def commit(self) -> None:
         """Publish the evictions, then the assignments."""
         state, assumed = self.state, self.assumed
@@ -85,7 +102,16 @@ class Plan(Struct, eq=False, gc=False):
             assert node is not None
             if type(task.request) is TaskAdopt:
                 decisions.adopted(task, node)
+            elif node.id in stopping:
+                state.context.weight += state.stopping.bytes_on(node.id) >> 10
+                decisions.assigned(task, node, tuple(stopping[node.id]))
             else:
-                decisions.assigned(task, node, tuple(stopping[node.id]) if node.id in stopping else ())
+                decisions.assigned(task, node, ())
             state.bind(task, decisions.seq)
         assumed.clear()
+
+
+def _decision_bytes(task: Task) -> int:
+    """About what a decision on this task adds to a transaction, its stored records included."""
+    request = task.request
+    return 512 + 3 * reference_bytes(task.ref) + 2 * len(request.metadata or b"") + 6 * len(task.held_ports)

@@ -34,6 +34,7 @@ class RoundRunner:
         state, queue = self._state, self._queue
         context, unschedulable, decisions = state.context, queue.unschedulable, state.decisions
         pop, schedule, touched_gangs = queue.active.pop, self._scheduler.schedule, state.gangs.touched
+        interrupt = context.interrupt
         state.cluster.trim()
         if queue.timers.earliest <= context.now:
             queue.active.activate_all(queue.timers.pop_due(context.now))
@@ -56,6 +57,15 @@ class RoundRunner:
                 else:
                     self._end()
                     return
+                if interrupt is not None and interrupt():
+                    context.work_limit = context.work
+
+    def cut_short(self) -> None:
+        """End the round here. The tasks and changes that it has not got to count for the next one."""
+        unschedulable = self._queue.unschedulable
+        unschedulable.node_changes = self._earlier | unschedulable.node_changes
+        self._queue.active.defer_rest()
+        self._end()
 
     def _renew_hints(self) -> Position:
         state, unschedulable = self._state, self._queue.unschedulable

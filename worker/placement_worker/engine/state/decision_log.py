@@ -47,8 +47,6 @@ class DecisionLog:
         if task.arrived_at != context.now:
             rounds = task.rounds(context.now)
             context.output.waits.append(max(0, context.now - task.arrived_at))
-        if after:
-            context.weight += sum(len(ref.task) + 32 for ref in after) >> 10
         if request.resources is not self._amounts:
             self._amounts, self._quantities = request.resources, format_amounts(request.resources)
         metadata: Any = request.metadata

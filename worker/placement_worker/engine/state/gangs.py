@@ -28,6 +28,7 @@ class GangState:
         self.placed: dict[str, Task] = {}
         self.leaving: Counter[str] = Counter()  # placed members, with how many waiting ones replace each
         self.standings: Counter[tuple[int, bool]] = Counter()  # of placed members: priority, and if preemptible
+        self.weight = 0  # of the waiting members, which are announced, placed and failed in one step
         self.complete = False
 
     @property
@@ -120,7 +121,7 @@ class Gangs:
         self.touched.clear()
         return touched
 
-    def check(self, request: TaskRequest, now: int) -> None:
+    def check(self, request: TaskRequest, now: int, weight: int, most: int) -> None:
         """Refuse a request that doesn't suit its gang. An earlier attempt that waits is about to give way to it."""
         gang = self.of(request)
         fault = None if gang is None else gang.fault(request)
@@ -129,15 +130,21 @@ class Gangs:
             fault = gang.without_adoptions_after(now - request.progress.waited).fault(request)
         if fault is not None:
             raise Rejection("invalid", fault)
+        earlier = None if gang is None else gang.waiting.get(request.task)
+        if gang is not None and gang.weight - (0 if earlier is None else earlier.weight) + weight > most:
+            problem = f"the waiting members' rules and metadata are past the limit of {most / 1024:,.0f} MiB"
+            raise Rejection("too_large", f"gang: {problem}")
 
     def add_waiting(self, task: Task) -> None:
         gang = self._touch(task.request, waiting_changed=True)
         gang.waiting[task.request.task] = task
+        gang.weight += task.weight
         gang.note_leaving(task.request, 1)
 
     def remove_waiting(self, task: Task) -> None:
         gang = self._touch(task.request, waiting_changed=True)
         del gang.waiting[task.request.task]
+        gang.weight -= task.weight
         gang.note_leaving(task.request, -1)
 
     def add_placed(self, task: Task) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter, OrderedDict
 from collections.abc import Collection
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.task import NEVER
@@ -22,6 +22,10 @@ class Stop(Struct, frozen=True, array_like=True, gc=False):
     ports: tuple[int, ...]
 
 
+def reference_bytes(ref: TaskRef) -> int:
+    return len(json.encode(ref)) + 1
+
+
 class StoppingTasks:
     def __init__(
         self, cluster: Cluster, unschedulable: UnschedulableQueue, changed: Changed, grace: int, limits: Limits
@@ -30,6 +34,7 @@ class StoppingTasks:
         self.by_task: dict[TaskRef, Stop] = {}
         self.by_node: dict[str, OrderedDict[TaskRef, Stop]] = {}
         self.timers: Timers[str] = Timers()
+        self._bytes: Counter[str] = Counter()
         self._ports: dict[str, Counter[int]] = {}
         self._on_removed_nodes = 0
         self._cluster, self._unschedulable, self._changed, self._grace = cluster, unschedulable, changed, grace
@@ -37,6 +42,7 @@ class StoppingTasks:
     def add(self, ref: TaskRef, stop: Stop) -> None:
         self.remove(ref)
         self.by_task[ref] = self.by_node.setdefault(stop.node, OrderedDict())[ref] = stop
+        self._bytes[stop.node] += reference_bytes(ref)
         if stop.ports:
             self._ports.setdefault(stop.node, Counter()).update(stop.ports)
         self._on_removed_nodes += stop.node not in self._cluster.nodes
@@ -48,17 +54,22 @@ class StoppingTasks:
         if stop is None:
             return
         del self.by_node[stop.node][ref]
+        self._bytes[stop.node] -= reference_bytes(ref)
         for port in stop.ports:
             ports = self._ports[stop.node]
             ports[port] -= 1
             if not ports[port]:
                 del ports[port]
         if not self.by_node[stop.node]:
-            del self.by_node[stop.node]
+            del self.by_node[stop.node], self._bytes[stop.node]
             self._ports.pop(stop.node, None)
         self._on_removed_nodes -= stop.node not in self._cluster.nodes
         self._changed.stopping[ref.task, ref.attempt] = None
         self.review(stop.node)
+
+    def bytes_on(self, node_id: str) -> int:
+        """The size of the `after` that an assignment to this node has."""
+        return self._bytes.get(node_id, 0)
 
     def ports(self, node_id: str) -> Collection[int]:
         return self._ports.get(node_id, ())

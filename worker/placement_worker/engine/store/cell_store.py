@@ -1,6 +1,6 @@
 """One cell as records: writing what has changed, and applying what was written."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import msgspec
@@ -15,6 +15,7 @@ from placement_worker.engine.store.codecs import (
     PolicyCodec,
     StopCodec,
 )
+from placement_worker.engine.store.records import encode
 from placement_worker.engine.store.task_codec import TaskCodec
 
 # Records are written and applied in this order, so each kind may rely on those before it.
@@ -27,7 +28,9 @@ CODECS: tuple[type[Codec[Any, Any]], ...] = (
     MixCodec,
     CountersCodec,
 )
-_DECODERS = {codec.kind: msgspec.json.Decoder(codec.record_type).decode for codec in CODECS}
+DECODERS = {codec.kind: msgspec.json.Decoder(codec.record_type).decode for codec in CODECS}
+
+DAMAGE = (ValueError, LookupError, TypeError)
 
 Batch: TypeAlias = dict[str, dict[Any, bytes | None]]
 """The latest values of one cell's records, by kind and by the rest of their keys."""
@@ -43,12 +46,22 @@ class CellStore:
         for codec in self._codecs:
             codec.write(records)
 
-    def apply(self, batch: Batch) -> Iterator[None]:
+    def record(self, kind: str, key: Any) -> bytes | None:
+        """The value that this record should have now."""
+        record = next(codec for codec in self._codecs if codec.kind == kind).encode(key)
+        return None if record is None else encode(record)
+
+    @property
+    def is_empty(self) -> bool:
+        state = self.state
+        return state.is_empty and not state.defrag.history.pages and not any(codec.holds_back for codec in self._codecs)
+
+    def apply(self, batch: Batch, on_damage: Callable[[str, Any, Exception], None]) -> Iterator[None]:
         """Bring the cell up to the end of a transaction. It lets go of each record as it reads it, and yields often."""
         state = self.state
         state.cluster.set_weights(())  # until it is activated, so that usage isn't worked out again for each task
         for codec in self._codecs:
-            values, decode, step = batch.get(codec.kind, {}), _DECODERS[codec.kind], codec.step
+            values, decode, step = batch.get(codec.kind, {}), DECODERS[codec.kind], codec.step
             if type(codec) is NodeCodec:  # rows in id order are quicker to scan
                 values = {key: values.pop(key) for key in sorted(values, reverse=True)}
             while values:
@@ -56,7 +69,11 @@ class CellStore:
                 if value is None:
                     codec.delete(key)
                 else:
-                    codec.upsert(key, decode(value))
+                    try:
+                        codec.upsert(key, decode(value))
+                    except DAMAGE as error:
+                        on_damage(codec.kind, key, error)
+                        codec.delete(key)
                 if not len(values) % step:
                     state.cluster.trim()
                     yield

@@ -23,6 +23,7 @@ class Codec(ABC, Generic[K, R]):
 
     kind: ClassVar[str]
     record_type: ClassVar[type[Record]]
+    key_parts: ClassVar[int] = 1  # in `K`
     step: ClassVar[int] = STEP
 
     def __init__(self, state: CellState) -> None:
@@ -41,6 +42,11 @@ class Codec(ABC, Generic[K, R]):
 
     @abstractmethod
     def delete(self, key: K) -> None: ...
+
+    @property
+    def holds_back(self) -> bool:
+        """Whether it has read records that reach the cell only when it is activated."""
+        return False
 
     def activate(self) -> Iterator[None]:
         """The cell is about to decide. Build what only deciding needs, and yield every few milliseconds."""

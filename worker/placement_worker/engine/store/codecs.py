@@ -28,7 +28,7 @@ _ARRIVAL_BITS = 53  # a queue position is stored as one integer
 
 
 class PolicyCodec(Codec[NoKey, PolicyRecord]):
-    kind, record_type = "policy", PolicyRecord
+    kind, record_type, key_parts = "policy", PolicyRecord, 0
 
     def changed(self) -> Iterable[NoKey]:
         return self._state.changed.policy
@@ -88,7 +88,7 @@ class NodeCodec(Codec[str, NodeRecord]):
 
 
 class StopCodec(Codec[tuple[str, int], StopRecord]):
-    kind, record_type = "stopping", StopRecord
+    kind, record_type, key_parts = "stopping", StopRecord, 2
 
     def __init__(self, state: CellState) -> None:
         super().__init__(state)
@@ -107,6 +107,10 @@ class StopCodec(Codec[tuple[str, int], StopRecord]):
     def delete(self, key: tuple[str, int]) -> None:
         self._stops.pop(key, None)
 
+    @property
+    def holds_back(self) -> bool:
+        return bool(self._stops)
+
     def activate(self) -> Iterator[None]:
         stops, self._stops = self._stops, {}
         for count, key in enumerate(sorted(stops, key=lambda key: stops[key].seq)):
@@ -116,7 +120,7 @@ class StopCodec(Codec[tuple[str, int], StopRecord]):
 
 
 class FailuresCodec(Codec[tuple[str, str], FailuresRecord]):
-    kind, record_type = "failures", FailuresRecord
+    kind, record_type, key_parts = "failures", FailuresRecord, 2
 
     def changed(self) -> Iterable[tuple[str, str]]:
         return self._state.changed.failures
@@ -160,7 +164,7 @@ class MixCodec(Codec[int, MixRecord]):
 class CountersCodec(Codec[NoKey, CellRecord]):
     """The cell's own record. It is written last, and whenever anything else is."""
 
-    kind, record_type = "cell", CellRecord
+    kind, record_type, key_parts = "cell", CellRecord, 0
 
     def __init__(self, state: CellState) -> None:
         super().__init__(state)
@@ -208,9 +212,21 @@ class CountersCodec(Codec[NoKey, CellRecord]):
         self.stored = None
 
     def activate(self) -> Iterator[None]:
+        if self.stored is not None and not self.stored.snapshot:
+            self._count_on_from_tasks()
+        nodes = self._state.nodes
+        if nodes.unfinished is not None and nodes.unfinished.node not in self._state.cluster.nodes:
+            nodes.unfinished = None  # its record was damaged, and has been dropped
         if self.stored is not None and self.stored.cursor is not None:
             self._state.queue.active.begin_round(divmod(self.stored.cursor, 1 << _ARRIVAL_BITS))
         yield
+
+    def _count_on_from_tasks(self) -> None:
+        """The counters were damaged, and have been dropped. New tasks must still come after the old ones."""
+        state = self._state
+        state.queue.arrivals = max((task.arrival for task in state.queue.waiting.values()), default=0)
+        state.ended.serial = max((ending.serial for ending in state.ended.in_order), default=0)
+        state.decisions.seq = max([state.decisions.seq, *(task.order for task in state.cluster.placed.values())])
 
 
 def _packed(position: Position) -> int:

@@ -29,6 +29,10 @@ class StateError(Exception):
     """Stored state that this release can't read."""
 
 
+class NewerFormatError(StateError):
+    """Stored state that a later release can read."""
+
+
 class Stored(Struct, array_like=True, omit_defaults=True, gc=False):
     pass
 

@@ -76,6 +76,10 @@ class TaskCodec(Codec[str, TaskRecord]):
         self._waiting.pop(key, None)
         self._ended.pop(key, None)
 
+    @property
+    def holds_back(self) -> bool:
+        return bool(self._waiting)
+
     def activate(self) -> Iterator[None]:
         state = self._state
         state.ended.sort()
@@ -89,7 +93,11 @@ class TaskCodec(Codec[str, TaskRecord]):
         for task in tasks:
             if task.reserved is not None and ((gang := state.gangs.waits_in(task)) is None or task is gang.first):
                 members = [task] if gang is None else list(gang.waiting.values())
-                state.reservations.reserve(members, [member.reserved or "" for member in members])
+                node_ids = [member.reserved or "" for member in members]
+                for member in members:
+                    member.reserved = None
+                if all(node_id in state.cluster.nodes for node_id in node_ids):  # unless damaged records were dropped
+                    state.reservations.reserve(members, node_ids)
 
     def _common(self, task: Task) -> tuple[int, str | None, Raw, Raw, Raw, StoredExtras | None, str | None, int]:
         """The fields of a `StoredTask`."""
