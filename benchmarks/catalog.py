@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from benchmarks import churn, memory, packing_margin, rule_costs, through_kafka, throughput, workloads
+from benchmarks import churn, failover, memory, packing_margin, rule_costs, through_kafka, throughput, workloads
 from benchmarks.bench import Bench
 from benchmarks.figures import Figure
 from placement_worker.events.model import Strategy
@@ -25,6 +25,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     "kafka-latency": through_kafka.latency,
     "kafka-tracing": through_kafka.tracing,
     "kafka-openb": through_kafka.openb,
+    "kafka-failover": failover.resumption,
+    "kafka-standby": failover.against_cold,
     **{f"scaling-{w}-{s}": partial(throughput.scaling, w, s) for w, s in _SCALED},
     **{f"waiting-{queue}": partial(churn.waiting, queue) for queue in churn.QUEUES},
     "churn": churn.churn,

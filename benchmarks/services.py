@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -18,17 +18,18 @@ from benchmarks.figures import Skipped, expect
 from benchmarks.processes import HOST, running
 from benchmarks.traffic import PATIENCE_SECONDS, Traffic, connect
 from placement_worker.devbroker import Broker, KafkaUnavailable, find_kafka, free_port
+from placement_worker.devbroker.tether import TetheredProcess
 
 TOPICS = ("nodes", "tasks", "decisions", "rejected", "state")
 WARM_UP_TASKS = 200_000
+_RUN = [str(Path(sys.executable).with_name("placement-worker")), "run", "--partitions", "1", "--http", "off"]
 
 
 @contextmanager
 def worker(bench: Bench, nodes: Sequence[bytes], env: Mapping[str, str] | None = None) -> Iterator[Traffic]:
     """A new worker with default settings, on new topics, that has taken in these nodes."""
     profile = ["-m", "cProfile", "-o", f"{uuid.uuid4().hex}.prof"] if bench.profiler else []
-    script = str(Path(sys.executable).with_name("placement-worker"))
-    with _serving(bench, [*profile, script, "run", "--partitions", "1", "--http", "off"], env or {}) as traffic:
+    with _serving(bench, [*profile, *_RUN], env or {}) as traffic:
         # Either topic takes any event. On one topic they keep their order, so an answer shows that all were applied.
         traffic.send(nodes)
         _await_service(traffic)
@@ -87,23 +88,45 @@ def _broker(bench: Bench) -> str:
 
 
 @contextmanager
-def _serving(bench: Bench, arguments: list[str], env: Mapping[str, str]) -> Iterator[Traffic]:
-    address, prefix = _broker(bench), f"bench-{uuid.uuid4().hex[:8]}"
-    command = [sys.executable, *arguments, "--bootstrap-servers", address, "--prefix", prefix]
+def installation(bench: Bench) -> Iterator[str]:
+    """A new prefix, whose topics are deleted afterwards."""
+    admin, prefix = AdminClient({"bootstrap.servers": _broker(bench)}), f"bench-{uuid.uuid4().hex[:8]}"
+    yield prefix
+    for deletion in admin.delete_topics([f"{prefix}.{topic}" for topic in TOPICS]).values():
+        deletion.result()
+
+
+def worker_process(bench: Bench, prefix: str, log: Path) -> AbstractContextManager[TetheredProcess]:
+    return _process(bench, prefix, _RUN, {}, log)
+
+
+def traffic_of(bench: Bench, prefix: str) -> AbstractContextManager[Traffic]:
+    return connect(_broker(bench), prefix)
+
+
+def _process(
+    bench: Bench, prefix: str, arguments: list[str], env: Mapping[str, str], log: Path
+) -> AbstractContextManager[TetheredProcess]:
+    command = [sys.executable, *arguments, "--bootstrap-servers", _broker(bench), "--prefix", prefix]
     # The caller's own settings must neither change what is measured nor receive its telemetry.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PLACEMENT_", "OTEL_"))}
-    admin = AdminClient({"bootstrap.servers": address})
-    topics = [f"{prefix}.{topic}" for topic in TOPICS]
-    with running(command, bench.scratch / "service.log", {**inherited, **env}, grace_seconds=20) as process:
+    return running(command, log, {**inherited, **env}, grace_seconds=20)
+
+
+@contextmanager
+def _serving(bench: Bench, arguments: list[str], env: Mapping[str, str]) -> Iterator[Traffic]:
+    admin = AdminClient({"bootstrap.servers": _broker(bench)})
+    with (
+        installation(bench) as prefix,
+        _process(bench, prefix, arguments, env, bench.scratch / "service.log") as process,
+    ):
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while not admin.list_topics(timeout=PATIENCE_SECONDS).topics.keys() >= set(topics):
+        while not admin.list_topics(timeout=PATIENCE_SECONDS).topics.keys() >= {f"{prefix}.{name}" for name in TOPICS}:
             if process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError("the service did not create its topics")
             time.sleep(0.1)
-        with connect(address, prefix) as traffic:
+        with traffic_of(bench, prefix) as traffic:
             yield traffic
-    for deletion in admin.delete_topics(topics).values():
-        deletion.result()
 
 
 def _await_service(traffic: Traffic) -> None:

@@ -25,6 +25,9 @@ class Held:
     def partitions(self):
         return self.held
 
+    def standbys(self):
+        return []
+
     async def read(self, partition, look):
         if self.engine is None:
             raise NotServingError

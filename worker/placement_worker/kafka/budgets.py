@@ -18,6 +18,9 @@ class Budgets:
     producer_seconds: float = 20  # for fencing, and for each commit
     last_commit_seconds: float = 2  # for the commit in flight, when a shard is given up
     forwarding_wait_seconds: float = 5  # for other shards' owners that make no progress
+    long_round_seconds: float = 5  # a round that lasts longer is reported as trouble
+    topic_check_seconds: float = 2  # how soon a deleted topic is noticed
+    handover_seconds: float = 5  # that a stopping worker gives the others to catch up on its shards
     metadata_age_seconds: float = 10  # how soon added partitions are noticed
     replay_fetch_bytes: int = 4 << 20
 

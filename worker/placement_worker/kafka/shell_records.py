@@ -1,15 +1,17 @@
 """The records that the worker itself, and not the engine, keeps in the state topic."""
 
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import msgspec
 
-from placement_worker.engine import FORMAT_VERSION, StateError
+from placement_worker.engine import FORMAT_VERSION, NewerFormatError, StateError
+from placement_worker.kafka.io.broker_client import Partition
 from placement_worker.kafka.io.transactional_producer import Outgoing
 
 T = TypeVar("T")
 
 SHELL_KEYS = b'["home"'  # "home" is the stored word for a shard
+FORWARDED_KEY = b'["home","forwarded"]'
 
 
 def pack(*fields: object) -> bytes:
@@ -22,7 +24,7 @@ def unpack(value: bytes | None, shape: type[T]) -> T:
     try:
         version, *_ = msgspec.json.decode(value or b"", type=list[object])
         if isinstance(version, int) and version > FORMAT_VERSION:
-            raise StateError(
+            raise NewerFormatError(
                 f"the state has format version {version}, and this release reads up to {FORMAT_VERSION}: "
                 "upgrade placement-worker"
             )
@@ -32,3 +34,17 @@ def unpack(value: bytes | None, shape: type[T]) -> T:
 
 
 MARKER: Outgoing = (b'["home","taken"]', pack(), [])
+
+Stretches: TypeAlias = dict[Partition, range]
+"""For each input partition, the offsets that were forwarded while the shard was halted."""
+
+
+def read_stretches(state: Partition, value: bytes | None) -> Stretches:
+    prefix = state.topic.rpartition(".")[0]
+    rows = [] if value is None else unpack(value, tuple[int, list[tuple[str, int, int, int]]])[1]
+    return {Partition(f"{prefix}.{name}", index): range(start, stop) for name, index, start, stop in rows}
+
+
+def stretches_record(stretches: Stretches) -> Outgoing:
+    rows = [(topic.rpartition(".")[2], index, each.start, each.stop) for (topic, index), each in stretches.items()]
+    return FORWARDED_KEY, pack(rows) if rows else None, []

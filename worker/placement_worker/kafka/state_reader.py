@@ -1,8 +1,9 @@
 """Read-only access to the committed state, for clients and operators' commands. Running workers notice nothing."""
 
+import asyncio
+import logging
+import time
 from collections.abc import AsyncIterator
-
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from placement_worker.engine import Config, Engine, Replica
 from placement_worker.events.model import Policy
@@ -10,10 +11,14 @@ from placement_worker.kafka.errors import SetupError, UnavailableError
 from placement_worker.kafka.io.broker_client import BrokerClient, Partition, connect
 from placement_worker.kafka.ownership.shard_map import ShardMap, read_shard_map, shard_of
 from placement_worker.kafka.settings import Connection
-from placement_worker.kafka.state_topic import replay
+from placement_worker.kafka.state_topic import StaleCopyError, StateReader
 from placement_worker.kafka.topics import partition_counts
 
 __all__ = ["load_cell", "load_shards", "stored_shard_map"]
+
+log = logging.getLogger(__name__)
+
+_PATIENCE_SECONDS = 10  # without progress
 
 
 async def stored_shard_map(brokers: BrokerClient, connection: Connection) -> ShardMap:
@@ -42,11 +47,19 @@ async def load_shards(connection: Connection, defaults: Policy | None = None) ->
 
 
 async def _load(brokers: BrokerClient, source: Partition, defaults: Policy | None, cell: str | None) -> Engine:
-    async def attempt() -> Engine:
-        await brokers.refresh()
-        return (await replay(brokers, source, Replica(Config(defaults or Policy()), cell))).engine
-
-    retrying = AsyncRetrying(
-        retry=retry_if_exception_type(UnavailableError), wait=wait_fixed(0.5), stop=stop_after_delay(10), reraise=True
-    )
-    return await retrying(attempt)
+    reader = StateReader(source, Replica(Config(defaults or Policy()), cell))
+    records, advanced = 0, time.monotonic()
+    while True:
+        try:
+            await brokers.refresh()
+            engine = (await reader.restore(brokers)).engine
+            break
+        except UnavailableError as error:
+            if reader.records > records:
+                records, advanced = reader.records, time.monotonic()
+            if isinstance(error, StaleCopyError) or time.monotonic() - advanced > _PATIENCE_SECONDS:
+                raise
+            await asyncio.sleep(0.5)
+    for fault in reader.strays.values():
+        log.warning("Left out a record that no worker wrote to %s: %s", source, fault)
+    return engine

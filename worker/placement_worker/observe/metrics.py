@@ -64,6 +64,7 @@ class Metrics(Observer):
 
         self.partitions = Gauge("placement.partitions", "{partition}", "Partitions of this worker.", ("state",))
         self.lag = Gauge("placement.input.lag", "{offset}", "Offsets of input still to apply.", ("partition",))
+        self.standbys = Gauge("placement.standbys", "{partition}", "Partitions that this worker follows.", ("state",))
         self.troubles = Gauge(
             "placement.partition.troubles", "{partition}", "Partitions that have each kind of trouble.", ("kind",)
         )
@@ -109,6 +110,8 @@ class Metrics(Observer):
         held = worker.partitions()
         self.partitions.points = {(state,): sum(p.state == state for p in held) for state in get_args(PartitionState)}
         self.lag.points = {(str(status.partition),): status.lag for status in held}
+        ready = [status.caught_up for status in worker.standbys()]
+        self.standbys.points = {("caught_up",): ready.count(True), ("behind",): ready.count(False)}
         self.troubles.points = {(kind,): sum(kind in p.troubles for p in held) for kind in get_args(Kind)}
         self.suspended.points = {(): sum(len(status.suspended_cells) for status in held)}
 

@@ -59,6 +59,12 @@ class PartitionStatus(NamedTuple):
     troubles: Mapping[str, str] = {}  # by kind: the cause
 
 
+class StandbyStatus(NamedTuple):
+    partition: int
+    caught_up: bool
+    problem: str | None
+
+
 class NotServingError(Exception):
     """This worker doesn't hold the partition's committed state now."""
 
@@ -73,6 +79,8 @@ class WorkerView(Protocol):
         """In the group, and serving every partition that it was given."""
 
     def partitions(self) -> list[PartitionStatus]: ...
+
+    def standbys(self) -> list[StandbyStatus]: ...
 
     def shard_of(self, cell: str) -> int | None:
         """None until Kafka has been reached."""

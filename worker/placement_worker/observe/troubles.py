@@ -38,6 +38,11 @@ class Troubles:
                 "the partition has trouble", extra={"partition": self._partition, "trouble": kind, "cause": cause}
             )
 
+    def clear_all(self, kind: Kind) -> None:
+        for other, subject in list(self._causes):
+            if other == kind:
+                self.clear(kind, subject)
+
     def clear(self, kind: Kind, subject: str = "") -> None:
         if (cause := self._causes.pop((kind, subject), None)) is not None:
             del self._told[kind, subject]

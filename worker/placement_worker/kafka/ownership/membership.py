@@ -13,12 +13,13 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, errors
 from aiokafka.structs import TopicPartition
+from msgspec import structs
 
 from placement_worker.kafka.budgets import Budgets
 from placement_worker.kafka.errors import SetupError, UnavailableError, describe
 from placement_worker.kafka.io import aiokafka_compat
 from placement_worker.kafka.io.broker_client import Partition
-from placement_worker.kafka.ownership.assignor import OwnedShards, ShardAssignor
+from placement_worker.kafka.ownership.assignor import Briefing, Member, ShardAssignor
 from placement_worker.kafka.settings import WorkerSettings
 from placement_worker.observe.logs import Outage
 
@@ -37,12 +38,14 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
         settings: WorkerSettings,
         budgets: Budgets,
         shards: int,
-        url: str | None,
-        assign: Callable[[list[Partition]], None],
+        describe: Callable[[], Member],
+        assign: Callable[[list[Partition], Briefing], None],
     ) -> None:
         self.joined = False
         self._settings, self._budgets, self._assign = settings, budgets, assign
-        self._shards, self._assignor = shards, ShardAssignor(shards, url)
+        self._shards, self._assignor = shards, ShardAssignor(shards, self._introduction)
+        self._describe, self._owned = describe, Member()
+        self._wants_rebalance = False
         self._consumer: Any = None
         self._assigned: set[Partition] = set()
         self._stable = False  # no rebalance is under way
@@ -58,8 +61,18 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
         return [Partition(topic, index) for topic in (topics.nodes, topics.tasks) for index in known(topic) or ()]
 
     @property
-    def urls(self) -> dict[int, str]:
-        return self._assignor.briefing.urls
+    def briefing(self) -> Briefing:
+        return self._assignor.briefing
+
+    def rebalance(self) -> None:
+        """Have the shards assigned again soon, as what this worker would say of itself has changed."""
+        self._wants_rebalance = True
+        if self._stable:
+            aiokafka_compat.rejoin(self._consumer)
+
+    def _introduction(self) -> Member:
+        self._wants_rebalance = False
+        return structs.replace(self._describe(), generation=self._owned.generation, shards=self._owned.shards)
 
     def report(self, offsets: dict[Partition, int]) -> None:
         """Publish these committed offsets soon. They show lag; no worker resumes from them."""
@@ -100,9 +113,9 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._assigned = {Partition(*source) for source in assigned}
         # A worker that was frozen comes back with an older generation, and so yields to the one that took over.
         shards = sorted({source.partition % self._shards for source in self._assigned})
-        self._assignor.owned = OwnedShards(aiokafka_compat.generation(self._consumer), shards)
+        self._owned = Member(aiokafka_compat.generation(self._consumer), shards)
         self.joined = self._ever_joined = self._stable = True
-        self._assign(sorted(self._assigned))
+        self._assign(sorted(self._assigned), self._assignor.briefing)
 
     async def _join(self) -> None:
         settings = self._settings
@@ -134,6 +147,8 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
         checked = heard = time.monotonic()
         while True:
             await self._consumer.getmany()  # raises the group's errors, and shows aiokafka that we are alive
+            if self._wants_rebalance:
+                self.rebalance()
             await self._publish_offsets()
             if time.monotonic() - checked > _CHECK_SECONDS:
                 if await self._heartbeat_accepted():

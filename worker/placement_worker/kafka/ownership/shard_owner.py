@@ -12,25 +12,30 @@ from typing import TypeVar
 
 from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponential
 
-from placement_worker.engine import Budget, Config, Driver, Engine, Hold, Replica, StateError
+from placement_worker.engine import Budget, Config, Driver, Engine, Hold, NewerFormatError, Replica, StateError
 from placement_worker.events.model import SECOND
 from placement_worker.kafka.budgets import Budgets
+from placement_worker.kafka.concurrency import run_together
 from placement_worker.kafka.crash_points import CrashHook, CrashPoint
 from placement_worker.kafka.errors import HaltError, SetupError, UnavailableError, describe
 from placement_worker.kafka.io.broker_client import BrokerClient, Partition, connect
 from placement_worker.kafka.io.transactional_producer import TransactionalProducer, fence
 from placement_worker.kafka.ownership.membership import GroupMembership
 from placement_worker.kafka.ownership.shard_map import ShardMap, read_shard_map, shard_of
+from placement_worker.kafka.ownership.standby import Standby
 from placement_worker.kafka.pipeline.clock import Clock
+from placement_worker.kafka.pipeline.forwarding import Forwarder, forward_only
 from placement_worker.kafka.pipeline.headers import SourceSigner
 from placement_worker.kafka.pipeline.input_gate import open_input
 from placement_worker.kafka.pipeline.processor import ShardProcessor
 from placement_worker.kafka.pipeline.quarantine import EngineFaultError, Quarantine
 from placement_worker.kafka.pipeline.router import Router
+from placement_worker.kafka.pipeline.time_slice import TimeSlice
 from placement_worker.kafka.pipeline.transaction_builder import TransactionBuilder
+from placement_worker.kafka.progress import PROGRESS_KEY, read_progress
 from placement_worker.kafka.settings import WorkerSettings
-from placement_worker.kafka.shell_records import MARKER
-from placement_worker.kafka.state_topic import Restored, replay
+from placement_worker.kafka.shell_records import FORWARDED_KEY, MARKER, read_stretches
+from placement_worker.kafka.state_topic import Restored, StaleCopyError, StateReader
 from placement_worker.kafka.topics import partition_counts
 from placement_worker.observe.logs import Outage
 from placement_worker.observe.observer import NotServingError, Observer, PartitionState, PartitionStatus
@@ -42,6 +47,7 @@ T = TypeVar("T")
 
 _LONGEST_PAUSE_SECONDS = 10.0
 _REMINDER_SECONDS = 60.0
+_STRAY_NOTICE_SECONDS = 600.0
 _LARGE_STATE = 50_000  # records
 
 
@@ -65,8 +71,11 @@ class ShardOwner:
         self._budgets, self._crash_hook = budgets, crash_hook
         self._clock, self._quarantine = Clock(), Quarantine(shard)
         self._processor: ShardProcessor | None = None
+        self._state = Partition(settings.topics.state, shard)
+        self._reader: StateReader | None = None  # what has been read of the state, by a standby or an earlier try
+        self._inherited: asyncio.Task[StateReader] | None = None
         self._halted = False
-        self._troubles = Troubles(shard)
+        self.troubles = Troubles(shard)
         self._problem: str | None = None
         self._failures_in_a_row = 0
         self._outage = Outage(log, "can't take the partition yet", None, partition=shard)
@@ -81,25 +90,34 @@ class ShardOwner:
                 0,
                 self._problem,
                 suspended,
-                self._troubles.current,
+                self.troubles.current,
             )
         inputs = self._processor.inputs
         state: PartitionState = "serving" if inputs.hold is Hold.NONE else "catching_up"
-        return PartitionStatus(self._shard, state, inputs.lag, None, suspended, self._troubles.current)
+        return PartitionStatus(self._shard, state, inputs.lag, None, suspended, self.troubles.current)
 
     async def read(self, look: Callable[[Engine], T]) -> T:
         if self._processor is None:
             raise NotServingError(f"partition {self._shard} is {self.status.state}")
         return await self._processor.read(look)
 
+    def inherit(self, standby: Standby) -> asyncio.Task[StateReader]:
+        """Before `run`: stop the standby, so as to restore from what it has read."""
+        self._inherited = asyncio.create_task(standby.stop())
+        return self._inherited
+
     async def run(self) -> None:
+        if self._inherited is not None:
+            self._reader, self._inherited = await asyncio.shield(self._inherited), None
         while True:
             found = self._quarantine.found
             try:
                 await self._own()
             except (HaltError, StateError) as error:
-                self._halted, self._problem = True, str(error)
-                self._troubles.report("halted", self._problem)
+                self._halted, self._problem, self._reader = True, str(error), None
+                if isinstance(error, StateError) and not isinstance(error, NewerFormatError):
+                    self._problem += ". To go on without what can't be read, restart with --skip-damaged-state"
+                self.troubles.report("halted", self._problem)
             except EngineFaultError:
                 self._note_failure("the engine failed")
                 if self._quarantine.found > found:
@@ -109,11 +127,32 @@ class ShardOwner:
                 self._note_failure(describe(error))
                 fields = {"partition": self._shard, "cause": self._problem}
                 log.warning("dropped the partition's memory; restoring it", extra=fields, exc_info=not expected)
-            while self._halted:
-                log.error("the partition is halted", extra={"partition": self._shard, "cause": self._problem})
-                await asyncio.sleep(_REMINDER_SECONDS)
+            if self._halted:
+                await run_together(self._remind(), self._forward_for_others())
             # The jitter keeps two workers that both believe they own the shard from fencing each other in step.
             await asyncio.sleep(random.uniform(0.5, 1) * min(_LONGEST_PAUSE_SECONDS, 0.05 * 2**self._failures_in_a_row))
+
+    async def _remind(self) -> None:
+        while True:
+            log.error("the partition is halted", extra={"partition": self._shard, "cause": self._problem})
+            await asyncio.sleep(_REMINDER_SECONDS)
+
+    async def _forward_for_others(self) -> None:
+        """Input for other shards' cells may arrive on this one's partitions, and must not wait for an operator."""
+        outage = Outage(log, "the halted partition can't forward", "forwarding again", partition=self._shard)
+        while True:
+            try:
+                async with AsyncExitStack() as resources:
+                    brokers, producer = await self._fence(resources)
+                    reader = StateReader(self._state, None, self._budgets)
+                    await reader.read_to_end(brokers, await self._mark(producer))
+                    stored = read_progress(self._state, progress) if (progress := reader.own[PROGRESS_KEY]) else {}
+                    outage.end()
+                    offsets = {source: stored.get(source, 0) for source in self.sources}
+                    await forward_only(self._forwarder(reader), brokers, producer, self._state, offsets)
+            except Exception as error:
+                outage.report(describe(error))
+            await asyncio.sleep(random.uniform(1, 2))
 
     def _note_failure(self, problem: str) -> None:
         self._problem = problem
@@ -141,20 +180,23 @@ class ShardOwner:
     async def _take(self) -> tuple[ShardProcessor, AsyncExitStack]:
         async with AsyncExitStack() as resources:
             try:
-                brokers = await resources.enter_async_context(connect(self._settings))
-                await self._check_shard_map(brokers)
-                await self._group.confirm(self.sources[0])
-                producer = await resources.enter_async_context(
-                    fence(self._settings, self._shard, self._budgets, self._crash_hook)
-                )
-                self._crash_hook(CrashPoint.FENCED)
-                processor = await self._restore(brokers, producer)
+                processor = await self._restore(*await self._fence(resources))
             except (UnavailableError, SetupError) as error:
                 self._problem = str(error)
                 self._outage.report(self._problem)
                 raise
             self._outage.end()
             return processor, resources.pop_all()
+
+    async def _fence(self, resources: AsyncExitStack) -> tuple[BrokerClient, TransactionalProducer]:
+        brokers = await resources.enter_async_context(connect(self._settings))
+        await self._check_shard_map(brokers)
+        await self._group.confirm(self.sources[0])
+        producer = await resources.enter_async_context(
+            fence(self._settings, self._shard, self._budgets, self._crash_hook)
+        )
+        self._crash_hook(CrashPoint.FENCED)
+        return brokers, producer
 
     async def _check_shard_map(self, brokers: BrokerClient) -> None:
         topics = self._settings.topics
@@ -170,7 +212,8 @@ class ShardOwner:
 
     async def _restore(self, brokers: BrokerClient, producer: TransactionalProducer) -> ShardProcessor:
         began = time.monotonic()
-        restored = await self._replay(brokers, producer)
+        reader, read_before = self._take_reader()
+        restored = await self._replay(reader, brokers, producer)
         engine = restored.engine
         for cell in sorted(self._quarantine.suspended):
             engine.suspend(cell)
@@ -185,19 +228,26 @@ class ShardOwner:
             self.sources,
             self._shard,
             restored.progress,
-            self._troubles,
+            self.troubles,
         )
-        topics, shard_map = self._settings.topics, self._shard_map
-        shard_of_cell, signer = partial(shard_of, shards=shard_map.shards), SourceSigner(shard_map.signing_key)
-        driver = Driver(engine, Budget(work=self._budgets.slice_size, output=self._budgets.transaction_weight))
-        router = Router(driver, self._shard, shard_of_cell, signer, topics.rejected, self._quarantine)
+        topics, budgets, time_slice = self._settings.topics, self._budgets, TimeSlice()
+        driver = Driver(
+            engine, Budget(budgets.slice_size, budgets.transaction_weight, time_slice.is_overdue), in_turn=True
+        )
+        router = Router(driver, self._shard, self._forwarder(reader), topics.rejected, self._quarantine, time_slice)
         builder = TransactionBuilder(
-            driver, inputs, router, topics, self._shard, self._clock, self._quarantine, self._budgets, self._crash_hook
+            *(driver, inputs, router, topics, self._shard, self._clock, self._quarantine),
+            *(time_slice, self.troubles, budgets, self._crash_hook),
         )
         seconds = time.monotonic() - began
         log.info(
             "took the partition",
-            extra={"partition": self._shard, "state_records": restored.records, "seconds": round(seconds, 3)},
+            extra={
+                "partition": self._shard,
+                "state_records": restored.records,
+                "read_before": read_before,
+                "seconds": round(seconds, 3),
+            },
         )
         self._observer.restored(self._shard, restored.records, seconds)
         processor = ShardProcessor(
@@ -206,11 +256,41 @@ class ShardOwner:
         processor.state_records = restored.records
         return processor
 
-    async def _replay(self, brokers: BrokerClient, producer: TransactionalProducer) -> Restored:
-        """Once our marker can be read, so can all that earlier owners committed."""
-        state = Partition(self._settings.topics.state, self._shard)
+    def _take_reader(self) -> tuple[StateReader, int]:
+        """The reader to restore with, and how many records it has read already."""
+        skip = self._settings.skip_damaged_state
+        if self._reader is None or self._reader.used_up or skip:
+            self._reader = StateReader(self._state, Replica(Config(self._settings.policy), None, skip), self._budgets)
+        return self._reader, self._reader.records
+
+    async def _replay(self, reader: StateReader, brokers: BrokerClient, producer: TransactionalProducer) -> Restored:
+        try:
+            restored = await reader.restore(brokers, await self._mark(producer))
+        except StaleCopyError:
+            self._reader = None
+            raise
+        self._reader = None
+        self.troubles.clear_all("long_round")
+        for fault in restored.faults:
+            log.error("left out a state record", extra={"partition": self._shard, "cause": fault})
+        if restored.repairs:
+            repair = producer.begin()
+            repair.add(self._state, [(key, value, []) for key, value in restored.repairs])
+            await producer.commit(repair)
+            cause = f"{len(restored.faults)} record(s) were left out, and overwritten. The first: {restored.faults[0]}"
+            self.troubles.report("stray_state", cause)
+            asyncio.get_running_loop().call_later(_STRAY_NOTICE_SECONDS, self.troubles.clear, "stray_state")
+        return restored
+
+    async def _mark(self, producer: TransactionalProducer) -> int:
+        """Once our marker can be read, so can all that earlier owners committed. Returns its offset."""
         marking = producer.begin()
-        marking.add(state, [MARKER])
-        marker = (await producer.commit(marking))[state]
+        marking.add(self._state, [MARKER])
+        marker = (await producer.commit(marking))[self._state]
         self._crash_hook(CrashPoint.MARKED)
-        return await replay(brokers, state, Replica(Config(self._settings.policy)), marker, self._budgets)
+        return marker
+
+    def _forwarder(self, reader: StateReader) -> Forwarder:
+        shards, signer = self._shard_map.shards, SourceSigner(self._shard_map.signing_key)
+        done = read_stretches(self._state, reader.own[FORWARDED_KEY])
+        return Forwarder(self._shard, partial(shard_of, shards=shards), signer, done)

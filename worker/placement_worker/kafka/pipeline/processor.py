@@ -45,7 +45,7 @@ class ShardProcessor:
         self._queries: list[tuple[Callable[[Engine], Any], asyncio.Future[Any]]] = []
 
     async def read(self, look: Callable[[Engine], T]) -> T:
-        """Call `look` between rounds, at a moment when the engine equals the committed state."""
+        """Call `look` between transactions, at a moment when the engine equals the committed state."""
         result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._queries.append((look, result))
         self.inputs.wake.set()
@@ -63,7 +63,7 @@ class ShardProcessor:
             # A full round is worked out during the last one's commit. A smaller one waits for it, and grows.
             if self._queries or not self._builder.backlogged:
                 await self._await_commit()
-            if self._queries and not self._driver.busy:
+            if self._queries and not self._driver.blocked:
                 self._answer_queries()
             if (delay := self._builder.seconds_to_next()) != 0:
                 await self._sleep(delay)

@@ -1,9 +1,6 @@
 """What becomes of each input record: applied, forwarded to its cell's shard, or rejected."""
 
-from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 
 import msgspec
 
@@ -11,13 +8,13 @@ from placement_worker.engine import Driver
 from placement_worker.events.rejection import Rejection
 from placement_worker.kafka.io.broker_client import Partition
 from placement_worker.kafka.io.record_batches import Record
-from placement_worker.kafka.io.transactional_producer import BATCH_BYTES, Outgoing
-from placement_worker.kafka.pipeline.headers import SourceSigner, read_trace, sent_at, sent_header, trace_headers
+from placement_worker.kafka.pipeline.forwarding import Forwarder
+from placement_worker.kafka.pipeline.headers import read_trace, sent_at, trace_headers
 from placement_worker.kafka.pipeline.quarantine import EngineFaultError, Quarantine
+from placement_worker.kafka.pipeline.time_slice import TimeSlice
 from placement_worker.observe.observer import RoundReport
 from placement_worker.wire.decode import cell_of, decode
 
-_LARGEST_FORWARD = BATCH_BYTES - 4096  # leaves room for the key and headers
 _SLICE_BYTES = 256 << 10
 _REJECTION_BYTES = 1024
 
@@ -29,23 +26,22 @@ class Router:
         self,
         driver: Driver,
         shard: int,
-        shard_of: Callable[[str], int],
-        signer: SourceSigner,
+        forwarder: Forwarder,
         rejected_topic: str,
         quarantine: Quarantine,
+        time_slice: TimeSlice,
     ) -> None:
-        self.outgoing: dict[Partition, list[Outgoing]] = defaultdict(list)
-        self._driver, self._shard, self._quarantine = driver, shard, quarantine
+        self.forwarder, self.outgoing = forwarder, forwarder.outgoing
+        self._driver, self._shard, self._quarantine, self._slice = driver, shard, quarantine, time_slice
         self._rejected = Partition(rejected_topic, shard)
-        self._signer = signer
-        self._shard_of = lru_cache(maxsize=16_384)(shard_of)
+        self._shard_of = forwarder.shard_of
         self._forwarding = False
 
     def route(self, source: Partition, records: list[Record], now: int, report: RoundReport) -> int:
-        """Deal with the first records, and return how many: fewer than all if they are large or the engine is busy."""
+        """Deal with the first records, and return how many. It stops early after much work, or many bytes."""
         driver, shard, shard_of, poisoned = self._driver, self._shard, self._shard_of, self._quarantine.poisoned
         count = size = 0
-        catching_up = driver.hold
+        catching_up, evicting, is_overdue = driver.hold, driver.engine.evicting, self._slice.is_overdue
         for record in records:
             count += 1
             value = record.value
@@ -67,7 +63,7 @@ class Router:
             except Exception as error:
                 self._quarantine.add_event((source, record.offset), error)
                 raise EngineFaultError from error
-            if driver.busy or size > _SLICE_BYTES:
+            if evicting or size > _SLICE_BYTES or is_overdue():
                 break
         report.records += count
         report.input_bytes += size
@@ -77,20 +73,9 @@ class Router:
         self, source: Partition, record: Record, cell: str | None, trace: str | None, report: RoundReport
     ) -> bool:
         """Send the record on, if it belongs elsewhere and has not been forwarded before."""
-        self._forwarding = False
-        if (
-            cell is None
-            or (shard := self._shard_of(cell)) == self._shard
-            or len(record.value or b"") > _LARGEST_FORWARD
-        ):
-            return False
-        if record.headers and self._signer.origin(record, source):
-            return False
-        headers = [self._signer.sign(record, source.partition, shard), sent_header(record), *trace_headers(trace)]
-        self.outgoing[Partition(source.topic, shard)].append((cell.encode(), record.value, headers))
-        report.forwarded += 1
-        self._forwarding = True
-        return True
+        self._forwarding = self.forwarder.forward(source, record, cell, trace)
+        report.forwarded += self._forwarding
+        return self._forwarding
 
     def _reject(
         self, source: Partition, record: Record, rejection: Rejection, now: int, trace: str | None, report: RoundReport
@@ -117,7 +102,7 @@ class Router:
         trace: str | None,
         report: RoundReport,
     ) -> int:
-        partition, offset = self._signer.origin(record, source) or (source.partition, record.offset)
+        partition, offset = self.forwarder.signer.origin(record, source) or (source.partition, record.offset)
         event = rejection.report({"topic": source.topic, "partition": partition, "offset": offset}, record.value)
         key = None if cell is None else cell.encode()
         self.outgoing[self._rejected].append((key, msgspec.json.encode(event), trace_headers(trace)))

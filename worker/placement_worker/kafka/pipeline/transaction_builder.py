@@ -1,6 +1,5 @@
 """One round: apply a batch of input, let the engine decide, and encode the result as one bounded transaction."""
 
-import asyncio
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -19,11 +18,10 @@ from placement_worker.kafka.pipeline.input_gate import InputGate
 from placement_worker.kafka.pipeline.partition_reader import PartitionReader
 from placement_worker.kafka.pipeline.quarantine import EngineFaultError, Position, Quarantine
 from placement_worker.kafka.pipeline.router import Router
+from placement_worker.kafka.pipeline.time_slice import TimeSlice
 from placement_worker.kafka.settings import Topics
 from placement_worker.observe.observer import Observer, RoundReport
-
-# How long it works between turns of the event loop, which carries the heartbeats and the commit in flight.
-_SLICE_SECONDS = 0.002
+from placement_worker.observe.troubles import Troubles
 
 
 class BuiltTransaction(NamedTuple):
@@ -46,6 +44,8 @@ class TransactionBuilder:
         shard: int,
         clock: Clock,
         quarantine: Quarantine,
+        time_slice: TimeSlice,
+        troubles: Troubles,
         budgets: Budgets,
         crash_hook: CrashHook,
     ) -> None:
@@ -54,7 +54,9 @@ class TransactionBuilder:
         self._budgets, self._crash_hook = budgets, crash_hook
         self._decisions, self._state = Partition(topics.decisions, shard), Partition(topics.state, shard)
         self._built_up_to: dict[Partition, int] = {}
-        self._yielded_at = self._ends_at = 0.0
+        self._slice, self._troubles = time_slice, troubles
+        self._ends_at = self._applied_at = 0.0
+        self._busy_since: dict[str, float] = {}
 
     @property
     def backlogged(self) -> bool:
@@ -75,14 +77,16 @@ class TransactionBuilder:
         """None if there is nothing to commit."""
         now = self._clock.now()
         report = RoundReport(self._shard, time.time_ns())
-        self._yielded_at = time.monotonic()
-        self._ends_at = self._yielded_at + self._budgets.phase_seconds
+        self._slice.begin()
+        self._ends_at = time.monotonic() + self._budgets.phase_seconds
         self._driver.hold = hold = self._inputs.hold
         last = None
         if self._quarantine.isolating(self._inputs.positions):
             self._driver.hold = Hold.EXPIRY if hold is Hold.ROUNDS else hold  # each event must have its round
             last = self._apply_one(now, report)
-        else:
+        elif not self._driver.busy or time.monotonic() - self._applied_at >= self._budgets.phase_seconds:
+            # While a round lasts, input is let in only now and then, so that most of a flood stays in Kafka.
+            self._applied_at = time.monotonic()
             await self._apply(now, report)
             self._driver.hold = self._inputs.hold
         self._crash_hook(CrashPoint.APPLIED)
@@ -93,6 +97,7 @@ class TransactionBuilder:
             encoded = list(map(msgspec.json.encode, output.decisions))
         except Exception as error:
             raise self._blame(error, report, last) from error
+        self._note_long_rounds()
         positions = self._inputs.positions
         if not (encoded or output.changes or positions != self._built_up_to):
             return None
@@ -101,11 +106,12 @@ class TransactionBuilder:
         observer.decided(report)
         self._crash_hook(CrashPoint.DECIDED)
         transaction = producer.begin()
-        await self._yield_to_loop()
+        await self._slice.yield_if_due()
         transaction.add(self._decisions, _decision_records(output, encoded))
-        await self._yield_to_loop()
+        await self._slice.yield_if_due()
         no_headers = trace_headers(None)
         transaction.add(self._state, ((key, value, no_headers) for key, value in output.changes))
+        transaction.add(self._state, self._router.forwarder.forget_passed(positions))
         transaction.add(self._state, [self._inputs.progress_record(positions)])
         while self._router.outgoing:
             transaction.add(*self._router.outgoing.popitem())
@@ -115,13 +121,13 @@ class TransactionBuilder:
     async def _apply(self, now: int, report: RoundReport) -> None:
         for reader in self._inputs.readers:
             left = self._budgets.transaction_records if self._inputs.may_apply(reader) else 0
-            while left > 0 and reader.ready and not self._driver.busy:
+            while left > 0 and reader.ready and not self._driver.blocked:
                 left -= self._take(reader, min(left, self._budgets.slice_size), now, report)
-                if self._driver.busy:
+                if self._driver.blocked:
                     await self._finish_eviction(now, report)
                 if report.input_bytes >= self._budgets.transaction_input_bytes or self._full:
                     break
-                await self._yield_to_loop()
+                await self._slice.yield_if_due()
 
     def _apply_one(self, now: int, report: RoundReport) -> Position | None:
         """Only when nothing else is due, so that a failure of the round is this event's."""
@@ -139,28 +145,35 @@ class TransactionBuilder:
 
     async def _finish_eviction(self, now: int, report: RoundReport) -> None:
         try:
-            await self._resume(now)
+            while self._driver.blocked and not self._full:
+                await self._step(now)
         except Exception as error:
             raise self._blame(error, report, None) from error
 
     async def _decide(self, now: int) -> None:
-        if not self._driver.busy:
-            self._driver.step(now)
-        await self._resume(now)
-
-    async def _resume(self, now: int) -> None:
+        await self._step(now)
         while self._driver.busy and not self._full:
-            await self._yield_to_loop()
-            self._driver.step(now)
+            await self._step(now)
+
+    async def _step(self, now: int) -> None:
+        await self._slice.yield_if_due()
+        self._driver.step(now)
 
     @property
     def _full(self) -> bool:
         return self._driver.full or time.monotonic() > self._ends_at
 
-    async def _yield_to_loop(self) -> None:
-        if time.monotonic() - self._yielded_at > _SLICE_SECONDS:
-            await asyncio.sleep(0)
-            self._yielded_at = time.monotonic()
+    def _note_long_rounds(self) -> None:
+        now, before = time.monotonic(), self._busy_since
+        self._busy_since = {
+            cell.state.name: before.get(cell.state.name, now) for cell in self._driver.engine.unfinished
+        }
+        for name in before.keys() - self._busy_since.keys():
+            self._troubles.clear("long_round", name)
+        for name, since in self._busy_since.items():
+            if now - since > self._budgets.long_round_seconds:
+                cause = f"cell {name!r} has been working through its waiting tasks for {now - since:.0f} s"
+                self._troubles.report("long_round", cause, name)
 
     def _blame(self, error: Exception, report: RoundReport, only_event: Position | None) -> EngineFaultError:
         if only_event is not None and only_event not in self._quarantine.poisoned:

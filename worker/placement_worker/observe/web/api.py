@@ -95,7 +95,9 @@ class Api:
 
     def _status(self, code: int) -> web.Response:
         partitions = [status._asdict() for status in self._worker.partitions()]
-        return answer({"ready": self._worker.ready, "version": self._version, "partitions": partitions}, code)
+        standbys = [status._asdict() for status in self._worker.standbys()]
+        body = {"ready": self._worker.ready, "version": self._version, "partitions": partitions, "standbys": standbys}
+        return answer(body, code)
 
 
 def answer(body: object, status: int = 200) -> web.Response:

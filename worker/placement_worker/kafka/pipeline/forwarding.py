@@ -1,0 +1,81 @@
+"""Sending a record on to the shard of its cell."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from functools import lru_cache
+
+from placement_worker.kafka.concurrency import run_together
+from placement_worker.kafka.errors import OutOfRangeError
+from placement_worker.kafka.io.broker_client import FETCH_WAIT_MS, BrokerClient, Partition
+from placement_worker.kafka.io.record_batches import Record
+from placement_worker.kafka.io.transactional_producer import BATCH_BYTES, Outgoing, TransactionalProducer
+from placement_worker.kafka.pipeline.headers import SourceSigner, read_trace, sent_header, trace_headers
+from placement_worker.kafka.shell_records import Stretches, stretches_record
+from placement_worker.wire.decode import cell_of
+
+_LARGEST_FORWARD = BATCH_BYTES - 4096  # leaves room for the key and headers
+
+
+class Forwarder:
+    """Collects the records to forward in `outgoing`. Each is forwarded once."""
+
+    def __init__(self, shard: int, shard_of: Callable[[str], int], signer: SourceSigner, done: Stretches) -> None:
+        self.shard_of = lru_cache(maxsize=16_384)(shard_of)
+        self.signer = signer
+        self.done = done
+        self.outgoing: dict[Partition, list[Outgoing]] = defaultdict(list)
+        self._shard = shard
+
+    def forward(self, source: Partition, record: Record, cell: str | None, trace: str | None) -> bool:
+        """False if the record stays here: it is this shard's, or nobody's, or has been forwarded to here."""
+        if cell is None or (shard := self.shard_of(cell)) == self._shard or len(record.value or b"") > _LARGEST_FORWARD:
+            return False
+        if record.headers and self.signer.origin(record, source):
+            return False
+        if not self.done or record.offset not in self.done.get(source, ()):
+            headers = [self.signer.sign(record, source.partition, shard), sent_header(record), *trace_headers(trace)]
+            self.outgoing[Partition(source.topic, shard)].append((cell.encode(), record.value, headers))
+        return True
+
+    def forget_passed(self, positions: dict[Partition, int]) -> list[Outgoing]:
+        """The state record to write, if the shard has now read past a stretch."""
+        left = {source: each for source, each in self.done.items() if positions.get(source, 0) < each.stop}
+        passed, self.done = len(left) < len(self.done), left
+        return [stretches_record(left)] if passed else []
+
+
+async def forward_only(
+    forwarder: Forwarder,
+    brokers: BrokerClient,
+    producer: TransactionalProducer,
+    state: Partition,
+    offsets: dict[Partition, int],
+) -> None:
+    """For a halted shard: forward what belongs to others, and leave its own input unread. Ends only by an exception."""
+    committing = asyncio.Lock()
+
+    async def follow(source: Partition) -> None:
+        before = forwarder.done.get(source, range(0))
+        start, offset = (before.start, before.stop) if offsets[source] < before.stop else (offsets[source],) * 2
+        while True:
+            try:
+                fetched = await brokers.fetch(source, offset, wait_ms=FETCH_WAIT_MS)
+            except OutOfRangeError:
+                start = offset = await brokers.start(source)
+                continue
+            for batch in fetched.batches:
+                async with committing:
+                    for record in batch.records(offset):
+                        forwarder.forward(source, record, cell_of(record.value), read_trace(record.headers))
+                    if forwarder.outgoing:
+                        forwarder.done[source] = range(start, batch.next_offset)
+                        transaction = producer.begin()
+                        while forwarder.outgoing:
+                            transaction.add(*forwarder.outgoing.popitem())
+                        transaction.add(state, [stretches_record(forwarder.done)])
+                        await producer.commit(transaction)
+                await asyncio.sleep(0)
+            offset = fetched.next_offset
+
+    await run_together(*map(follow, offsets))
