@@ -5,6 +5,7 @@ import pytest
 from placement_worker.kafka.budgets import DEFAULT_BUDGETS
 from placement_worker.kafka.crash_points import carry_on
 from tests.kafka.bed import Bed, LocalWorker
+from tests.kafka.secured import listeners, pki, secured  # noqa: F401 (fixtures)
 
 
 @pytest.fixture

@@ -7,10 +7,14 @@ import asyncio
 import inspect
 import re
 import runpy
-from contextlib import suppress
+import socket
+from contextlib import closing, suppress
 
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
+from aiokafka.abc import AbstractTokenProvider
+from aiokafka.client import AIOKafkaClient
+from aiokafka.conn import AIOKafkaConnection
 from aiokafka.producer import sender
 from aiokafka.protocol.group import LeaveGroupRequest
 from aiokafka.protocol.metadata import MetadataRequest
@@ -19,6 +23,10 @@ from aiokafka.protocol.transaction import EndTxnRequest
 from aiokafka.structs import TopicPartition
 
 from placement_worker.kafka.io import aiokafka_compat as compat
+from placement_worker.kafka.io.links import Links
+from placement_worker.kafka.io.request_limit import RequestLimit
+from placement_worker.kafka.settings import Connection
+from tests.kafka.secured import PASSWORD, SESSION_MS
 from tests.support.topics import create_topic
 
 
@@ -209,3 +217,79 @@ async def test_closing_an_aiokafka_client_swallows_cancellation(start_producer):
 
     assert not await cancellable(lambda client: client.close()), obsolete(compat.close_client)
     assert await cancellable(compat.close_client)
+
+
+async def test_aiokafka_waits_for_a_silent_address_before_it_tries_the_next(kafka, monkeypatch):
+    monkeypatch.setattr("random.shuffle", lambda hosts: None)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        servers = f"127.0.0.1:{silent.getsockname()[1]},{kafka}"
+        plain, cured = (AIOKafkaClient(bootstrap_servers=servers, request_timeout_ms=600_000) for _ in range(2))
+        waiting = asyncio.create_task(plain.bootstrap())
+        Links(cured, Connection(bootstrap_servers=servers))
+        await asyncio.wait_for(cured.bootstrap(), 60)
+        assert await cured.force_metadata_update()
+        await asyncio.wait([waiting], timeout=0.5)
+        assert not waiting.done(), obsolete(compat.replace_transport)
+        waiting.cancel()
+        await compat.close_client(cured)
+
+
+async def test_aiokafka_hides_a_consumers_client_and_its_timeout(kafka):
+    consumer = AIOKafkaConsumer(bootstrap_servers=kafka, request_timeout_ms=12_345)
+    assert not public_names(consumer, "client"), obsolete(compat.client_of)
+    assert not public_names(compat.client_of(consumer), "timeout"), obsolete(compat.request_timeout_ms)
+    assert compat.request_timeout_ms(compat.client_of(consumer)) == 12_345
+    await consumer.stop()
+
+
+async def test_aiokafka_overlooks_the_end_of_a_session(listeners):
+    login = {"sasl_mechanism": "SCRAM-SHA-256", "sasl_plain_username": "root", "sasl_plain_password": PASSWORD}
+    host, port = listeners["EXPIRING"].split(":")
+    source = inspect.getsource(inspect.getmodule(AIOKafkaConnection))
+    assert "session_lifetime" not in source, obsolete(compat.SessionConnection)
+    with closing(compat.SessionConnection(host, int(port), security_protocol="SASL_PLAINTEXT", **login)) as link:
+        await link.connect()
+        assert link.session_seconds == SESSION_MS / 1000
+
+
+async def test_aiokafka_takes_a_refused_token_for_accepted(listeners, pki):
+    class Junk(AbstractTokenProvider):
+        async def token(self):
+            return "junk"
+
+    async def refused(kind):
+        host, port = listeners["OAUTH"].split(":")
+        context = Connection(security_protocol="SSL", tls_ca_file=pki / "broker.pem").client_options()["ssl_context"]
+        login = {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_token_provider": Junk()}
+        with closing(kind(host, int(port), security_protocol="SASL_SSL", ssl_context=context, **login)) as link:
+            [outcome] = await asyncio.gather(link.connect(), return_exceptions=True)
+        return isinstance(outcome, errors.SaslAuthenticationFailed)
+
+    assert not await refused(AIOKafkaConnection), obsolete(compat.SessionConnection)
+    assert await refused(compat.SessionConnection)
+
+
+async def test_aiokafka_sends_requests_over_its_own_limit(start_producer, topic):
+    async def largest_request(limited):
+        producer = await start_producer(max_request_size=100_000)
+        requests = intercept(producer.client, ProduceRequest, lambda _: asyncio.sleep(0))
+        if limited:
+            RequestLimit(Connection(max_request_bytes=100_000)).apply(producer)
+        await asyncio.gather(*[await producer.send(topic, bytes(60_000), partition=n) for n in (0, 1)])
+        return max(sum(len(batch) for _, part in compat.batches_of(sent) for _, batch in part) for sent in requests)
+
+    assert await largest_request(limited=False) > 100_000, obsolete(compat.batches_of)
+    assert await largest_request(limited=True) < 100_000
+
+
+async def test_a_commit_that_found_no_connection_is_tried_again(start_producer, topic):
+    async def unconnected_at_first(n):
+        if n == 1:
+            raise errors.NodeNotReadyError
+
+    producer = await start_producer(transactional_id=topic, retry_backoff_ms=10)
+    requests = intercept(producer.client, EndTxnRequest, unconnected_at_first)
+    compat.RequestGuard(producer).allow_one_commit()
+    async with producer.transaction():
+        await producer.send_and_wait(topic, b"{}")
+    assert len(requests) == 2

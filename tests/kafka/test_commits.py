@@ -4,12 +4,12 @@ import asyncio
 
 import pytest
 from aiokafka import errors
-from aiokafka.client import AIOKafkaClient
 from aiokafka.protocol.transaction import EndTxnRequest
 
 from placement_worker.kafka.budgets import Budgets
 from placement_worker.kafka.io import transactional_producer as producer
 from placement_worker.kafka.io.broker_client import Partition
+from placement_worker.kafka.io.links import Links
 from tests.kafka.bed import node, outline, request
 from tests.support.waiting import wait_until
 
@@ -29,7 +29,7 @@ def test_a_batch_that_the_broker_refuses_fails_the_whole_round(bed, local_worker
 @pytest.mark.parametrize("fault", ["reply lost", "request lost", "silence"])
 def test_a_commit_in_doubt_is_not_retried_and_the_log_decides(bed, local_worker, monkeypatch, fault):
     armed, spoiled, commits_by_client = [], [], []
-    send = AIOKafkaClient.send
+    send = Links.send
 
     async def unreliable(client, broker, message, **options):
         if isinstance(message, EndTxnRequest):
@@ -45,7 +45,7 @@ def test_a_commit_in_doubt_is_not_retried_and_the_log_decides(bed, local_worker,
                 raise errors.KafkaConnectionError
         return await send(client, broker, message, **options)
 
-    monkeypatch.setattr(AIOKafkaClient, "send", unreliable)
+    monkeypatch.setattr(Links, "send", unreliable)
     worker = local_worker(budgets=Budgets(producer_seconds=3) if fault == "silence" else Budgets())
     bed.nodes(node(cpu=2))
     bed.tasks(request("a"))

@@ -1,60 +1,15 @@
 """TLS, SASL and rights, on a broker that demands them."""
 
 import json
-import shutil
-import subprocess
 
 import pytest
 from confluent_kafka.admin import AclBinding, AclOperation, AclPermissionType, ResourcePatternType, ResourceType
 
 from tests.kafka.bed import Bed, node, outline, refusal, request
-from tests.support.brokers import add_listener, small_broker
+from tests.kafka.secured import PASSWORD
 from tests.support.waiting import wait_until
 
-PASSWORD = "s3cret-of-the-test"
 SECRET = {"PLACEMENT_SASL_PASSWORD": PASSWORD}
-
-
-@pytest.fixture(scope="module")
-def pki(tmp_path_factory):
-    """Self-signed certificates for the broker and a client, whose key has a password."""
-    if not shutil.which("openssl"):
-        pytest.skip("TLS NOT TESTED: openssl is not installed")
-    folder = tmp_path_factory.mktemp("pki")
-    for name, protection in (("broker", ["-nodes"]), ("client", ["-passout", f"pass:{PASSWORD}"])):
-        command = f"openssl req -x509 -newkey rsa:2048 -days 2 -subj /CN={name} -keyout {name}.key -out {name}.pem"
-        names = ["-addext", "subjectAltName=IP:127.0.0.1"]
-        subprocess.run([*command.split(), *names, *protection], cwd=folder, check=True, capture_output=True)
-    (folder / "keystore.pem").write_text((folder / "broker.key").read_text() + (folder / "broker.pem").read_text())
-    (folder / "password").write_text(PASSWORD + "\n")
-    return folder
-
-
-@pytest.fixture(scope="module")
-def listeners(kafka_installation, pki):
-    scram = [f"--add-scram=SCRAM-SHA-{bits}=[name=root,password={PASSWORD}]" for bits in (256, 512)]
-    broker = small_broker(kafka_installation, pki / "kafka", format_options=scram)
-    protocols = {"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_SSL", "CLEAR": "SASL_PLAINTEXT"}
-    addresses = {name: add_listener(broker, name, protocol) for name, protocol in protocols.items()}
-    broker.properties |= {
-        "ssl.keystore.type": "PEM",
-        "ssl.keystore.location": str(pki / "keystore.pem"),
-        "ssl.truststore.type": "PEM",
-        "ssl.truststore.location": str(pki / "client.pem"),
-        "listener.name.mutual.ssl.client.auth": "required",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
-        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-        "super.users": "User:ANONYMOUS;User:root;User:CN=client",
-    }
-    module = "org.apache.kafka.common.security"
-    for name in ("sasl", "clear"):
-        users = f'user_root="{PASSWORD}" user_limited="{PASSWORD}"'
-        logins = {"plain": f"{module}.plain.PlainLoginModule required {users};"}
-        logins |= {f"scram-sha-{bits}": f"{module}.scram.ScramLoginModule required;" for bits in (256, 512)}
-        broker.properties |= {f"listener.name.{name}.{kind}.sasl.jaas.config": login for kind, login in logins.items()}
-    with broker:
-        yield addresses | {"OPEN": broker.address}
-        broker.kill()
 
 
 @pytest.fixture

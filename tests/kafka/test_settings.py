@@ -10,6 +10,7 @@ from placement_worker.events.model import SECOND
 from placement_worker.kafka.errors import SetupError
 from placement_worker.kafka.settings import Connection, WorkerSettings
 
+OAUTH = {"security_protocol": "sasl_ssl", "sasl_mechanism": "oauthbearer"}
 SASL = {"security_protocol": "sasl_plaintext", "sasl_username": "ann"}
 
 
@@ -67,6 +68,16 @@ def test_other_commands_share_the_workers_file(toml):
         ({"tls_ca_file": __file__}, {}, "", "security_protocol is PLAINTEXT"),
         ({"tls_ca_file": __file__, "security_protocol": "SSL"}, {}, "", "holds no PEM certificate"),
         (SASL, {}, "", "PLACEMENT_SASL_PASSWORD"),
+        ({"client_id": "a b"}, {}, "", "--client-id is 'a b'"),
+        ({"max_request_bytes": "1000"}, {}, "", "expected a whole number from 65536"),
+        (OAUTH, {}, "", "needs either sasl_oauth_token_file alone, or sasl_oauth_token_url"),
+        (OAUTH | {"sasl_oauth_token_file": __file__, "sasl_oauth_client_id": "a"}, {}, "", "needs either"),
+        (OAUTH | {"sasl_oauth_token_url": "login.test/token"}, {}, "", "expected an https://"),
+        (OAUTH | {"sasl_oauth_extensions": "pool"}, {}, "", "expected NAME=VALUE"),
+        (OAUTH | {"sasl_username": "ann"}, {}, "", "sasl_username is set, but sasl_mechanism is OAUTHBEARER"),
+        (OAUTH | {"security_protocol": "ssl"}, {}, "", "needs security_protocol SASL_SSL"),
+        (SASL | {"sasl_oauth_scope": "a"}, {}, "", "it is for OAUTHBEARER"),
+        (OAUTH | {"sasl_mechanism": "aws_msk_iam"}, {}, "", "needs sasl_aws_region"),
         ({}, {"PLACEMENT_SASL_PASSWORD": "x"}, "", "security_protocol is PLAINTEXT"),
     ],
 )

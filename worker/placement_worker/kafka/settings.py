@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -72,6 +73,22 @@ def _prefix(text: str) -> str:
     return text
 
 
+def _matching(pattern: str, expected: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"expected {expected}")
+        return text
+
+    return parse
+
+
+_client_id = _matching(r"[!-~]{1,200}", "up to 200 ASCII characters, without spaces")
+_token_url = _matching(r"https?://[^\s/@]+(/\S*)?", "an https:// or http:// URL, without a user or password")
+_extensions = _matching(r"[A-Za-z]+=[!-+\--~]+(, ?[A-Za-z]+=[!-+\--~]+)*", "NAME=VALUE, separated by commas")
+_region = _matching(r"[a-z]+(-[a-z0-9]+)+", "an AWS region, such as eu-west-1")
+_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
+
+
 def _file(text: str) -> Path:
     path = Path(text).expanduser()
     try:
@@ -104,6 +121,10 @@ class Connection:
 
     bootstrap_servers: str = setting("127.0.0.1:9092", _servers, "HOST:PORT", "Kafka brokers, separated by commas.")
     prefix: str = setting("placement", _prefix, "NAME", "Start of the topics' names, and the consumer group.")
+    client_id: str = setting("placement-worker", _client_id, "NAME", "The name that brokers' quotas and logs go by.")
+    max_request_bytes: int = setting(
+        100 << 20, _count(100 << 20, least=64 << 10), "N", "The largest request that the brokers accept."
+    )
     security_protocol: str = setting(
         "PLAINTEXT",
         one_of("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"),
@@ -115,12 +136,20 @@ class Connection:
     tls_key_file: Path | None = setting(None, _file, "FILE", "Its private key, unless the same file holds it.")
     tls_key_password: str | None = setting(None, str, "TEXT", "The key's password.", secret=True)
     tls_key_password_file: Path | None = setting(None, _file, "FILE", "File with the key's password.")
-    sasl_mechanism: str = setting(
-        "PLAIN", one_of("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"), "NAME", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512."
-    )
+    sasl_mechanism: str = setting("PLAIN", one_of(*_MECHANISMS), "NAME", f"One of {', '.join(_MECHANISMS)}.")
     sasl_username: str | None = setting(None, str, "NAME", "SASL user.")
     sasl_password: str | None = setting(None, str, "TEXT", "SASL password.", secret=True)
     sasl_password_file: Path | None = setting(None, _file, "FILE", "File with the SASL password.")
+    sasl_oauth_token_url: str | None = setting(None, _token_url, "URL", "Token endpoint, for client credentials.")
+    sasl_oauth_client_id: str | None = setting(None, str, "NAME", "The client's id at that endpoint.")
+    sasl_oauth_client_secret: str | None = setting(None, str, "TEXT", "The client's secret.", secret=True)
+    sasl_oauth_client_secret_file: Path | None = setting(None, _file, "FILE", "File with the client's secret.")
+    sasl_oauth_scope: str | None = setting(None, str, "TEXT", "Scopes to ask for, separated by spaces.")
+    sasl_oauth_token_file: Path | None = setting(None, _file, "FILE", "File with a token, instead of an endpoint.")
+    sasl_oauth_extensions: str | None = setting(
+        None, _extensions, "NAME=VALUE", "SASL extensions, with commas between."
+    )
+    sasl_aws_region: str | None = setting(None, _region, "REGION", "The cluster's region, for AWS_MSK_IAM.")
 
     def __post_init__(self) -> None:
         protocol = self.security_protocol
@@ -129,25 +158,60 @@ class Connection:
             raise SetupError(f"TLS files are set, but security_protocol is {protocol}: use SSL or SASL_SSL")
         if self.tls_key_file and not self.tls_cert_file:
             raise SetupError("tls_key_file needs tls_cert_file")
-        if protocol.startswith("SASL") and not (self.sasl_username and password):
+        self._check_token_settings()
+        if protocol.startswith("SASL") and not self.uses_tokens and not (self.sasl_username and password):
             raise SetupError(f"{protocol} needs sasl_username, and PLACEMENT_SASL_PASSWORD or sasl_password_file")
         if not protocol.startswith("SASL") and (self.sasl_username or password):
             raise SetupError(f"a SASL user is set, but security_protocol is {protocol}: use SASL_SSL or SASL_PLAINTEXT")
+
+    def _check_token_settings(self) -> None:
+        mechanism = self.sasl_mechanism
+        given = [name for name, value in vars(self).items() if name.startswith("sasl_") and value]
+        given.remove("sasl_mechanism")
+        for name in given:
+            owner = {"oauth": "OAUTHBEARER", "aws": "AWS_MSK_IAM"}.get(name.split("_")[1])
+            if owner != (mechanism if self.uses_tokens else None):
+                raise SetupError(
+                    f"{name} is set, but sasl_mechanism is {mechanism}: it is for {owner or 'PLAIN or SCRAM'}"
+                )
+        if self.uses_tokens and not self.security_protocol.startswith("SASL"):
+            raise SetupError(f"{mechanism} needs security_protocol SASL_SSL, not {self.security_protocol}")
+        if mechanism == "AWS_MSK_IAM":
+            if not self.sasl_aws_region:
+                raise SetupError("AWS_MSK_IAM needs sasl_aws_region")
+            if not find_spec("aws_msk_iam_sasl_signer"):
+                raise SetupError("AWS_MSK_IAM needs the msk extra: install placement-worker[msk]")
+        elif mechanism == "OAUTHBEARER":
+            secret = self.sasl_oauth_client_secret or self.sasl_oauth_client_secret_file
+            credentials = [self.sasl_oauth_token_url, self.sasl_oauth_client_id, secret]
+            if any(credentials) if self.sasl_oauth_token_file else not all(credentials):
+                raise SetupError(
+                    "OAUTHBEARER needs either sasl_oauth_token_file alone, or sasl_oauth_token_url with "
+                    "sasl_oauth_client_id and PLACEMENT_SASL_OAUTH_CLIENT_SECRET or sasl_oauth_client_secret_file"
+                )
+
+    @property
+    def uses_tokens(self) -> bool:
+        return self.sasl_mechanism in ("OAUTHBEARER", "AWS_MSK_IAM")
+
+    @property
+    def oauth_extensions(self) -> dict[str, str]:
+        return dict(re.findall(r"([A-Za-z]+)=([^,]+)", self.sasl_oauth_extensions or ""))
 
     @cached_property
     def topics(self) -> Topics:
         return Topics(*(f"{self.prefix}.{name}" for name in Topics._fields))
 
     def client_options(self) -> dict[str, Any]:
-        """Arguments for any aiokafka client. Files are read anew, so a new client picks up rotated secrets."""
+        """Arguments for any aiokafka client. Files are read anew. Tokens come from `io.links`, which a client needs."""
         return {
             "bootstrap_servers": self.bootstrap_servers.split(","),
-            "client_id": "placement-worker",
+            "client_id": self.client_id,
             "security_protocol": self.security_protocol,
             "ssl_context": self._tls_context() if self.security_protocol.endswith("SSL") else None,
-            "sasl_mechanism": self.sasl_mechanism,
+            "sasl_mechanism": "OAUTHBEARER" if self.uses_tokens else self.sasl_mechanism,
             "sasl_plain_username": self.sasl_username,
-            "sasl_plain_password": _secret(self.sasl_password, self.sasl_password_file),
+            "sasl_plain_password": read_secret(self.sasl_password, self.sasl_password_file),
         }
 
     def _tls_context(self) -> "SSLContext":
@@ -159,7 +223,7 @@ class Connection:
             raise SetupError(f"tls_ca_file {self.tls_ca_file} holds no PEM certificate: {error}") from None
         if self.tls_cert_file:
             # Without a password, even an empty one, OpenSSL would prompt for it.
-            password = _secret(self.tls_key_password, self.tls_key_password_file) or ""
+            password = read_secret(self.tls_key_password, self.tls_key_password_file) or ""
             try:
                 context.load_cert_chain(self.tls_cert_file, self.tls_key_file, password)
             except OSError as error:
@@ -170,7 +234,7 @@ class Connection:
         return context
 
 
-def _secret(value: str | None, file: Path | None) -> str | None:
+def read_secret(value: str | None, file: Path | None) -> str | None:
     if file is None:
         return value
     try:

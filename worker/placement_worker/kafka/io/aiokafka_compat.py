@@ -5,17 +5,94 @@ remove that workaround.
 """
 
 import asyncio
-from collections.abc import Coroutine
-from typing import Any
+import copy
+import math
+import time
+from collections.abc import Awaitable, Coroutine, Iterable
+from typing import Any, Protocol
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.client import AIOKafkaClient
+from aiokafka.conn import AIOKafkaConnection
 from aiokafka.producer import sender
+from aiokafka.protocol.admin import SaslAuthenticateRequest
 from aiokafka.protocol.group import HeartbeatRequest
 from aiokafka.protocol.transaction import EndTxnRequest
 from aiokafka.structs import TopicPartition
 
 from placement_worker.kafka.errors import UnavailableError
+
+TopicBatches = list[tuple[str, list[tuple[int, bytes]]]]
+"""Encoded record batches, by topic and partition."""
+
+
+class Transport(Protocol):
+    """The part of an aiokafka client that chooses brokers and holds the connections to them."""
+
+    async def bootstrap(self) -> None: ...
+    async def update_metadata(self, cluster: Any, topics: Iterable[str] | None) -> bool: ...
+    def any_broker(self) -> int | None: ...
+    async def ready(self, broker: int, *, group: Any = ...) -> bool: ...
+    async def send(self, broker: int, request: Any, *, group: Any = ...) -> Any: ...
+    async def close(self) -> None: ...
+
+
+def replace_transport(client: AIOKafkaClient, transport: Transport) -> None:
+    """aiokafka keeps its first secrets for ever, and waits out a whole timeout at each silent address in turn."""
+    close = client.close
+
+    async def bootstrap() -> None:
+        await transport.bootstrap()
+        if client._sync_task is None:
+            client._sync_task = asyncio.create_task(client._md_synchronizer())
+
+    async def close_both() -> None:
+        try:
+            await close()
+        finally:
+            await transport.close()
+
+    client.bootstrap, client.close, client._metadata_update = bootstrap, close_both, transport.update_metadata
+    client.get_random_node, client.ready, client.send = transport.any_broker, transport.ready, transport.send
+
+
+def client_of(consumer: AIOKafkaConsumer) -> AIOKafkaClient:
+    """A producer's is public, but not a consumer's."""
+    return consumer._client
+
+
+def request_timeout_ms(client: AIOKafkaClient) -> int:
+    return int(client._request_timeout_ms)
+
+
+class SessionConnection(AIOKafkaConnection):  # type: ignore[misc]
+    """aiokafka overlooks two things in a broker's SASL reply: when the session ends, and that a token was refused."""
+
+    session_began, session_seconds = 0.0, math.inf
+
+    def send(self, request: Any, expect_response: bool = True) -> Any:
+        reply = super().send(request, expect_response)
+        return self._read_sasl(reply) if isinstance(request, SaslAuthenticateRequest) else reply
+
+    async def _read_sasl(self, reply: Awaitable[Any]) -> Any:
+        self.session_began = time.monotonic()
+        response = await reply
+        if self._sasl_mechanism == "OAUTHBEARER" and response.sasl_auth_bytes:  # RFC 7628: success is empty
+            raise errors.SaslAuthenticationFailed(response.sasl_auth_bytes.decode(errors="replace"))
+        self.session_seconds = getattr(response, "session_lifetime_ms", 0) / 1000 or math.inf
+        return response
+
+
+def batches_of(produce_request: Any) -> TopicBatches:
+    """aiokafka's `max_request_size` bounds a record, not a request, so requests have to be taken apart."""
+    batches: TopicBatches = produce_request._topics
+    return batches
+
+
+def with_batches(produce_request: Any, batches: TopicBatches) -> Any:
+    part = copy.copy(produce_request)
+    part._topics = batches
+    return part
 
 
 def shorten_transaction_backoff() -> None:
@@ -55,11 +132,16 @@ class RequestGuard:
     async def _guarded_send(self, broker: int, request: Any, **options: Any) -> Any:
         if self._closed:
             raise asyncio.CancelledError
-        if isinstance(request, EndTxnRequest):
-            if not self._may_commit:
-                raise UnavailableError("the broker did not confirm a commit")
-            self._may_commit = False
-        return await self._send(broker, request, **options)
+        if not isinstance(request, EndTxnRequest):
+            return await self._send(broker, request, **options)
+        if not self._may_commit:
+            raise UnavailableError("the broker did not confirm a commit")
+        self._may_commit = False
+        try:
+            return await self._send(broker, request, **options)
+        except errors.NodeNotReadyError:  # there was no connection, so nothing is on its way
+            self._may_commit = True
+            raise
 
 
 def generation(consumer: AIOKafkaConsumer) -> int:

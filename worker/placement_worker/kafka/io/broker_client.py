@@ -1,27 +1,27 @@
 """Single requests to a Kafka cluster, typed, with its error codes turned into ours."""
 
-import ssl
 from collections import defaultdict
 from collections.abc import AsyncIterator, Hashable, Iterable
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple
 
 from aiokafka import errors
 from aiokafka.client import AIOKafkaClient, ConnectionGroup
-from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.protocol.fetch import FetchRequest
-from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.offset import OffsetRequest
 from aiokafka.structs import TopicPartition
 
-from placement_worker.kafka.errors import OutOfRangeError, SetupError, UnavailableError, describe
+from placement_worker.kafka.errors import OutOfRangeError, SetupError, UnavailableError
 from placement_worker.kafka.io import aiokafka_compat
+from placement_worker.kafka.io.dialer import dialer_for
+from placement_worker.kafka.io.links import Links
 from placement_worker.kafka.io.record_batches import Batch, committed_batches
 from placement_worker.kafka.settings import Connection
 
 REQUEST_TIMEOUT_MS = 10_000
 FETCH_BYTES = 1 << 20
 FETCH_WAIT_MS = 1000
+_THROTTLED_FETCH_BYTES = 64 << 10
 _EARLIEST, _LATEST = -2, -1
 
 
@@ -47,8 +47,13 @@ class Fetched(NamedTuple):
 class BrokerClient:
     """Sends single requests to the right broker."""
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
+    def __init__(self, client: Any, links: Links) -> None:
+        self._client, self._links = client, links
+
+    @property
+    def throttled_at(self) -> float:
+        """The latest moment, by `time.monotonic`, at which a quota held this client back; -inf if none has."""
+        return self._links.throttled_at
 
     @property
     def count(self) -> int:
@@ -63,19 +68,26 @@ class BrokerClient:
         try:
             broker = self._client.get_random_node() if broker is None else broker
             return await self._client.send(broker, request, group=lane)
+        except errors.NodeNotReadyError as error:
+            raise UnavailableError(f"broker {broker} doesn't answer ({error.args[0]})") from None
         except errors.KafkaError as error:
             raise UnavailableError(f"broker {broker} doesn't answer ({type(error).__name__})") from None
 
     async def refresh(self) -> None:
         """Look for the leaders again, from the bootstrap servers if no known broker answers."""
         if not await self._client.force_metadata_update():
-            with suppress(errors.KafkaError):
+            with suppress(UnavailableError, SetupError):
                 await self._client.bootstrap()
 
     async def fetch(self, source: Partition, offset: int, size: int = FETCH_BYTES, wait_ms: int = 0) -> Fetched:
-        """Read committed records, waiting up to `wait_ms` for some."""
-        request = FetchRequest(wait_ms, 1, size, 1, [(source.topic, [(source.partition, offset, size)])])
-        response = await self.ask(request, await self.leader(source), lane=source)
+        """Read committed records, waiting up to `wait_ms` for some, and for as long as a quota demands."""
+        while True:
+            request = FetchRequest(wait_ms, 1, size, 1, [(source.topic, [(source.partition, offset, size)])])
+            response = await self.ask(request, await self.leader(source), lane=source)
+            if response.topics or not response.throttle_time_ms:
+                break
+            # A broker withholds all of a reply that would pass the quota, so a smaller one gets through sooner.
+            size = min(size, max(size // 2, _THROTTLED_FETCH_BYTES))
         if not response.topics:
             raise UnavailableError(f"the broker put off a fetch of {source}")
         _, code, end, stable_end, _, aborted, *_, data = response.topics[0][1][0]
@@ -135,38 +147,10 @@ def check(code: int, topic: str, right: str) -> None:
 @asynccontextmanager
 async def connect(connection: Connection) -> AsyncIterator[BrokerClient]:
     """Raises SetupError if the cluster refuses these settings, and UnavailableError if it doesn't answer."""
-    client = AIOKafkaClient(**connection.client_options(), request_timeout_ms=REQUEST_TIMEOUT_MS)
+    client = AIOKafkaClient(**dialer_for(connection).options(), request_timeout_ms=REQUEST_TIMEOUT_MS)
+    links = Links(client, connection)
     try:
-        try:
-            await client.bootstrap()
-        except errors.KafkaError:
-            raise await _diagnose(connection) from None
-        yield BrokerClient(client)
+        await client.bootstrap()
+        yield BrokerClient(client, links)
     finally:
         await aiokafka_compat.close_client(client)
-
-
-async def _diagnose(connection: Connection) -> Exception:
-    """Find out why bootstrapping failed, which aiokafka only logs."""
-    options = connection.client_options()
-    causes = []
-    for host, port, _ in collect_hosts(options.pop("bootstrap_servers")):
-        server = f"{host}:{port}"
-        try:
-            with closing(await create_conn(host, port, request_timeout_ms=3000, **options)) as link:
-                await link.send(MetadataRequest([]))
-        except (errors.SaslAuthenticationFailed, errors.UnsupportedSaslMechanismError, errors.IllegalSaslStateError):
-            return SetupError(
-                f"{server} refused user {connection.sasl_username!r} with {connection.sasl_mechanism}: "
-                "check sasl_username, the password, sasl_mechanism and security_protocol"
-            )
-        except ssl.SSLCertVerificationError as error:
-            return SetupError(f"the certificate of {server} is not trusted ({error.verify_message}): check tls_ca_file")
-        except (errors.KafkaError, ssl.SSLError, ConnectionResetError):
-            causes.append(
-                f"{server} hung up: if that goes on, check that its listener speaks {connection.security_protocol} "
-                "and whether it wants a client certificate (tls_cert_file)"
-            )
-        except OSError as error:
-            causes.append(f"{server}: {describe(error)}")
-    return UnavailableError(f"can't reach Kafka: {'; '.join(causes) or 'no metadata yet'}")

@@ -9,7 +9,10 @@ from aiokafka import AIOKafkaProducer, errors
 from placement_worker.kafka.errors import SetupError, UnavailableError, describe
 from placement_worker.kafka.io import aiokafka_compat
 from placement_worker.kafka.io.broker_client import REQUEST_TIMEOUT_MS, Partition
+from placement_worker.kafka.io.dialer import dialer_for
+from placement_worker.kafka.io.links import Links
 from placement_worker.kafka.io.record_batches import Headers
+from placement_worker.kafka.io.request_limit import RecordTooLargeError, RequestLimit
 from placement_worker.kafka.settings import Connection
 
 _RECORDS_AT_ONCE = 2000  # each such part has its own deadline, so a long file never runs out of time
@@ -29,11 +32,15 @@ class InputProducer:
 
     def __init__(self, connection: Connection, timeout: float) -> None:
         self._connection, self._timeout = connection, timeout
+        self._limit = RequestLimit(connection)
         self._producer: Any = None
+        self._links: Links | None = None
         self._starting = asyncio.Lock()
 
     async def send(self, inputs: Sequence[InputRecord], headers: Headers) -> list[int]:
         """The offset of each, once Kafka has them all. After an exception some may have been written."""
+        for target, key, value in inputs:
+            self._limit.check(target.topic, key, value, headers)
         offsets: list[int] = []
         for start in range(0, len(inputs), _RECORDS_AT_ONCE):
             offsets += await self._send(inputs[start : start + _RECORDS_AT_ONCE], headers)
@@ -58,7 +65,10 @@ class InputProducer:
                 await self.close()
             if isinstance(error, errors.TopicAuthorizationFailedError):
                 raise SetupError(f"not allowed to send: grant this user Write on {inputs[0].target.topic}") from None
-            raise UnavailableError(f"Kafka did not confirm the events: {describe(error)}") from None
+            if isinstance(error, RecordTooLargeError):
+                raise SetupError(error.args[0]) from None
+            cause = (self._links and self._links.problem) or describe(error)
+            raise UnavailableError(f"Kafka did not confirm the events: {cause}") from None
         finally:
             for ack in acks:
                 if not ack.cancel() and not ack.cancelled():
@@ -68,11 +78,13 @@ class InputProducer:
         async with self._starting:
             if self._producer is None:
                 producer = AIOKafkaProducer(
-                    **self._connection.client_options(),
+                    **dialer_for(self._connection).options(),
                     enable_idempotence=True,
-                    max_batch_size=_BATCH_BYTES,
+                    max_batch_size=min(_BATCH_BYTES, self._limit.batch_bytes),
                     request_timeout_ms=REQUEST_TIMEOUT_MS,
                 )
+                self._links = Links(producer.client, self._connection)
+                self._limit.apply(producer)
                 try:
                     await producer.start()
                 except BaseException:

@@ -14,13 +14,15 @@ from placement_worker.kafka.crash_points import CrashHook, CrashPoint, carry_on
 from placement_worker.kafka.errors import SetupError, UnavailableError, describe
 from placement_worker.kafka.io import aiokafka_compat
 from placement_worker.kafka.io.broker_client import REQUEST_TIMEOUT_MS, Partition
+from placement_worker.kafka.io.dialer import dialer_for
+from placement_worker.kafka.io.links import Links
 from placement_worker.kafka.io.record_batches import Headers
+from placement_worker.kafka.io.request_limit import RecordTooLargeError, RequestLimit
 from placement_worker.kafka.settings import Connection
 
 BATCH_BYTES = 1_000_000  # just under Kafka's default limit
 PRODUCER_OPTIONS = {
     "acks": "all",
-    "max_batch_size": BATCH_BYTES,
     "request_timeout_ms": REQUEST_TIMEOUT_MS,
     "retry_backoff_ms": 25,
     "transaction_timeout_ms": 30_000,
@@ -62,10 +64,23 @@ class TransactionalProducer:
     def __init__(self, connection: Connection, shard: int, budgets: Budgets, crash_hook: CrashHook) -> None:
         self._seconds, self._crash_hook = budgets.producer_seconds, crash_hook
         self._id = f"{connection.prefix}.{shard}"
-        self._producer = AIOKafkaProducer(**connection.client_options(), **PRODUCER_OPTIONS, transactional_id=self._id)
+        limit = RequestLimit(connection)
+        self._producer = AIOKafkaProducer(
+            **dialer_for(connection).options(),
+            **PRODUCER_OPTIONS,
+            max_batch_size=min(BATCH_BYTES, limit.batch_bytes),
+            transactional_id=self._id,
+        )
+        self._links = Links(self._producer.client, connection)
+        limit.apply(self._producer)
         self._guard = aiokafka_compat.RequestGuard(self._producer)
         aiokafka_compat.wrap_sequence_numbers(self._producer)
         aiokafka_compat.shorten_transaction_backoff()
+
+    @property
+    def throttled_at(self) -> float:
+        """The latest moment, by `time.monotonic`, at which a quota held this producer back; -inf if none has."""
+        return self._links.throttled_at
 
     def begin(self) -> Transaction:
         return Transaction(self._producer)
@@ -74,6 +89,8 @@ class TransactionalProducer:
         """Returns the offset of the last batch in each partition."""
         producer = self._producer
         sends: list[asyncio.Future[Any]] = []
+        if (throttled := self._links.throttled_until - time.monotonic()) > 0:
+            await asyncio.sleep(throttled)  # now, while no transaction is open that could time out
         self._guard.allow_one_commit()
         try:
             async with self._deadline("a commit"):
@@ -107,13 +124,27 @@ class TransactionalProducer:
 
     @asynccontextmanager
     async def _deadline(self, action: str) -> AsyncIterator[None]:
+        began = time.monotonic()
+
+        def extend(seconds: float) -> None:
+            if not deadline.expired():
+                deadline.reschedule((deadline.when() or 0) + seconds)
+
         try:
-            async with asyncio.timeout(self._seconds):
-                yield
+            async with asyncio.timeout(self._seconds) as deadline:
+                self._links.on_throttle = extend  # a broker that throttles has answered
+                try:
+                    yield
+                finally:
+                    self._links.on_throttle = None
         except TimeoutError:
-            raise UnavailableError(f"{action} got no answer from Kafka in {self._seconds} s") from None
+            cause = f" ({self._links.problem})" if self._links.problem else ""
+            raise UnavailableError(f"{action} got no answer from Kafka in {self._seconds} s{cause}") from None
         except (errors.KafkaError, AssertionError) as error:  # aiokafka asserts when it is used after a fatal error
-            raise self._explain(error, action) from None
+            problem = self._explain(error, action)
+            if self.throttled_at > began and isinstance(problem, UnavailableError):
+                problem = type(problem)(f"{problem}, while a quota throttled this producer")
+            raise problem from None
 
     def _explain(self, error: Exception, action: str) -> Exception:
         if isinstance(error, errors.ProducerFenced):
@@ -122,6 +153,8 @@ class TransactionalProducer:
             return SetupError(f"not allowed to use transactional id {self._id}: grant this user Write on it")
         if isinstance(error, errors.TopicAuthorizationFailedError):
             return SetupError(f"not allowed to write to a topic: grant this user Write on it ({error})")
+        if isinstance(error, RecordTooLargeError):
+            return SetupError(error.args[0])
         if isinstance(error, errors.MessageSizeTooLargeError):
             return SetupError("a record is larger than its topic allows: raise max.message.bytes on the topics")
         return UnavailableError(f"{action} failed: {describe(error)}")

@@ -19,6 +19,7 @@ from placement_worker.kafka.budgets import Budgets
 from placement_worker.kafka.errors import SetupError, UnavailableError, describe
 from placement_worker.kafka.io import aiokafka_compat
 from placement_worker.kafka.io.broker_client import Partition
+from placement_worker.kafka.io.links import link_consumer
 from placement_worker.kafka.ownership.assignor import Briefing, Member, ShardAssignor
 from placement_worker.kafka.settings import WorkerSettings
 from placement_worker.observe.logs import Outage
@@ -132,6 +133,7 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
             metadata_max_age_ms=int(self._budgets.metadata_age_seconds * 1000),
             consumer_timeout_ms=60_000,
         )
+        link_consumer(consumer, settings)
         try:
             async with asyncio.timeout(settings.session_timeout + _GIVE_UP_SECONDS) as watchdog:
                 await consumer.start()
