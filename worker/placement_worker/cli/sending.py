@@ -1,4 +1,4 @@
-"""Sends events for `submit` and `release`, and reports what becomes of them."""
+"""Sends events for `submit`, `release` and `reconcile`, and reports what becomes of them."""
 
 import sys
 from collections.abc import Collection, Sequence
