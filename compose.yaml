@@ -9,7 +9,7 @@ x-health: &health
 
 x-worker: &worker
   build: .
-  environment:
+  environment: &settings
     PLACEMENT_BOOTSTRAP_SERVERS: kafka:19092
     PLACEMENT_PARTITIONS: "8"
     # Every interface of the container, so that Prometheus and the published port reach it.
@@ -58,10 +58,17 @@ services:
 
   worker-1:
     <<: *worker
+    environment:
+      <<: *settings
+      # As a browser on the host reaches it. The other worker redirects there.
+      PLACEMENT_ADVERTISE_URL: http://127.0.0.1:8080
     ports: ["127.0.0.1:8080:8080"]
 
   worker-2:
     <<: *worker
+    environment:
+      <<: *settings
+      PLACEMENT_ADVERTISE_URL: http://127.0.0.1:8081
     ports: ["127.0.0.1:8081:8080"]
 
   jaeger:

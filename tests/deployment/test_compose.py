@@ -90,3 +90,8 @@ def test_the_broker_and_worker_settings_place_a_task(new_broker):
         with Reader(from_host, "placement.decisions") as decisions:
             assert decisions.until(lambda events: any("node" in event for event in events))[-1]["node"] == "n"
         broker.kill()
+
+
+def test_each_worker_advertises_the_port_that_is_published_for_it():
+    for worker in WORKERS.values():
+        assert worker["environment"]["PLACEMENT_ADVERTISE_URL"] == f"http://{worker['ports'][0].rpartition(':')[0]}"

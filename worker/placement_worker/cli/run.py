@@ -64,7 +64,9 @@ async def _serve(settings: WorkerSettings) -> None:
     worker = Worker(settings, telemetry)
     try:
         with suppress(asyncio.CancelledError):
-            async with telemetry.watching(worker, settings.http, group=settings.prefix, topic=settings.topics.tasks):
+            async with telemetry.watching(
+                worker, settings.http, settings.prefix, settings.topics.tasks, settings.advertise_url
+            ):
                 tune_garbage_collector()
                 await worker.run()
     except ListenError as error:

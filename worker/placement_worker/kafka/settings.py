@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from placement_worker.events.model import SECOND, Policy
 from placement_worker.events.times import parse_duration
+from placement_worker.events.urls import base_url
 from placement_worker.kafka.errors import SetupError
 
 if TYPE_CHECKING:
@@ -65,6 +66,10 @@ def _servers(text: str) -> str:
 
 def _http(text: str) -> str:
     return {"off": "off", "false": "off", "auto": "auto"}.get(text.lower()) or _address(text, lowest_port=0)
+
+
+def _advertise_url(text: str) -> str:
+    return {"off": "off", "false": "off", "auto": "auto"}.get(text.lower()) or base_url(text)
 
 
 def _prefix(text: str) -> str:
@@ -272,6 +277,9 @@ class WorkerSettings(ConnectionWithPolicy):
     skip_damaged_state: bool = setting(False, _switch, None, "Delete the state records that can't be read, and go on.")
     http: str = setting(
         "auto", _http, "HOST:PORT|off", "Where to serve probes, metrics and the page. auto: 127.0.0.1:8080 if free."
+    )
+    advertise_url: str = setting(
+        "auto", _advertise_url, "URL|off", "Where other workers redirect to for this one's cells. auto: from --http."
     )
     log_level: str = setting(
         "info", one_of("debug", "info", "warning", "error"), "LEVEL", "debug, info, warning or error."

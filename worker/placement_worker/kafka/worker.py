@@ -81,7 +81,7 @@ class Worker:
         self._url = url
 
     def owners(self) -> Mapping[int, str]:
-        return {} if self._group is None else self._group.briefing.urls
+        return {} if self._group is None else self._group.urls
 
     async def read(self, partition: int, look: Callable[[Engine], T]) -> T:
         if partition not in self._owners:

@@ -27,7 +27,9 @@ class Telemetry(Observer):
         self._faulty: set[Observer] = set()
 
     @asynccontextmanager
-    async def watching(self, worker: WorkerView, http: str, group: str, topic: str) -> AsyncIterator[None]:
+    async def watching(
+        self, worker: WorkerView, http: str, group: str, topic: str, advertise_url: str = "auto"
+    ) -> AsyncIterator[None]:
         """Raises ListenError if `http` names an address that can't be had."""
         census = Census(worker)
 
@@ -42,12 +44,15 @@ class Telemetry(Observer):
 
         async with AsyncExitStack() as running:
             if http != "off":
+                from placement_worker.observe.web.directory import Directory
                 from placement_worker.observe.web.recent import Recent
                 from placement_worker.observe.web.server import application, serving
 
-                recent = Recent()
+                recent, directory = Recent(), Directory(worker)
                 self._observers.append(recent)
-                await running.enter_async_context(serving(application(worker, census, recent, collect), http))
+                app = application(worker, directory, census, recent, collect)
+                if url := await running.enter_async_context(serving(app, http, advertise_url)):
+                    directory.advertise(url)
 
             traces, metrics = transports("traces", os.environ), transports("metrics", os.environ)
             if traces or metrics:

@@ -62,6 +62,11 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
         return [Partition(topic, index) for topic in (topics.nodes, topics.tasks) for index in known(topic) or ()]
 
     @property
+    def urls(self) -> dict[int, str]:
+        """Empty during a rebalance: workers of two generations could redirect to each other for ever."""
+        return self.briefing.urls if self._stable and self.joined else {}
+
+    @property
     def briefing(self) -> Briefing:
         return self._assignor.briefing
 

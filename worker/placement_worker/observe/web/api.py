@@ -14,6 +14,7 @@ from placement_worker.engine.query.facts import Page
 from placement_worker.engine.query.view import CellView, view_of
 from placement_worker.observe.census import Census
 from placement_worker.observe.observer import NotServingError, WorkerView
+from placement_worker.observe.web.directory import Directory, ElsewhereError
 
 T = TypeVar("T")
 
@@ -28,8 +29,8 @@ class RefusalError(Exception):
 
 
 class Api:
-    def __init__(self, worker: WorkerView, census: Census) -> None:
-        self._worker, self._census = worker, census
+    def __init__(self, worker: WorkerView, directory: Directory, census: Census) -> None:
+        self._worker, self._directory, self._census = worker, directory, census
         self._version = metadata.version("placement-worker")
 
     async def read(self, cell: str, look: Callable[[CellView], T]) -> T:
@@ -40,13 +41,27 @@ class Api:
                 raise RefusalError(404, f"there is no cell {cell!r}")
             return look(view)
 
+        return await self._worker.read(self._own_partition(cell), look_inside)
+
+    def _own_partition(self, cell: str) -> int:
         partition = self._worker.shard_of(cell)
         held = [status.partition for status in self._worker.partitions()]
         if partition is None or not (held or self._worker.ready):
             raise NotServingError("the worker is waiting for Kafka")
         if partition not in held:
-            raise RefusalError(404, f"cell {cell!r} belongs to partition {partition}, which another worker holds")
-        return await self._worker.read(partition, look_inside)
+            raise ElsewhereError(cell, partition)
+        return partition
+
+    async def workers(self, _: web.Request) -> web.Response:
+        return answer({"workers": self._directory.workers()})
+
+    async def owner(self, request: web.Request) -> web.Response:
+        """For the page, whose script can't see where a redirect leads."""
+        try:
+            self._own_partition(cell_of(request))
+        except ElsewhereError as elsewhere:
+            return answer({"url": self._directory.owner(elsewhere, request)})
+        return answer({"url": self._directory.own_url})
 
     async def readiness(self, _: web.Request) -> web.Response:
         return self._status(200 if self._worker.ready else 503)

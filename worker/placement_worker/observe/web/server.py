@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import logging
+import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -11,11 +12,13 @@ from importlib.resources import files
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from placement_worker.events.urls import base_url
 from placement_worker.observe.census import Census
 from placement_worker.observe.observer import ListenError, NotServingError, WorkerView
 from placement_worker.observe.prometheus import CONTENT_TYPE, exposition
 from placement_worker.observe.series import AnyFamily
 from placement_worker.observe.web.api import Api, RefusalError, answer
+from placement_worker.observe.web.directory import Directory, ElsewhereError
 from placement_worker.observe.web.overview import Overviews
 from placement_worker.observe.web.recent import Recent
 
@@ -27,7 +30,7 @@ _ASSETS = {
     "/": ("index.html", "text/html"),
     "/page/page.css": ("page.css", "text/css"),
     "/page/icon.svg": ("icon.svg", "image/svg+xml"),
-    **{f"/page/{name}.js": (f"{name}.js", "text/javascript") for name in ("page", "map", "details", "dom")},
+    **{f"/page/{name}.js": (f"{name}.js", "text/javascript") for name in ("page", "map", "details", "dom", "workers")},
 }
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -43,7 +46,11 @@ _OWN_NAMES = web.AppKey("own_names", set[str])  # empty: any name is served
 
 
 def application(
-    worker: WorkerView, census: Census, recent: Recent, collect: Callable[[], Awaitable[list[AnyFamily]]]
+    worker: WorkerView,
+    directory: Directory,
+    census: Census,
+    recent: Recent,
+    collect: Callable[[], Awaitable[list[AnyFamily]]],
 ) -> web.Application:
     async def health(_: web.Request) -> web.Response:
         return answer({"alive": True})
@@ -51,13 +58,23 @@ def application(
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(body=exposition(await collect()), headers={"Content-Type": CONTENT_TYPE})
 
-    api = Api(worker, census)
+    @web.middleware
+    async def redirect(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            return await handler(request)
+        except ElsewhereError as elsewhere:
+            response = answer({"error": str(elsewhere)}, 307)
+            response.headers["Location"] = directory.location(elsewhere, request)
+            return response
+
+    api = Api(worker, directory, census)
     overviews = Overviews(api, recent)
     routes: dict[str, Handler] = {
         "/healthz": health,
         "/readyz": api.readiness,
         "/metrics": metrics,
         "/api/worker": api.worker,
+        "/api/workers": api.workers,
         "/api/cells": api.cells,
         "/api/cell": api.cell,
         "/api/nodes": api.nodes,
@@ -65,32 +82,52 @@ def application(
         "/api/tasks": api.tasks,
         "/api/task": api.task,
         "/page/overview": overviews.overview,
+        "/page/owner": api.owner,
         "/page/node": overviews.node,
     }
     for path, (name, kind) in _ASSETS.items():
         routes[path] = partial(_asset, files(__package__).joinpath("static", name).read_bytes(), kind)
-    app = web.Application(middlewares=[_guard])
+    app = web.Application(middlewares=[_guard, redirect])
     app.add_routes(web.get(path, handler) for path, handler in routes.items())
     app.on_response_prepare.append(_add_headers)
     return app
 
 
 @asynccontextmanager
-async def serving(app: web.Application, address: str) -> AsyncIterator[None]:
-    """`address` is HOST:PORT, or `auto`: the usual port on loopback, else any free one."""
+async def serving(app: web.Application, address: str, advertise_url: str = "auto") -> AsyncIterator[str | None]:
+    """`address` is HOST:PORT, or `auto`: the usual port on loopback, else any free one. Gives the URL to advertise."""
     app[_OWN_NAMES] = set()
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True)
     await runner.setup()
     try:
         host = await _listen(runner, address)
+        url = None
+        if runner.addresses:
+            port = runner.addresses[0][1]
+            wildcard = ipaddress.ip_address(runner.addresses[0][0]).is_unspecified
+            url = _advertised(advertise_url, socket.gethostname() if wildcard else host, port)
+            log.info("serving HTTP", extra={"url": _url(host, port), "advertised": url})
         if all(_is_loopback(bound[0]) for bound in runner.addresses):
             app[_OWN_NAMES].update(("localhost", host.lower()))
-        if runner.addresses:
-            shown = f"[{host}]" if ":" in host else host
-            log.info("serving HTTP", extra={"url": f"http://{shown}:{runner.addresses[0][1]}/"})
-        yield
+            if url:  # a proxy's, which redirects lead to
+                app[_OWN_NAMES].add(_host_name(url.split("/")[2]))
+        yield url
     finally:
         await runner.cleanup()
+
+
+def _url(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+def _advertised(setting: str, host: str, port: int) -> str | None:
+    if setting == "off":
+        return None
+    try:
+        return base_url(_url(host, port) if setting == "auto" else setting)
+    except ValueError:
+        log.warning("no address to advertise", extra={"cause": f"{host!r} makes no URL: set advertise_url"})
+        return None
 
 
 async def _listen(runner: web.AppRunner, address: str) -> str:

@@ -58,7 +58,9 @@ export function meters(resources) {
 }
 
 export async function get(path, query = {}) {
-  const response = await fetch(`${path}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(15000) });
+  const options = { signal: AbortSignal.timeout(15000), redirect: "manual" }; // the page may fetch only from its origin
+  const response = await fetch(`${path}?${new URLSearchParams(query)}`, options);
+  if (response.type === "opaqueredirect") throw Object.assign(new Error("Another worker holds this cell."), { status: 307 });
   const body = await response.json();
   if (!response.ok) throw Object.assign(new Error(body.error), { status: response.status });
   return body;

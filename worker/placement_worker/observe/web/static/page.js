@@ -2,6 +2,7 @@
 import { nodeSummary, openDetails } from "./details.js";
 import { bar, byId, clock, count, el, fill, get, link, meters, number, visible } from "./dom.js";
 import { NodeMap } from "./map.js";
+import { goToOwner, workerLinks } from "./workers.js";
 
 const POLL_MILLIS = 1000, CELLS_MILLIS = 5000, POINT_MILLIS = 80, TREND_POINTS = 60;
 const TONES = {
@@ -111,7 +112,10 @@ function showOverview({ time, summary, map, waiting, recent }) {
 
 async function listCells() {
   if (cells.length && performance.now() - cellsAt < CELLS_MILLIS) return;
-  cells = (await get("api/cells", { limit: 1000 })).items;
+  const [{ items }, { workers }] = await Promise.all([get("api/cells", { limit: 1000 }), get("api/workers")]);
+  cells = items;
+  if (workers.length) update("worker-links", workers.map(({ url, partitions }) => ({ url, partitions })), workerLinks);
+  if (workers.some(({ self }) => !self)) byId("workers").hidden = false;
   cellsAt = performance.now();
   if (!chosen.has("cell") && cells.length) chosen.set("cell", cells.reduce((a, b) => (b.nodes > a.nodes ? b : a)).cell);
   const pairs = cells.map(({ cell }) => [cell, cell]), cell = chosen.get("cell");
@@ -128,8 +132,10 @@ async function refresh() {
     const [worker, found] = await Promise.all([get("api/worker"), overview]);
     if (own !== turn) return;
     const failed = found instanceof Error;
+    if (found?.status === 307) await goToOwner(chosen, () => own === turn).catch(({ message }) => (found.message = message));
+    if (own !== turn) return;
     if (found && !failed) showOverview(found);
-    else if (found?.status === 404) byId("live").hidden = true;
+    else if (found?.status === 404 || found?.status === 307 || (failed && !samples.length)) byId("live").hidden = true;
     const idle = worker.ready && `This worker holds ${count(worker.partitions.length, "partition")} and no cell yet. Send it a node.update.`;
     showWorker(worker, failed ? found.message : !found && idle);
     document.body.classList.toggle("stale", failed);
@@ -145,7 +151,7 @@ async function refresh() {
 function choose(name, value) {
   if (value) chosen.set(name, value);
   else chosen.delete(name);
-  if (name === "cell") samples = [];
+  if (name === "cell") [samples, cellsAt] = [[], -Infinity];
   history.replaceState(null, "", `#${chosen}`);
   refresh();
 }
@@ -177,6 +183,10 @@ for (const name of ["cell", "resource"]) byId(name).addEventListener("change", (
 byId("find").addEventListener("submit", (event) => {
   event.preventDefault();
   if (byId("query").value) details(["task", "node"], byId("query").value);
+});
+byId("open").addEventListener("submit", (event) => {
+  event.preventDefault();
+  if (byId("cell-name").value) choose("cell", byId("cell-name").value);
 });
 byId("pause").addEventListener("click", ({ target }) => {
   paused = !paused;
