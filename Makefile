@@ -44,7 +44,7 @@ run: $(VENV)/.runnable
 	@exec $(BIN)/python -m examples.demo.serve $(FLAGS)
 
 chaos: $(READY)
-	$(BIN)/python -m tests.chaos $(SEED)
+	$(BIN)/python -m tests.chaos $(SEED) $(if $(FAULTS),--faults $(FAULTS))
 
 .PHONY: schemas asyncapi-parser fuzz
 schemas: $(READY)

@@ -2,15 +2,17 @@
 
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
+from tests.support.quotas import set_quota
 from tests.support.topics import client_settings
 from tests.support.waiting import wait_until
 
 PATIENCE = 180
+FIRST_QUOTA, LEAST_QUOTA = 64 << 10, 256  # bytes a second
 
 
 class Faults:
@@ -60,6 +62,52 @@ class Faults:
 
     def deliver_commit_late(self, random):
         self._spoil_commit("late", random.uniform(0.05, 1))
+
+    def cut_network(self, random):
+        """One worker's connections close, and for a while so does each new one."""
+        with self._connected_worker(random) as name, self._proxy.severed(name):
+            time.sleep(random.choice([0, 0.5, 1, 3]))
+
+    def silence_network(self, random):
+        """The longer silences outlast the session. What the worker sent meanwhile arrives after its successor began."""
+        with self._connected_worker(random) as name, self._proxy.black_hole(name):
+            time.sleep(random.choice([0.5, 2.5, 4, 6]))
+
+    def throttle_worker(self, random):
+        """Its quotas are halved until a broker withholds a fetch. A sudden low one would silence it for minutes."""
+        with self._connected_worker(random) as name:
+            before, rate = self._proxy.throttled_fetches[name], 2 * FIRST_QUOTA
+
+            def tighten():
+                nonlocal rate
+                if self._proxy.throttled_fetches[name] > before:
+                    return True
+                self._set_quota(name, rate := max(rate // 2, LEAST_QUOTA))
+                self._surge()
+                return False
+
+            wait_until(tighten, f"a broker to throttle {name}", PATIENCE, interval=0.25)
+            time.sleep(random.uniform(0, 2))
+            self._set_quota(name, None)
+
+    def _set_quota(self, name, rate):
+        def accepted():
+            for broker in self._cluster.brokers:
+                with suppress(OSError):  # this one may be the victim of another fault
+                    set_quota(
+                        broker.address, "client-id", name, consumer_byte_rate=rate, producer_byte_rate=rate and 8 * rate
+                    )
+                    return True
+            return False
+
+        wait_until(accepted, "a broker to set a quota", PATIENCE)
+
+    @contextmanager
+    def _connected_worker(self, random):
+        with self._some_worker(random) as worker:
+            name = worker.command[worker.command.index("--client-id") + 1]
+            wait_until(lambda: self._proxy.connections(name), f"a connection of {name}", PATIENCE)
+            yield name
 
     def _spoil_commit(self, how, delay=0):
         try:

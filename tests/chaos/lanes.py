@@ -12,14 +12,29 @@ FULL = [
     {"cut_commit_reply": 6, "mute_commit_reply": 1, "deliver_commit_late": 3},
     {"cut_commit_reply": 6, "mute_commit_reply": 1, "deliver_commit_late": 3},
     {"cut_commit_reply": 6, "deliver_commit_late": 2},
+    {"cut_network": 4, "silence_network": 3, "throttle_worker": 3},
     {"kill_broker": 2},
 ]
 SHORT = [
     {"kill_worker": 1, "freeze_worker": 1},
     {"rolling_restart": 1},
     {"cut_commit_reply": 1, "mute_commit_reply": 1, "deliver_commit_late": 1},
+    {"cut_network": 1, "silence_network": 1, "throttle_worker": 1},
     {"kill_broker": 1},
 ]
+
+
+def scaled(lanes, total):
+    """The same mix of faults, with exactly `total` of them."""
+    whole = sum(sum(lane.values()) for lane in lanes)
+    result, wanted, given = [], 0, 0
+    for lane in lanes:
+        result.append({})
+        for kind, count in lane.items():
+            wanted += count
+            result[-1][kind] = wanted * total // whole - given
+            given += result[-1][kind]
+    return result
 
 
 def run_lane(lane, seed, faults, recover, abandoned):

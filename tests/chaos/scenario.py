@@ -4,6 +4,7 @@ The seed fixes each cell's events and the order of faults in each lane. How they
 """
 
 import itertools
+import json
 import threading
 import time
 from collections import Counter
@@ -29,6 +30,7 @@ STEPS_PER_TICK = 8
 
 BROKER_PROPERTIES = {
     "broker.session.timeout.ms": "3000",
+    "quota.window.num": "2",  # so that a quota bites, and lets go, within seconds
     "log.cleaner.backoff.ms": "1000",
     "log.cleaner.dedupe.buffer.size": str(2 << 20),
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
@@ -50,6 +52,8 @@ class Outcome:
     faults: Counter
     decisions: Counter
     compacted_offsets: int
+    takeovers: int
+    warm_takeovers: int  # by a standby, which had read some of the state before
 
 
 class Scenario:
@@ -84,16 +88,20 @@ class Scenario:
                 assert worker.running, f"a worker ended by itself: {worker.log_path}"
                 worker.process.terminate()
             assert [worker.process.wait(60) for worker in workers] == [0, 0, 0]
+            takeovers = [line for worker in workers for line in _logged(worker, "took the partition")]
             return Outcome(
                 findings or self._auditor.findings(),
                 Counter(self._faults_done),
                 Counter(decision["type"] for decision in self._auditor.decisions.events),
                 self._compacted_offsets(),
+                len(takeovers),
+                sum(line.get("read_before", 0) > 0 for line in takeovers),
             )
 
     def _start_worker(self, address, number):
         log_path = self._folder / f"worker-{number}.log"
-        return Worker(address, PREFIX, log_path, "--partitions", PARTITIONS, env=QUICK_FAILOVER)
+        flags = "--partitions", PARTITIONS, "--client-id", f"worker-{number}"  # how the network's faults pick it out
+        return Worker(address, PREFIX, log_path, *flags, env=QUICK_FAILOVER)
 
     def _load_during(self, faults):
         in_turn = itertools.cycle(self._loads)
@@ -142,3 +150,7 @@ class Scenario:
             )
             cleaned |= Counter({row[1]: int(row[2]) for row in rows if row[0] == f"{PREFIX}.state"})
         return cleaned.total()
+
+
+def _logged(worker, message):
+    return [json.loads(line) for line in worker.log.splitlines() if f'"{message}"' in line]

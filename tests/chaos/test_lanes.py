@@ -3,7 +3,7 @@ from collections import Counter
 from unittest.mock import create_autospec
 
 from tests.chaos.faults import Faults
-from tests.chaos.lanes import FULL, run_lane
+from tests.chaos.lanes import FULL, run_lane, scaled
 
 
 def test_a_full_run_has_at_least_fifty_faults():
@@ -14,3 +14,11 @@ def test_a_full_run_has_at_least_fifty_faults():
     assert struck.total() >= 50
     assert struck.keys() == {name for name in vars(Faults) if not name.startswith("_")}
     assert reported == struck
+
+
+def test_a_run_can_have_any_number_of_faults_in_the_same_mix():
+    def kinds(lanes):
+        return sum(map(Counter, lanes), Counter())
+
+    assert [kinds(scaled(FULL, total)).total() for total in (1, 17, 1000)] == [1, 17, 1000]
+    assert kinds(scaled(FULL, 2 * kinds(FULL).total())) == kinds(FULL) + kinds(FULL)

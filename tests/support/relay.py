@@ -65,6 +65,9 @@ class Relay:
         self._loop.call_soon_threadsafe(self._done.set)
         self._thread.join()
 
+    def connections(self, who=None):
+        return sum(flow.matches(who) for flow in list(self._flows))
+
     def cut(self, who=None):
         """Close the connections that are open now, and return how many there were."""
 
