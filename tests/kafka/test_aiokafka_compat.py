@@ -234,6 +234,28 @@ async def test_aiokafka_waits_for_a_silent_address_before_it_tries_the_next(kafk
         await compat.close_client(cured)
 
 
+async def test_aiokafka_waits_for_the_first_address_of_a_name(kafka, monkeypatch):
+    host, port = kafka.split(":")
+    # With its backlog full, a server leaves further attempts to connect unanswered.
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as silent, socket.create_connection(silent.getsockname()):
+
+        async def resolve(*_, **__):
+            addresses = silent.getsockname(), (host, int(port))
+            return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", address) for address in addresses]
+
+        monkeypatch.setattr(asyncio.get_running_loop(), "getaddrinfo", resolve)
+        plain, cured = (
+            kind("localhost", int(port), request_timeout_ms=600_000)
+            for kind in (AIOKafkaConnection, compat.SessionConnection)
+        )
+        waiting = asyncio.create_task(plain.connect())
+        with closing(cured):
+            await asyncio.wait_for(cured.connect(), 60)
+        await asyncio.wait([waiting], timeout=0.3)
+        assert not waiting.done(), obsolete(compat.SessionConnection.connect)
+        waiting.cancel()
+
+
 async def test_aiokafka_hides_a_consumers_client_and_its_timeout(kafka):
     consumer = AIOKafkaConsumer(bootstrap_servers=kafka, request_timeout_ms=12_345)
     assert not public_names(consumer, "client"), obsolete(compat.client_of)

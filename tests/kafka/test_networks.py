@@ -75,6 +75,7 @@ def restores_and_shows_status(bed, local_worker, settings, flags, tasks):
     assert str(tasks) in status.stdout.split()
 
 
+@pytest.mark.long
 def test_a_restore_and_status_wait_out_a_read_quota(bed, listeners, local_worker):
     store(bed, local_worker, megabytes=4)
     set_quota(bed.address, "user", "throttled", consumer_byte_rate=1 << 20)
@@ -113,6 +114,20 @@ async def test_quotas_go_by_the_client_id_and_show_as_throttling(bed):
 
     assert await throttled(bed.settings()) == (False, False)
     assert await throttled(bed.settings(client_id=bed.prefix)) == (True, True)
+
+
+@pytest.mark.long
+async def test_a_commit_outlasts_its_timeouts_while_a_write_quota_holds_it_up(bed, monkeypatch):
+    await asyncio.to_thread(bed.create)
+    monkeypatch.setitem(transactional_producer.PRODUCER_OPTIONS, "request_timeout_ms", 1000)
+    set_quota(bed.address, "client-id", bed.prefix, producer_byte_rate=30_000)
+    target, values = Partition(bed.topics.rejected, 0), [bytes(90_000)] * 5
+    async with fence(bed.settings(client_id=bed.prefix, max_request_bytes=100_000), 0) as producer:
+        transaction = producer.begin()
+        transaction.add(target, [(b"", value, []) for value in values])
+        await producer.commit(transaction)
+        assert producer.throttled_at > -math.inf
+    assert [record.value() for record in read_records(bed.address, target.topic)] == values
 
 
 async def test_connections_that_the_network_forgot_cost_no_timeout(bed, relay, local_worker, endless_timeouts):

@@ -9,6 +9,7 @@ import copy
 import math
 import time
 from collections.abc import Awaitable, Coroutine, Iterable
+from functools import partial
 from typing import Any, Protocol
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
@@ -21,6 +22,7 @@ from aiokafka.protocol.transaction import EndTxnRequest
 from aiokafka.structs import TopicPartition
 
 from placement_worker.kafka.errors import UnavailableError
+from placement_worker.kafka.io.racing import HEAD_START_SECONDS
 
 TopicBatches = list[tuple[str, list[tuple[int, bytes]]]]
 """Encoded record batches, by topic and partition."""
@@ -65,10 +67,29 @@ def request_timeout_ms(client: AIOKafkaClient) -> int:
     return int(client._request_timeout_ms)
 
 
+class _RacingLoop:
+    """An event loop whose connections try a name's next address without waiting for a silent one."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self.create_connection = partial(loop.create_connection, happy_eyeballs_delay=HEAD_START_SECONDS)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loop, name)
+
+
 class SessionConnection(AIOKafkaConnection):  # type: ignore[misc]
     """aiokafka overlooks two things in a broker's SASL reply: when the session ends, and that a token was refused."""
 
     session_began, session_seconds = 0.0, math.inf
+
+    async def connect(self) -> Any:
+        """aiokafka also gives a name's first address all the time that there is."""
+        self._loop: Any = _RacingLoop(loop := asyncio.get_running_loop())
+        try:
+            return await super().connect()
+        finally:
+            self._loop = loop
 
     def send(self, request: Any, expect_response: bool = True) -> Any:
         reply = super().send(request, expect_response)

@@ -41,7 +41,7 @@ class Dialer:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._tokens = token_source(connection)
-        self._files = [value for value in vars(connection).values() if isinstance(value, Path)]
+        self._files = [Path(value) for name, value in vars(connection).items() if name.endswith("_file") and value]
         self._loaded: tuple[list[bytes], dict[str, Any]] | None = None
         self._answered_at: dict[Address, float] = {}
 

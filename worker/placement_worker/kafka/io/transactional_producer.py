@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from itertools import zip_longest
 from typing import Any
 
@@ -100,7 +100,7 @@ class TransactionalProducer:
                 for layer in zip_longest(*transaction.batches.values()):
                     for (topic, partition), batch in zip(transaction.batches, layer, strict=True):
                         if batch is not None:
-                            sends.append(await producer.send_batch(batch, topic, partition=partition))
+                            sends.append(await self._queue(batch, topic, partition))
                             self._crash_hook(CrashPoint.QUEUED)
                 # aiokafka would commit without a batch that failed.
                 written = [await send for send in sends]
@@ -112,6 +112,11 @@ class TransactionalProducer:
                 if not send.cancel() and not send.cancelled():
                     send.exception()  # only the first failure is worth a report
         return {Partition(batch.topic, batch.partition): batch.offset for batch in written}
+
+    async def _queue(self, batch: Any, topic: str, partition: int) -> Any:
+        while True:  # a quota may hold the queue up for longer than aiokafka waits, so only the deadline ends this
+            with suppress(errors.KafkaTimeoutError):
+                return await self._producer.send_batch(batch, topic, partition=partition)
 
     async def start(self, topics: Iterable[str]) -> None:
         async with self._deadline("fencing"):
