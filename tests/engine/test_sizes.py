@@ -26,6 +26,14 @@ def test_a_gang_past_the_limit_in_bytes_is_refused_member_by_member():
     )
 
 
+@pytest.mark.parametrize(("op", "refused"), [("matches", 44), ("!=", 0)])
+def test_a_gang_may_pin_each_member_but_not_give_each_its_own_pattern(op, refused):
+    rig = Rig()
+    rules = [[{"any_of": [[{"attribute": "hostname", "op": op, "value": f"h{i}"}]]}] for i in range(300)]
+    rig.feed(node("n1"), *(member | {"constraints": rule} for member, rule in zip(gang(300), rules, strict=True)))
+    assert [rejection.code for rejection in rig.rejections] == ["too_large"] * refused
+
+
 def test_the_largest_gang_fits_with_a_kibibyte_of_metadata_each():
     decisions = Rig().feed(node("n1"), *gang(10_000, metadata={"text": "x" * 1024}))
     assert {each["type"] for each in decisions} == {"task.assigned"}

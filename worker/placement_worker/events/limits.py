@@ -32,6 +32,7 @@ MAX_RESOURCE_NAMES = 256
 MAX_WAITING_TASKS = 1_000_000
 MAX_ENDED_ATTEMPTS = 1_000_000
 MAX_GANG_KIB = 48 * 1024  # its waiting members, as they are stored and published
+MAX_GANG_COMPARISONS = 256  # different ones that must test every value in the cell, as patterns do
 MAX_PLACEMENT_KIB = 64 * 1024  # all that placing one task or gang publishes, evictions included
 MAX_AFTER_KIB = 3 * 1024  # the `after` of one assignment
 MAX_STOPPING_A_NODE = 1000

@@ -5,8 +5,19 @@ import numpy as np
 from placement_worker.cluster.caches import Cache
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import Column
-from placement_worker.events.model import AnyOf, Constraint
+from placement_worker.events.model import AnyOf, Comparison, Constraint, Spec
 from placement_worker.events.operators import literals, predicate
+
+
+def costly_comparisons(spec: Spec) -> set[Comparison]:
+    """Those that are worked out by testing each value of an attribute."""
+    found, constraints = set(), [*spec.constraints, *(each.constraint for each in spec.affinities)]
+    for constraint in constraints:
+        if isinstance(constraint, AnyOf):
+            constraints += [member for group in constraint.groups for member in group]
+        elif literals(constraint) is None:
+            found.add(constraint)
+    return found
 
 
 class ConstraintMasks:

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from placement_worker.cluster.task import Task
-from placement_worker.events.model import TaskAdopt, TaskRequest
+from placement_worker.events.limits import MAX_GANG_COMPARISONS
+from placement_worker.events.model import Comparison, TaskAdopt, TaskRequest
 from placement_worker.events.rejection import Rejection
 from placement_worker.events.values import attribute_name
+from placement_worker.rules.constraints import costly_comparisons
 
 
 def replaced_by(request: TaskRequest, placed: dict[str, Task]) -> list[Task]:
@@ -29,6 +31,7 @@ class GangState:
         self.leaving: Counter[str] = Counter()  # placed members, with how many waiting ones replace each
         self.standings: Counter[tuple[int, bool]] = Counter()  # of placed members: priority, and if preemptible
         self.weight = 0  # of the waiting members, which are announced, placed and failed in one step
+        self.comparisons: Counter[Comparison] = Counter()  # the costly ones, of the same members
         self.complete = False
 
     @property
@@ -50,6 +53,13 @@ class GangState:
             self.leaving[old.request.task] += sign
             if not self.leaving[old.request.task]:
                 del self.leaving[old.request.task]
+
+    def weigh(self, task: Task, sign: int) -> None:
+        self.weight += sign * task.weight
+        for comparison in costly_comparisons(task.request.spec):
+            self.comparisons[comparison] += sign
+            if not self.comparisons[comparison]:
+                del self.comparisons[comparison]
 
     def without_adoptions_after(self, time: int) -> "GangState":
         earlier = GangState(self.identity)
@@ -134,17 +144,23 @@ class Gangs:
         if gang is not None and gang.weight - (0 if earlier is None else earlier.weight) + weight > most:
             problem = f"the waiting members' rules and metadata are past the limit of {most / 1024:,.0f} MiB"
             raise Rejection("too_large", f"gang: {problem}")
+        new = (
+            () if gang is None else [each for each in costly_comparisons(request.spec) if each not in gang.comparisons]
+        )
+        if gang is not None and new and len(gang.comparisons) + len(new) > MAX_GANG_COMPARISONS:
+            problem = f"the waiting members may have {MAX_GANG_COMPARISONS} different patterns and ranges in all"
+            raise Rejection("too_large", f"gang: {problem}")
 
     def add_waiting(self, task: Task) -> None:
         gang = self._touch(task.request, waiting_changed=True)
         gang.waiting[task.request.task] = task
-        gang.weight += task.weight
+        gang.weigh(task, 1)
         gang.note_leaving(task.request, 1)
 
     def remove_waiting(self, task: Task) -> None:
         gang = self._touch(task.request, waiting_changed=True)
         del gang.waiting[task.request.task]
-        gang.weight -= task.weight
+        gang.weigh(task, -1)
         gang.note_leaving(task.request, -1)
 
     def add_placed(self, task: Task) -> None:
