@@ -52,6 +52,7 @@ def start_pair(stack, kafka, folder, *flags_of_second):
 
     for site, worker, (status,) in zip(sites, workers, wait_until(shared_out, "a partition each"), strict=True):
         site.worker, site.cell, site.task = worker, CELLS[status["partition"]], f"task-{status['partition']}"
+        site.prefix = bed.prefix
     return sites
 
 
@@ -138,6 +139,16 @@ def test_an_owner_that_advertises_nothing_is_explained_and_a_move_makes_no_loop(
             return answer.status == 200
 
         wait_until(taken_over, "the cell to move", interval=0.01)
+
+
+@pytest.mark.long
+def test_nothing_is_redirected_during_a_rebalance(kafka, tmp_path):
+    with ExitStack() as stack:
+        asked, owner = start_pair(stack, kafka, tmp_path, "--session-timeout", "5m")
+        owner.worker.freeze()  # the rebalance that a third worker starts now waits for it
+        stack.enter_context(Worker(kafka, asked.prefix, tmp_path / "third.log"))
+        wait_until(lambda: b"It is moving" in asked.request("/api/cell", cell=owner.cell).body, "a refusal", 40)
+        assert asked.json("/api/workers") == {"workers": []}
 
 
 @pytest.mark.parametrize("text", [*NOT_URLS, "http://0.0.0.0:80", "http://own/"])
