@@ -61,7 +61,7 @@ async def _write(producer: TransactionalProducer, topics: Topics, batches: async
     while True:
         if committing and not backlogged:
             await committing  # what arrives meanwhile joins this transaction, and doesn't wait for two
-        records = (await batches.get()).records(0)
+        records = list((await batches.get()).records(0))
         while len(records) < DEFAULT_BUDGETS.transaction_records and not batches.empty():
             records += batches.get_nowait().records(0)
         backlogged = not batches.empty()

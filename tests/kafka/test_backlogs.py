@@ -86,6 +86,9 @@ def test_a_backlog_is_read_before_rounds_run_out_or_attempts_are_forgotten(bed, 
 
 @pytest.mark.parametrize("partition", [0, 1])
 def test_a_backlog_is_judged_by_when_it_was_sent(bed, local_worker, an_hour_passes, partition):
+    bed.create(2)
+    for topic in bed.topics[:2]:  # the broker's clock can't be put forward
+        bed.configure(topic, "message.timestamp.type", "CreateTime")
     worker = local_worker(partitions=2, policy=PATIENT)
     bed.nodes(
         node("x", version=1, cell=HERE), {"type": "node.remove", "node": "x", "version": 5, "cell": HERE}, partition=0

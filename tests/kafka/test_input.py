@@ -139,4 +139,4 @@ def test_a_damaged_batch_is_never_read():
     data = _batch(0, b"value")
     data[-3] ^= 1
     with pytest.raises(UnavailableError, match="checksum"):
-        committed_batches(bytes(data), [])[0].records(0)
+        list(committed_batches(bytes(data), [])[0].records(0))

@@ -1,6 +1,7 @@
 """Topics that the worker makes, finds, or can't accept."""
 
 import json
+import time
 
 import pytest
 
@@ -8,7 +9,7 @@ from placement_worker.engine import FORMAT_VERSION
 from placement_worker.kafka.budgets import Budgets
 from tests.kafka.bed import Bed, cells_by_shard, node, outline, refusal, request
 from tests.support.brokers import Cluster
-from tests.support.topics import create_topic
+from tests.support.topics import create_topic, read_records
 
 NEWER = json.dumps([FORMAT_VERSION + 1, "something new"]).encode()
 
@@ -31,6 +32,29 @@ def test_too_few_partitions_are_refused_and_missing_topics_follow_the_existing_o
     create_topic(bed.address, bed.topics.tasks, partitions=2)
     assert f"--topic {bed.topics.tasks} --partitions 3" in refusal(bed.settings(partitions=3))
     local_worker(partitions=None).wait_ready(2)
+
+
+def risks(caplog):
+    return [(each.topic, each.cause) for each in caplog.records if each.message == "a topic could lose records"]
+
+
+def test_a_producers_timestamp_in_seconds_does_not_age_its_input(bed, caplog):
+    bed.create()
+    for topic in bed.topics[:2]:
+        bed.send(topic, node(), timestamp=int(time.time()))
+        [stored] = read_records(bed.address, topic)
+        assert stored.timestamp()[1] / 1000 == pytest.approx(time.time(), abs=3600)
+    assert risks(caplog) == []
+
+
+def test_existing_topics_that_could_lose_records_are_warned_about(bed, caplog):
+    create_topic(bed.address, bed.topics.tasks)
+    create_topic(bed.address, bed.topics.decisions, config={"unclean.leader.election.enable": "true"})
+    bed.create()
+    assert {(topic, cause.rpartition(" ")[2]) for topic, cause in risks(caplog)} == {
+        (bed.topics.tasks, "message.timestamp.type=LogAppendTime"),
+        (bed.topics.decisions, "unclean.leader.election.enable=false"),
+    }
 
 
 def test_the_command_exits_with_2_and_says_why(start_worker):
@@ -86,7 +110,7 @@ def test_a_restore_that_outlasts_half_of_delete_retention_starts_again(bed, loca
     assert [decision["seq"] for decision in bed.decisions(2)] == [1, 2]
 
 
-def test_on_three_brokers_topics_keep_three_copies(kafka_installation, tmp_path, prefix, local_worker):
+def test_on_three_brokers_topics_keep_three_copies(kafka_installation, tmp_path, prefix, local_worker, caplog):
     with Cluster(kafka_installation, tmp_path) as cluster:
         bed = Bed(cluster.address, prefix)
         worker = local_worker(bed.settings()).wait_ready()
@@ -97,3 +121,13 @@ def test_on_three_brokers_topics_keep_three_copies(kafka_installation, tmp_path,
         bed.tasks(request("a"))
         assert outline(bed.decisions(1)) == [("assigned", "a")]
         worker.stop()
+        assert risks(caplog) == []
+
+        frail = Bed(cluster.address, f"{prefix}-frail")
+        create_topic(frail.address, frail.topics.decisions, replicas=2)
+        create_topic(frail.address, frail.topics.rejected, replicas=3, config={"min.insync.replicas": "1"})
+        frail.create()
+        found = dict(risks(caplog))
+        assert "has 2 replica(s): raise that to 3" in found.pop(frail.topics.decisions)
+        assert "min.insync.replicas=2" in found.pop(frail.topics.rejected)
+        assert found == {}

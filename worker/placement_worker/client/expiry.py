@@ -54,7 +54,9 @@ async def _stored_seq(brokers: BrokerClient, topics: Topics, shard: int, cell: s
     while True:  # to the end that the last fetch reports: compaction may drop a record for one past an earlier end
         fetched = await retry_until_available(brokers, partial(brokers.fetch, source, offset))
         for batch in fetched.batches:
-            value = next((record.value for record in batch.records(offset)[::-1] if record.key == key), value)
+            for record in batch.records(offset):
+                if record.key == key:
+                    value = record.value
         if (offset := fetched.next_offset) >= fetched.stable_end:
             break
     try:

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Literal, Self, TypeAlias
 
 from opentelemetry.context import Context
@@ -16,7 +17,7 @@ from placement_worker.client.expiry import check_nothing_expired, lost
 from placement_worker.client.reading import decision_of, heading_of
 from placement_worker.client.tracing import context_of
 from placement_worker.events.decisions import Decision
-from placement_worker.kafka.errors import OutOfRangeError
+from placement_worker.kafka.errors import OutOfRangeError, UnavailableError
 from placement_worker.kafka.io.broker_client import BrokerClient, Partition, connect
 from placement_worker.kafka.io.record_batches import Record
 from placement_worker.kafka.io.tail import OffsetRange, tail, with_commit_markers
@@ -60,6 +61,7 @@ class DecisionStream:
         self._ended = False
         self._failure: Exception | None = None
         self._records: deque[Record] = deque()
+        self._unread: Iterator[Record] = iter(())
         self._partition = self._stretch_end = -1
 
     @property
@@ -86,13 +88,19 @@ class DecisionStream:
                 case Exception() as error:
                     self._failure = error
                 case partition, stretch:
-                    self._records.extend(stretch.records())
+                    self._unread = stretch.records()
                     self._partition, self._stretch_end = partition, stretch.end
                     self._move_on()
         raise self._failure
 
     def _move_on(self) -> None:
         """Past commit markers and aborted records too, or their expiry would look like a loss."""
+        try:
+            if not self._records:
+                self._records.extend(islice(self._unread, 1))  # a batch may unpack to more than fits in memory
+        except UnavailableError as error:
+            self._failure = error
+            return
         self._offsets[self._partition] = self._records[0].offset if self._records else self._stretch_end
 
     def _deliver(self, record: Record) -> Delivery | None:

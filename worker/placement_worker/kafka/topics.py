@@ -1,7 +1,8 @@
 """Creating the topics, and refusing settings that would lose data."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from aiokafka import errors
 from aiokafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest
@@ -22,18 +23,25 @@ _ALL_TOPICS = {
     "max.message.bytes": str(_RECORD_BYTES),
     "unclean.leader.election.enable": "false",
 }
+# Retention goes by timestamps, and a producer's may be in seconds or from a wrong clock.
+_INPUT_TOPICS = {"message.timestamp.type": "LogAppendTime"}
 # Small segments, because the newest one is never compacted and every restore reads it.
 _STATE_TOPIC = {"cleanup.policy": "compact", "segment.bytes": str(64 << 20), "delete.retention.ms": str(86_400_000)}
 
 
 async def partition_counts(brokers: BrokerClient, topics: Iterable[str]) -> dict[str, int]:
     """How many partitions each existing topic has. Creates nothing."""
+    return {topic: len(replicas) for topic, replicas in (await _replica_counts(brokers, topics)).items()}
+
+
+async def _replica_counts(brokers: BrokerClient, topics: Iterable[str]) -> dict[str, list[int]]:
+    """For each partition of each existing topic."""
     response = await brokers.ask(MetadataRequest(list(topics), allow_auto_topic_creation=False))
     counts = {}
     for code, topic, _, partitions in response.topics:
         if code != errors.UnknownTopicOrPartitionError.errno:
             check(code, topic, "Describe")
-            counts[topic] = len(partitions)
+            counts[topic] = [len(replicas) for _, _, _, replicas, *_ in partitions]
     return counts
 
 
@@ -49,12 +57,37 @@ async def ensure_topics(brokers: BrokerClient, settings: WorkerSettings) -> dict
         counts = await partition_counts(brokers, topics)
         if len(counts) < len(topics):
             raise UnavailableError("the new topics are not visible yet")
+    replicas = await _replica_counts(brokers, topics)
     for topic in topics:
         config = await checked_config(brokers, topic, compacted=topic == topics.state)
         if topic in (topics.decisions, topics.state) and int(config["max.message.bytes"]) < _RECORD_BYTES:
             advice = f"set max.message.bytes={_RECORD_BYTES}, or a very large record will stall its partition"
             log.warning("a topic's size limit is low", extra={"topic": topic, "cause": advice})
+        risks = _durability_risks(config, min(replicas.get(topic, ()), default=0), _wanted_replicas(brokers, settings))
+        for risk in chain(risks, _timestamp_risks(config) if topic in (topics.nodes, topics.tasks) else ()):
+            log.warning("a topic could lose records", extra={"topic": topic, "cause": risk})
     return counts
+
+
+def _wanted_replicas(brokers: BrokerClient, settings: WorkerSettings) -> int:
+    return settings.replication_factor or min(3, brokers.count)
+
+
+def _durability_risks(config: dict[str, str], replicas: int, wanted: int) -> Iterator[str]:
+    if config.get("unclean.leader.election.enable") == "true":
+        yield "a replica that lacks committed records may become leader: set unclean.leader.election.enable=false"
+    if 0 < replicas < wanted:
+        yield f"a partition has {replicas} replica(s): raise that to {wanted} with kafka-reassign-partitions.sh"
+    if replicas >= 3 and config.get("min.insync.replicas") == "1":
+        yield "a write may be confirmed while only one broker has it: set min.insync.replicas=2"
+
+
+def _timestamp_risks(config: dict[str, str]) -> Iterator[str]:
+    if config.get("message.timestamp.type") == "CreateTime" and config.get("retention.ms") != "-1":
+        yield (
+            "retention goes by the producers' timestamps, so input with one in seconds is deleted at once: "
+            "set message.timestamp.type=LogAppendTime"
+        )
 
 
 def check_partitions(counts: dict[str, int], shards: int) -> None:
@@ -90,9 +123,11 @@ async def checked_config(brokers: BrokerClient, topic: str, *, compacted: bool) 
 
 
 async def create_topics(brokers: BrokerClient, settings: WorkerSettings, topics: list[str], partitions: int) -> None:
-    replicas = settings.replication_factor or min(3, brokers.count)
+    replicas = _wanted_replicas(brokers, settings)
     common = _ALL_TOPICS | {"min.insync.replicas": "2" if replicas >= 3 else "1"}
-    configs = {topic: common | _STATE_TOPIC if topic == settings.topics.state else common for topic in topics}
+    names = settings.topics
+    special = {names.nodes: _INPUT_TOPICS, names.tasks: _INPUT_TOPICS, names.state: _STATE_TOPIC}
+    configs = {topic: common | special.get(topic, {}) for topic in topics}
     wanted = [(topic, partitions, replicas, (), list(config.items())) for topic, config in configs.items()]
     response = await brokers.ask(CreateTopicsRequest(wanted, REQUEST_TIMEOUT_MS // 2, False))
     for topic, code, message in response.topic_errors:

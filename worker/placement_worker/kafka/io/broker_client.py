@@ -102,6 +102,10 @@ class BrokerClient:
         """The end of the log, open transactions included."""
         return (await self._offsets([source], _LATEST, False))[source]
 
+    async def ends(self, sources: list[Partition]) -> dict[Partition, int]:
+        """The same for several partitions."""
+        return await self._offsets(sources, _LATEST, False)
+
     async def stable_ends(self, sources: list[Partition]) -> dict[Partition, int]:
         """Where committed input ends, for those of the partitions that hold any."""
         starts = await self._offsets(sources, _EARLIEST, True)

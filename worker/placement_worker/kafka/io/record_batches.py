@@ -1,28 +1,33 @@
 """From the bytes of a fetch to committed records.
 
 aiokafka's parser does the work. Its consumer is not used for this, because it stops for good at an empty control
-batch or a header name that isn't UTF-8, and loses records when it raises.
+batch or a header name that isn't UTF-8, and loses records when it raises. A batch that is too large
+to hold unpacked is read as a stream, a piece at a time.
 """
 
 import struct
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple, Protocol
 
-from aiokafka import codec
+from aiokafka.errors import CorruptRecordException
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.default_records import DefaultRecord, DefaultRecordBatch
-from aiokafka.record.util import decode_varint
 
 from placement_worker.kafka.errors import UnavailableError
-
-Headers = list[tuple[str, bytes | None]]
+from placement_worker.kafka.io.record_stream import Headers as Headers
+from placement_worker.kafka.io.record_stream import RecordStream, Unread
+from placement_worker.kafka.io.unpacking import UnpackError, unpack, unpack_small
 
 # Base offset, length, attributes, last offset delta, producer id and record count of a version 2 batch.
 _HEADER = struct.Struct(">qi9xhi16xq6xi")
 _TIMES = struct.Struct(">27xqq")
 _LENGTH_END = 12
 _CODEC, _LOG_APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x07, 0x08, 0x10, 0x20
-_DECOMPRESS = (bytes, codec.gzip_decode, codec.snappy_decode, codec.lz4_decode, codec.zstd_decode)
+_CODEC_AT = 22
+# The most that is parsed at once. A parsed record or header takes up to forty times the memory of its bytes.
+_WHOLE_BYTES, _WHOLE_RECORDS = 2 << 20, 20_000
+_PIECE_BYTES, _PIECE_RECORDS = 256 << 10, 1000
 
 
 class Record(Protocol):
@@ -33,6 +38,14 @@ class Record(Protocol):
     key: bytes | None
     value: bytes | None
     headers: Headers
+
+
+class UnreadableError(UnavailableError):
+    """The rest of a batch can't be unpacked, though it is what its producer sent."""
+
+    def __init__(self, first: int, last: int, cause: str) -> None:
+        super().__init__(f"the records at offsets {first} to {last} can't be unpacked: {cause}")
+        self.stand_in: Record = DefaultRecord(first, -1, 0, None, Unread.because(str(self)), [])
 
 
 class Batch(NamedTuple):
@@ -46,18 +59,44 @@ class Batch(NamedTuple):
     def transactional(self) -> bool:
         return bool(self.data and _HEADER.unpack_from(self.data)[2] & _TRANSACTIONAL)
 
-    def records(self, start: int) -> list[Record]:
+    def records(self, start: int) -> Iterator[Record]:
         """Its records from offset `start` on."""
+        return chain.from_iterable(self.pieces(start))
+
+    def pieces(self, start: int) -> Iterator[list[Record]]:
+        """The same in lists, each bounded in memory and in work. So some may be empty."""
         if not self.data:
-            return []
+            return
         batch = DefaultRecordBatch(self.data)
         if not batch.validate_crc():
             raise UnavailableError(f"the record batch at offset {batch.base_offset} fails its checksum")
+        unread = max(start, batch.base_offset)
         try:
-            records = list(batch)
-        except UnicodeDecodeError:
-            records = list(_parse_leniently(self.data))
-        return records if batch.base_offset >= start else [record for record in records if record.offset >= start]
+            if (records := self._whole(batch)) is not None:
+                yield records if batch.base_offset >= start else [each for each in records if each.offset >= start]
+                return
+            for piece in _stream(self.data, start):
+                unread = piece[-1].offset + 1 if piece else unread
+                yield piece
+        except UnpackError as error:
+            if unread < self.next_offset:
+                raise UnreadableError(unread, self.next_offset - 1, str(error)) from None
+
+    def _whole(self, batch: DefaultRecordBatch) -> list[Record] | None:
+        """The fast path. None if the batch must be streamed."""
+        data = self.data
+        if self.size > _WHOLE_RECORDS or len(data) > _WHOLE_BYTES:
+            return None
+        try:
+            if codec := data[_CODEC_AT] & _CODEC:
+                if (body := unpack_small(codec, data[_HEADER.size :], _WHOLE_BYTES)) is None:
+                    return None
+                header = bytearray(data[: _HEADER.size])
+                header[_CODEC_AT] &= ~_CODEC
+                batch = DefaultRecordBatch(bytes(header) + body)
+            return list(batch)
+        except (UnicodeDecodeError, CorruptRecordException, UnpackError):  # brokers don't check header names
+            return None
 
 
 def committed_batches(data: bytes, aborted: list[tuple[int, int]]) -> list[Batch]:
@@ -90,28 +129,28 @@ def _is_abort(control_batch: bytes) -> bool:
     return bool(ControlRecord.parse(next(iter(DefaultRecordBatch(control_batch))).key) == ABORT_MARKER)
 
 
-def _parse_leniently(data: bytes) -> Iterator[Record]:
-    """Parse a batch in which some header name isn't UTF-8. Brokers don't check that."""
+def _stream(data: bytes, start: int) -> Iterator[list[Record]]:
     base, _, attributes, _, _, count = _HEADER.unpack_from(data)
     first, latest = _TIMES.unpack_from(data)
     appended = int(bool(attributes & _LOG_APPEND_TIME))
-    body = bytearray(_DECOMPRESS[attributes & _CODEC](data[_HEADER.size :]))
-    position = 0
-
-    def number() -> int:
-        nonlocal position
-        value, position = decode_varint(body, position)
-        return int(value)
-
-    def blob() -> bytes | None:
-        nonlocal position
-        if (size := number()) < 0:
-            return None
-        position += size
-        return bytes(body[position - size : position])
-
-    for _ in range(count):
-        _length, _attributes, elapsed, delta = number(), number(), number(), number()
-        key, value = blob(), blob()
-        headers = [((blob() or b"").decode(errors="replace"), blob()) for _ in range(number())]
-        yield DefaultRecord(base + delta, latest if appended else first + elapsed, appended, key, value, headers)
+    stream = RecordStream(unpack(attributes & _CODEC, data[_HEADER.size :]))
+    piece: list[Record] = []
+    piece_start = 0
+    for index in range(1, count + 1):
+        reading = stream.record()
+        try:
+            while True:
+                next(reading)
+                yield piece
+                piece = []
+        except StopIteration as read:
+            elapsed, delta, key, value, headers = read.value
+        except UnpackError:
+            yield piece
+            raise
+        if base + delta >= start:
+            timestamp = latest if appended else first + elapsed
+            piece.append(DefaultRecord(base + delta, timestamp, appended, key, value, headers))
+        if index == count or index % _PIECE_RECORDS == 0 or stream.position - piece_start > _PIECE_BYTES:
+            yield piece
+            piece, piece_start = [], stream.position

@@ -1,7 +1,7 @@
 """Reads one partition's committed records for a client, through changes of leader and outages."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -21,8 +21,8 @@ class OffsetRange(NamedTuple):
     end: int
     batches: list[Batch]
 
-    def records(self) -> list[Record]:
-        return [record for batch in self.batches for record in batch.records(self.start) if record.offset < self.end]
+    def records(self) -> Iterator[Record]:
+        return (record for batch in self.batches for record in batch.records(self.start) if record.offset < self.end)
 
 
 async def retry_until_available(brokers: BrokerClient, call: Callable[[], Awaitable[T]]) -> T:

@@ -5,6 +5,7 @@ a key of its own, so compaction keeps the first one first, and adding partitions
 """
 
 import secrets
+from itertools import islice
 from typing import NamedTuple
 
 from aiokafka.partitioner import murmur2
@@ -38,7 +39,7 @@ async def read_shard_map(brokers: BrokerClient, state_topic: str) -> ShardMap | 
     fetched = await brokers.fetch(source, await brokers.start(source), size=1024)
     if not fetched.batches:
         return None
-    records = fetched.batches[0].records(0)
+    records = list(islice(fetched.batches[0].records(0), 1))
     if not (records and (records[0].key or b"").startswith(_KEY_START)):
         raise SetupError(
             f"topic {state_topic} doesn't start with a worker's first record: it was truncated, or something else "

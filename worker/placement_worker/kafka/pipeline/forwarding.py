@@ -2,13 +2,14 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 from placement_worker.kafka.concurrency import run_together
 from placement_worker.kafka.errors import OutOfRangeError
 from placement_worker.kafka.io.broker_client import FETCH_WAIT_MS, BrokerClient, Partition
-from placement_worker.kafka.io.record_batches import Record
+from placement_worker.kafka.io.record_batches import Batch, Record, UnreadableError
 from placement_worker.kafka.io.transactional_producer import BATCH_BYTES, Outgoing, TransactionalProducer
 from placement_worker.kafka.pipeline.headers import SourceSigner, read_trace, sent_header, trace_headers
 from placement_worker.kafka.shell_records import Stretches, stretches_record
@@ -45,6 +46,12 @@ class Forwarder:
         return [stretches_record(left)] if passed else []
 
 
+def _pieces(batches: list[Batch], start: int) -> Iterator[list[Record]]:
+    for batch in batches:
+        with suppress(UnreadableError):  # it is rejected once the shard runs again
+            yield from batch.pieces(start)
+
+
 async def forward_only(
     forwarder: Forwarder,
     brokers: BrokerClient,
@@ -64,12 +71,12 @@ async def forward_only(
             except OutOfRangeError:
                 start = offset = await brokers.start(source)
                 continue
-            for batch in fetched.batches:
+            for piece in _pieces(fetched.batches, offset):
                 async with committing:
-                    for record in batch.records(offset):
+                    for record in piece:
                         forwarder.forward(source, record, cell_of(record.value), read_trace(record.headers))
                     if forwarder.outgoing:
-                        forwarder.done[source] = range(start, batch.next_offset)
+                        forwarder.done[source] = range(start, piece[-1].offset + 1)
                         transaction = producer.begin()
                         while forwarder.outgoing:
                             transaction.add(*forwarder.outgoing.popitem())

@@ -9,6 +9,8 @@ from placement_worker.kafka.io.record_batches import Headers, Record
 
 SOURCE = "placement-source"
 SENT = "placement-sent"
+_READ = {SOURCE, SENT, "traceparent", "tracestate"}
+_MANY_HEADERS = 20_000
 _YEAR_2000_MS = 946_684_800_000  # an earlier time is missing, or was given in seconds
 _TRACEPARENT = re.compile(rb"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}").fullmatch
 _TRACESTATE = re.compile(rb"[\t -~]{1,512}").fullmatch
@@ -25,6 +27,13 @@ def read_trace(headers: Headers) -> str | None:
     if not (parent and _TRACEPARENT(parent)):
         return None
     return (parent + b" " + state if state and _TRACESTATE(state) else parent).decode()
+
+
+def shed_headers(records: list[Record]) -> None:
+    """If these records have very many headers, free those that the worker doesn't read."""
+    if sum(len(record.headers) for record in records) > _MANY_HEADERS:
+        for record in records:
+            record.headers[:] = {name: value for name, value in record.headers if name in _READ}.items()
 
 
 def trace_headers(trace: str | None) -> Headers:

@@ -1,8 +1,8 @@
 """All the input of one shard, and how much the engine may decide while some of it is still to come."""
 
 import asyncio
-import logging
 from collections.abc import Coroutine
+from contextlib import suppress
 
 from placement_worker.engine import Hold
 from placement_worker.kafka.budgets import Budgets
@@ -10,12 +10,13 @@ from placement_worker.kafka.errors import UnavailableError
 from placement_worker.kafka.io.broker_client import BrokerClient, Partition
 from placement_worker.kafka.io.transactional_producer import Outgoing
 from placement_worker.kafka.pipeline.group_offsets import GroupOffsets
+from placement_worker.kafka.pipeline.node_order import NodeOrder
+from placement_worker.kafka.pipeline.other_shards import OtherShards
 from placement_worker.kafka.pipeline.partition_reader import PartitionReader
-from placement_worker.kafka.progress import progress_record, read_progress
+from placement_worker.kafka.pipeline.resuming import resume
+from placement_worker.kafka.progress import Progress, parse_progress, progress_record
 from placement_worker.kafka.settings import WorkerSettings
 from placement_worker.observe.troubles import Troubles
-
-log = logging.getLogger("placement_worker.kafka.inputs")  # a released value of the `logger` field
 
 
 async def open_input(
@@ -29,10 +30,10 @@ async def open_input(
     troubles: Troubles,
 ) -> "InputGate":
     """A shard's input, from where its latest progress record says."""
-    stored = read_progress(Partition(settings.topics.state, shard), progress) if progress else {}
-    offsets = {source: stored[source] if source in stored else await brokers.start(source) for source in sources}
-    group.report(offsets)
-    return InputGate(settings, budgets, brokers, group, offsets, shard, troubles)
+    stored = parse_progress(Partition(settings.topics.state, shard), progress) if progress else None
+    start = await resume(brokers, sources, stored, settings.skip_lost_input)
+    group.report({source: start.offsets[source] for source in sources})
+    return InputGate(settings, budgets, brokers, group, sources, start, shard, troubles)
 
 
 class InputGate:
@@ -44,26 +45,28 @@ class InputGate:
         budgets: Budgets,
         brokers: BrokerClient,
         group: GroupOffsets,
-        offsets: dict[Partition, int],
+        sources: list[Partition],
+        start: Progress,
         shard: int,
         troubles: Troubles,
     ) -> None:
-        self._troubles = troubles
+        self._start = start
         self.wake = asyncio.Event()
         self._settings, self._brokers, self._group, self._shard = settings, brokers, group, shard
         self._forwarding_wait = budgets.forwarding_wait_seconds
         topics = settings.topics
-        nodes = {
-            source.partition: PartitionReader(brokers, source, offset, self.wake)
-            for source, offset in offsets.items()
-            if source.topic == topics.nodes
-        }
-        self._nodes = list(nodes.values())
-        self._tasks = [
-            PartitionReader(brokers, source, offset, self.wake, nodes_reader=nodes.get(source.partition))
-            for source, offset in offsets.items()
-            if source.topic == topics.tasks
-        ]
+
+        def readers(topic: str, order: NodeOrder | None) -> list[PartitionReader]:
+            known_id, after = start.topic_ids.get(topic), order.prerequisite if order else None
+            return [
+                PartitionReader(brokers, source, start.offsets[source], known_id, self.wake, troubles, after)
+                for source in sources
+                if source.topic == topic
+            ]
+
+        self._nodes = readers(topics.nodes, None)
+        self._order = NodeOrder(brokers, group, self._other_shards(), topics, self._nodes, self.wake)
+        self._tasks = readers(topics.tasks, self._order)
         self.readers = self._nodes + self._tasks
         self._nodes_forwarded = self._tasks_forwarded = False
         self._admitted = set(self._nodes)
@@ -81,7 +84,7 @@ class InputGate:
         return {reader.source: reader.position for reader in self.readers}
 
     def progress_record(self, positions: dict[Partition, int]) -> Outgoing:
-        return progress_record(positions)
+        return progress_record(self._start.offsets | positions, self._start.topic_ids)
 
     @property
     def lag(self) -> int:
@@ -98,7 +101,7 @@ class InputGate:
     def routines(self) -> list[Coroutine[None, None, None]]:
         """What must run beside the rounds."""
         fetching = [reader.run(self._settings.skip_lost_input) for reader in self.readers]
-        return [*fetching, self._await_forwarding(), *map(self._admit, self._tasks)]
+        return [*fetching, self._order.run(), self._await_forwarding(), *map(self._admit, self._tasks)]
 
     async def _admit(self, reader: PartitionReader) -> None:
         """The first tasks may come long after the start, right behind the first nodes: wait for those once more."""
@@ -122,29 +125,15 @@ class InputGate:
         others = [source for source in self._group.sources if source.topic == own.source.topic and source not in mine]
         if not others:
             return
-        try:
-            async with asyncio.timeout(self._forwarding_wait) as timeout:
-                await self._follow(others, own, timeout)
-        except TimeoutError:
-            log.warning(
-                "going on without the backlog of partitions that make no progress",
-                extra={"partition": self._shard, "topic": own.source.topic},
-            )
+        await self._other_shards().wait(others, self._brokers.stable_ends)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._forwarding_wait):
+                while True:
+                    try:
+                        return own.extend_backlog(await self._brokers.end(own.source))
+                    except UnavailableError:
+                        await asyncio.sleep(0.1)
+                        await self._brokers.refresh()
 
-    async def _follow(self, others: list[Partition], own: PartitionReader, timeout: asyncio.Timeout) -> None:
-        ends, seen = None, None
-        while True:
-            try:
-                if ends is None:
-                    ends = await self._brokers.stable_ends(others)
-                done = await self._group.committed(list(ends))
-                ends = {source: end for source, end in ends.items() if done.get(source, 0) < end}
-                if not ends:
-                    own.extend_backlog(await self._brokers.end(own.source))
-                    return
-                if done != seen:
-                    seen = done
-                    timeout.reschedule(asyncio.get_running_loop().time() + self._forwarding_wait)
-            except UnavailableError:
-                await self._brokers.refresh()
-            await asyncio.sleep(0.1)
+    def _other_shards(self) -> OtherShards:
+        return OtherShards(self._brokers, self._group, self._shard, self._forwarding_wait)

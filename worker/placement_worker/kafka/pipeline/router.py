@@ -8,6 +8,7 @@ from placement_worker.engine import Driver
 from placement_worker.events.rejection import Rejection
 from placement_worker.kafka.io.broker_client import Partition
 from placement_worker.kafka.io.record_batches import Record
+from placement_worker.kafka.io.record_stream import Unread
 from placement_worker.kafka.pipeline.forwarding import Forwarder
 from placement_worker.kafka.pipeline.headers import read_trace, sent_at, trace_headers
 from placement_worker.kafka.pipeline.quarantine import EngineFaultError, Quarantine
@@ -81,6 +82,8 @@ class Router:
         self, source: Partition, record: Record, rejection: Rejection, now: int, trace: str | None, report: RoundReport
     ) -> int:
         """Only its shard can tell whether a bad request is due a `task.failed`, so it goes there first."""
+        if isinstance(record.value, Unread):
+            rejection.code, rejection.message = "too_large", record.value.cause
         cell = cell_of(record.value)
         if self._forward(source, record, cell, trace, report):
             return 0
