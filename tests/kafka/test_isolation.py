@@ -9,6 +9,7 @@ from placement_worker.engine.scheduling.cycle import Scheduler
 from placement_worker.kafka.budgets import Budgets
 from placement_worker.kafka.state_reader import load_cell
 from tests.kafka.bed import cells_by_shard, node, outline, release, request
+from tests.support.quotas import set_quota
 from tests.support.waiting import wait_until
 
 HERE, THERE = cells_by_shard(2)
@@ -126,3 +127,10 @@ def test_a_deleted_decisions_topic_is_named(bed, local_worker):
     worker = local_worker(budgets=IMPATIENT).wait_ready()
     bed.admin.delete_topics([bed.topics.decisions])[bed.topics.decisions].result(60)
     assert bed.topics.decisions in trouble(worker, "missing_topic")
+
+
+def test_a_quota_is_named(bed, local_worker):
+    worker = local_worker(client_id=bed.prefix).wait_ready()
+    set_quota(bed.address, "client-id", bed.prefix, producer_byte_rate=100_000)
+    bed.tasks(*(request(f"t{i}", metadata={"text": "x" * 100_000}) for i in range(8)))
+    assert trouble(worker, "throttled") == f"the brokers hold back client {bed.prefix!r}: raise its quota for writing"

@@ -15,7 +15,7 @@ from tenacity import AsyncRetrying, retry_if_exception_type, wait_random_exponen
 from placement_worker.engine import Budget, Config, Driver, Engine, Hold, NewerFormatError, Replica, StateError
 from placement_worker.events.model import SECOND
 from placement_worker.kafka.budgets import Budgets
-from placement_worker.kafka.concurrency import run_together
+from placement_worker.kafka.concurrency import cancel, run_together
 from placement_worker.kafka.crash_points import CrashHook, CrashPoint
 from placement_worker.kafka.errors import HaltError, SetupError, UnavailableError, describe
 from placement_worker.kafka.io.broker_client import BrokerClient, Partition, connect
@@ -48,6 +48,7 @@ T = TypeVar("T")
 _LONGEST_PAUSE_SECONDS = 10.0
 _REMINDER_SECONDS = 60.0
 _STRAY_NOTICE_SECONDS = 600.0
+_THROTTLE_NOTICE_SECONDS = 30.0
 _LARGE_STATE = 50_000  # records
 
 
@@ -196,7 +197,18 @@ class ShardOwner:
             fence(self._settings, self._shard, self._budgets, self._crash_hook)
         )
         self._crash_hook(CrashPoint.FENCED)
+        resources.push_async_callback(cancel, asyncio.create_task(self._watch_quotas(brokers, producer)))
         return brokers, producer
+
+    async def _watch_quotas(self, brokers: BrokerClient, producer: TransactionalProducer) -> None:
+        cause = f"the brokers hold back client {self._settings.client_id!r}: raise its quota"
+        while True:
+            for subject, client in (("reading", brokers), ("writing", producer)):
+                if time.monotonic() - client.throttled_at < _THROTTLE_NOTICE_SECONDS:
+                    self.troubles.report("throttled", f"{cause} for {subject}", subject)
+                else:
+                    self.troubles.clear("throttled", subject)
+            await asyncio.sleep(0.5)
 
     async def _check_shard_map(self, brokers: BrokerClient) -> None:
         topics = self._settings.topics
