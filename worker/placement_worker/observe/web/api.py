@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import metadata
 from typing import TypeVar
 
@@ -41,7 +42,13 @@ class Api:
                 raise RefusalError(404, f"there is no cell {cell!r}")
             return look(view)
 
-        return await self._worker.read(self._own_partition(cell), look_inside)
+        return await self._worker.read(await self._settled_partition(cell), look_inside)
+
+    async def _settled_partition(self, cell: str) -> int:
+        with suppress(ElsewhereError):
+            return self._own_partition(cell)
+        await self._directory.settled()
+        return self._own_partition(cell)
 
     def _own_partition(self, cell: str) -> int:
         partition = self._worker.shard_of(cell)
@@ -53,12 +60,14 @@ class Api:
         return partition
 
     async def workers(self, _: web.Request) -> web.Response:
+        if self._directory.own_url:  # else there may be no URL to wait for
+            await self._directory.settled()
         return answer({"workers": self._directory.workers()})
 
     async def owner(self, request: web.Request) -> web.Response:
         """For the page, whose script can't see where a redirect leads."""
         try:
-            self._own_partition(cell_of(request))
+            await self._settled_partition(cell_of(request))
         except ElsewhereError as elsewhere:
             return answer({"url": self._directory.owner(elsewhere, request)})
         return answer({"url": self._directory.own_url})

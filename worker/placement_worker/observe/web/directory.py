@@ -1,5 +1,6 @@
 """Where the other workers are, for requests about their cells."""
 
+import asyncio
 from collections import defaultdict
 from contextlib import suppress
 from string import punctuation
@@ -9,6 +10,9 @@ from aiohttp import web
 
 from placement_worker.events.urls import base_url
 from placement_worker.observe.observer import NotServingError, WorkerView
+
+_REBALANCE_SECONDS = 3.0
+_POLL_SECONDS = 0.05
 
 
 class ElsewhereError(Exception):
@@ -27,6 +31,13 @@ class Directory:
     def advertise(self, url: str) -> None:
         self.own_url = url
         self._worker.advertise(url)
+
+    async def settled(self) -> None:
+        """Wait out a short rebalance, in which no owner is known. Most move nothing."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_REBALANCE_SECONDS):
+                while self._worker.ready and not self._worker.owners():
+                    await asyncio.sleep(_POLL_SECONDS)
 
     def workers(self) -> list[dict[str, object]]:
         partitions = defaultdict(list)
