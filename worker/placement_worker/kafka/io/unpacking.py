@@ -17,6 +17,7 @@ CHUNK_BYTES = 256 << 10
 MAX_SNAPPY_BLOCK_BYTES = 16 << 20  # a block can only be unpacked whole
 _ZSTD_WINDOW_LOG = 23  # 8 MiB, which is enough for levels up to 19
 _NONE, _GZIP, _SNAPPY, _LZ4, _ZSTD = range(5)
+_AT_ONCE = {_GZIP: cramjam.gzip.decompress, _LZ4: cramjam.lz4.decompress, _ZSTD: cramjam.zstd.decompress}
 _XERIAL_MAGIC, _XERIAL_HEADER_BYTES = b"\x82SNAPPY\x00", 16
 _CODEC_ERRORS = (OSError, EOFError, RuntimeError, zlib.error, zstd.ZstdError, cramjam.DecompressionError)
 
@@ -26,9 +27,14 @@ class UnpackError(Exception):
 
 
 def unpack_small(codec: int, packed: bytes, limit: int) -> bytes | None:
-    """All of it, or None if that is more than `limit` bytes."""
+    """All of it, or None if that is more than `limit` bytes. Damage gives None or UnpackError."""
+    if codec in _AT_ONCE:  # opening a stream would cost a tiny batch more than parsing it
+        try:
+            return bytes(_AT_ONCE[codec](packed, max_output_size=limit))
+        except cramjam.DecompressionError:
+            return None
     parts, size = [], 0
-    for chunk in _chunks(codec, packed, 0):  # any window will do, as only `limit` bytes of it are touched
+    for chunk in unpack(codec, packed):
         parts.append(chunk)
         if (size := size + len(chunk)) > limit:
             return None
@@ -37,22 +43,18 @@ def unpack_small(codec: int, packed: bytes, limit: int) -> bytes | None:
 
 def unpack(codec: int, packed: bytes) -> Iterator[bytes]:
     """All of it, in chunks of at most `CHUNK_BYTES`."""
-    return _chunks(codec, packed, _ZSTD_WINDOW_LOG)
-
-
-def _chunks(codec: int, packed: bytes, window_log: int) -> Iterator[bytes]:
     try:
         if codec == _SNAPPY:
             yield from _snappy_chunks(memoryview(packed))
             return
-        with _open(codec, io.BytesIO(packed), window_log) as stream:
+        with _open(codec, io.BytesIO(packed)) as stream:
             while chunk := stream.read(CHUNK_BYTES):
                 yield chunk
     except _CODEC_ERRORS as error:
         raise UnpackError(str(error)) from None
 
 
-def _open(codec: int, packed: io.BytesIO, window_log: int) -> io.BufferedIOBase:
+def _open(codec: int, packed: io.BytesIO) -> io.BufferedIOBase:
     if codec == _NONE:
         return packed
     if codec == _GZIP:
@@ -63,7 +65,7 @@ def _open(codec: int, packed: io.BytesIO, window_log: int) -> io.BufferedIOBase:
         stream: io.BufferedIOBase = lz4.frame.LZ4FrameFile(packed)
         return stream
     if codec == _ZSTD:
-        return zstd.ZstdFile(packed, options={zstd.DecompressionParameter.window_log_max: window_log})
+        return zstd.ZstdFile(packed, options={zstd.DecompressionParameter.window_log_max: _ZSTD_WINDOW_LOG})
     raise UnpackError(f"codec {codec} is unknown")
 
 
