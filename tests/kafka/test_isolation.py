@@ -10,6 +10,7 @@ from placement_worker.kafka.budgets import Budgets
 from placement_worker.kafka.state_reader import load_cell
 from tests.kafka.bed import cells_by_shard, node, outline, release, request
 from tests.support.quotas import set_quota
+from tests.support.topics import read_events
 from tests.support.waiting import wait_until
 
 HERE, THERE = cells_by_shard(2)
@@ -69,6 +70,28 @@ def test_a_halted_partition_forwards_for_the_others_once(bed, local_worker):
     with bed.reader(bed.topics.decisions) as reader:
         reader.until(lambda events: {("assigned", "own"), ("assigned", "last")} <= set(outline(events)))
     assert bed.rejections() == []  # a second copy of the request would be a duplicate
+
+
+def test_what_a_halted_partition_forwarded_from_an_old_topic_says_nothing_of_a_new_one(bed, local_worker):
+    def make_anew():
+        bed.admin.delete_topics([bed.topics.tasks])[bed.topics.tasks].result(60)
+        wait_until(lambda: bed.topics.tasks not in bed.admin.list_topics(timeout=60).topics, "the topic to go")
+        bed.create(2)
+
+    worker = local_worker(partitions=2).wait_ready(2)
+    bed.nodes(node(cell=HERE), partition=0)
+    bed.tasks(request("a", cell=HERE), partition=1)
+    bed.decisions(1)
+    worker.stop()
+    make_anew()
+    bed.tasks(request("b", cell=HERE), partition=1)
+    worker = local_worker(partitions=2, budgets=IMPATIENT)
+    assert len(read_events(bed.address, bed.topics.tasks, 2)) == 2  # it and its forwarded copy
+    worker.stop()
+    make_anew()
+    bed.tasks(request("c", cell=HERE), partition=1)
+    local_worker(partitions=2, skip_lost_input=True)
+    assert outline(bed.decisions(2)) == [("assigned", "a"), ("assigned", "c")]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """The records that the worker itself, and not the engine, keeps in the state topic."""
 
-from typing import TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 
@@ -35,16 +35,24 @@ def unpack(value: bytes | None, shape: type[T]) -> T:
 
 MARKER: Outgoing = (b'["home","taken"]', pack(), [])
 
-Stretches: TypeAlias = dict[Partition, range]
-"""For each input partition, the offsets that were forwarded while the shard was halted."""
+
+class Stretch(NamedTuple):
+    """The offsets of an input partition that were forwarded while the shard was halted."""
+
+    start: int
+    stop: int
+    topic_id: str | None
+
+
+Stretches: TypeAlias = dict[Partition, Stretch]
 
 
 def read_stretches(state: Partition, value: bytes | None) -> Stretches:
     prefix = state.topic.rpartition(".")[0]
-    rows = [] if value is None else unpack(value, tuple[int, list[tuple[str, int, int, int]]])[1]
-    return {Partition(f"{prefix}.{name}", index): range(start, stop) for name, index, start, stop in rows}
+    rows = [] if value is None else unpack(value, tuple[int, list[tuple[str, int, Stretch]]])[1]
+    return {Partition(f"{prefix}.{name}", index): stretch for name, index, stretch in rows}
 
 
 def stretches_record(stretches: Stretches) -> Outgoing:
-    rows = [(topic.rpartition(".")[2], index, each.start, each.stop) for (topic, index), each in stretches.items()]
+    rows = [(topic.rpartition(".")[2], index, stretch) for (topic, index), stretch in stretches.items()]
     return FORWARDED_KEY, pack(rows) if rows else None, []

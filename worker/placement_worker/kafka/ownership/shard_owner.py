@@ -24,7 +24,7 @@ from placement_worker.kafka.ownership.membership import GroupMembership
 from placement_worker.kafka.ownership.shard_map import ShardMap, read_shard_map, shard_of
 from placement_worker.kafka.ownership.standby import Standby
 from placement_worker.kafka.pipeline.clock import Clock
-from placement_worker.kafka.pipeline.forwarding import Forwarder, forward_only
+from placement_worker.kafka.pipeline.forwarding import Forwarder, forward_only, still_true
 from placement_worker.kafka.pipeline.headers import SourceSigner
 from placement_worker.kafka.pipeline.input_gate import open_input
 from placement_worker.kafka.pipeline.processor import ShardProcessor
@@ -32,7 +32,7 @@ from placement_worker.kafka.pipeline.quarantine import EngineFaultError, Quarant
 from placement_worker.kafka.pipeline.router import Router
 from placement_worker.kafka.pipeline.time_slice import TimeSlice
 from placement_worker.kafka.pipeline.transaction_builder import TransactionBuilder
-from placement_worker.kafka.progress import PROGRESS_KEY, read_progress
+from placement_worker.kafka.progress import PROGRESS_KEY, Progress, parse_progress
 from placement_worker.kafka.settings import WorkerSettings
 from placement_worker.kafka.shell_records import FORWARDED_KEY, MARKER, read_stretches
 from placement_worker.kafka.state_topic import Restored, StaleCopyError, StateReader
@@ -147,10 +147,11 @@ class ShardOwner:
                     brokers, producer = await self._fence(resources)
                     reader = StateReader(self._state, None, self._budgets)
                     await reader.read_to_end(brokers, await self._mark(producer))
-                    stored = read_progress(self._state, progress) if (progress := reader.own[PROGRESS_KEY]) else {}
+                    stored = reader.own[PROGRESS_KEY]
+                    progress = parse_progress(self._state, stored) if stored else Progress({}, {})
+                    forwarder = await self._forwarder(reader, brokers)
                     outage.end()
-                    offsets = {source: stored.get(source, 0) for source in self.sources}
-                    await forward_only(self._forwarder(reader), brokers, producer, self._state, offsets)
+                    await forward_only(forwarder, brokers, producer, self._state, self.sources, progress)
             except Exception as error:
                 outage.report(describe(error))
             await asyncio.sleep(random.uniform(1, 2))
@@ -246,7 +247,8 @@ class ShardOwner:
         driver = Driver(
             engine, Budget(budgets.slice_size, budgets.transaction_weight, time_slice.is_overdue), in_turn=True
         )
-        router = Router(driver, self._shard, self._forwarder(reader), topics.rejected, self._quarantine, time_slice)
+        forwarder = await self._forwarder(reader, brokers)
+        router = Router(driver, self._shard, forwarder, topics.rejected, self._quarantine, time_slice)
         builder = TransactionBuilder(
             *(driver, inputs, router, topics, self._shard, self._clock, self._quarantine),
             *(time_slice, self.troubles, budgets, self._crash_hook),
@@ -302,7 +304,7 @@ class ShardOwner:
         self._crash_hook(CrashPoint.MARKED)
         return marker
 
-    def _forwarder(self, reader: StateReader) -> Forwarder:
+    async def _forwarder(self, reader: StateReader, brokers: BrokerClient) -> Forwarder:
         shards, signer = self._shard_map.shards, SourceSigner(self._shard_map.signing_key)
-        done = read_stretches(self._state, reader.own[FORWARDED_KEY])
+        done = await still_true(brokers, read_stretches(self._state, reader.own[FORWARDED_KEY]))
         return Forwarder(self._shard, partial(shard_of, shards=shards), signer, done)

@@ -10,9 +10,11 @@ from placement_worker.kafka.concurrency import run_together
 from placement_worker.kafka.errors import OutOfRangeError
 from placement_worker.kafka.io.broker_client import FETCH_WAIT_MS, BrokerClient, Partition
 from placement_worker.kafka.io.record_batches import Batch, Record, UnreadableError
+from placement_worker.kafka.io.topic_ids import topic_id
 from placement_worker.kafka.io.transactional_producer import BATCH_BYTES, Outgoing, TransactionalProducer
 from placement_worker.kafka.pipeline.headers import SourceSigner, read_trace, sent_header, trace_headers
-from placement_worker.kafka.shell_records import Stretches, stretches_record
+from placement_worker.kafka.progress import Progress
+from placement_worker.kafka.shell_records import Stretch, Stretches, stretches_record
 from placement_worker.wire.decode import cell_of
 
 _LARGEST_FORWARD = BATCH_BYTES - 4096  # leaves room for the key and headers
@@ -34,7 +36,8 @@ class Forwarder:
             return False
         if record.headers and self.signer.origin(record, source):
             return False
-        if not self.done or record.offset not in self.done.get(source, ()):
+        done = self.done.get(source) if self.done else None
+        if done is None or not done.start <= record.offset < done.stop:
             headers = [self.signer.sign(record, source.partition, shard), sent_header(record), *trace_headers(trace)]
             self.outgoing[Partition(source.topic, shard)].append((cell.encode(), record.value, headers))
         return True
@@ -44,6 +47,11 @@ class Forwarder:
         left = {source: each for source, each in self.done.items() if positions.get(source, 0) < each.stop}
         passed, self.done = len(left) < len(self.done), left
         return [stretches_record(left)] if passed else []
+
+
+async def still_true(brokers: BrokerClient, stretches: Stretches) -> Stretches:
+    """Without those of topics that have since been made anew."""
+    return {source: each for source, each in stretches.items() if each.topic_id == await topic_id(brokers, source)}
 
 
 def _pieces(batches: list[Batch], start: int) -> Iterator[list[Record]]:
@@ -57,14 +65,18 @@ async def forward_only(
     brokers: BrokerClient,
     producer: TransactionalProducer,
     state: Partition,
-    offsets: dict[Partition, int],
+    sources: list[Partition],
+    progress: Progress,
 ) -> None:
     """For a halted shard: forward what belongs to others, and leave its own input unread. Ends only by an exception."""
     committing = asyncio.Lock()
 
     async def follow(source: Partition) -> None:
-        before = forwarder.done.get(source, range(0))
-        start, offset = (before.start, before.stop) if offsets[source] < before.stop else (offsets[source],) * 2
+        current_id = await topic_id(brokers, source)
+        is_same = progress.topic_ids.get(source.topic) in (None, current_id)
+        start = offset = progress.offsets.get(source, 0) if is_same else 0
+        if (before := forwarder.done.get(source)) is not None and offset < before.stop:
+            start, offset = before.start, before.stop
         while True:
             try:
                 fetched = await brokers.fetch(source, offset, wait_ms=FETCH_WAIT_MS)
@@ -76,7 +88,7 @@ async def forward_only(
                     for record in piece:
                         forwarder.forward(source, record, cell_of(record.value), read_trace(record.headers))
                     if forwarder.outgoing:
-                        forwarder.done[source] = range(start, piece[-1].offset + 1)
+                        forwarder.done[source] = Stretch(start, piece[-1].offset + 1, current_id)
                         transaction = producer.begin()
                         while forwarder.outgoing:
                             transaction.add(*forwarder.outgoing.popitem())
@@ -85,4 +97,4 @@ async def forward_only(
                 await asyncio.sleep(0)
             offset = fetched.next_offset
 
-    await run_together(*map(follow, offsets))
+    await run_together(*map(follow, sources))
