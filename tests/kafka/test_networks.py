@@ -107,7 +107,7 @@ async def test_quotas_go_by_the_client_id_and_show_as_throttling(bed):
                 transaction.add(target, [(b"", value, [])])
                 offset = (await producer.commit(transaction))[target]
                 fetched = await brokers.fetch(target, offset, wait_ms=10_000)
-                assert fetched.batches[0].records(offset)[0].value == value
+                assert next(iter(fetched.batches[0].records(offset))).value == value
             for _ in range(3):
                 await brokers.fetch(target, offset)
             return producer.throttled_at > -math.inf, brokers.throttled_at > -math.inf
