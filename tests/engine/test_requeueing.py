@@ -90,3 +90,18 @@ def test_a_round_that_an_event_cuts_short_loses_no_wake_up(seed):
         if count % 12 == 0:
             rig.settle()
             assert Rig(restore(rig.stored.items()), seconds=event["at"]).settle() == []
+
+
+def test_rounds_that_are_cut_short_again_and_again_still_reach_the_end_of_the_queue():
+    rig = Rig()
+    rig.driver = Driver(rig.engine, Budget(work=1), in_turn=True)
+    rig.feed(node("n1"), *(request(f"w{i}", neighbors=[{"job": "j", "min": 99 + i}]) for i in range(5)))
+    rig.apply(request("last", priority=-1))
+    decisions = []
+    for count in range(60):
+        if not rig.driver.is_repeating:
+            rig.apply(request(f"t{count}", job="j", priority=1))  # which has all five tried again
+        rig.driver.step(rig.now)
+        rig.driver.step(rig.now)
+        decisions += rig.take()
+    assert ("assigned", "last") in brief(decisions)

@@ -87,6 +87,10 @@ class Cell:
             self._rounds.begin()
         self._rounds.proceed()
 
+    @property
+    def is_repeating(self) -> bool:
+        return self._rounds.is_repeating
+
     def cut_round_short(self) -> None:
         self._rounds.cut_short()
 

@@ -112,6 +112,11 @@ class Driver:
         return bool(self._before_input)
 
     @property
+    def is_repeating(self) -> bool:
+        """A round is going over the ground of one that was cut short. More events now could starve the queue's end."""
+        return any(cell.is_repeating for cell in self._unfinished)
+
+    @property
     def full(self) -> bool:
         """The output has reached its budget."""
         return self._context.weight >= self._budget.output

@@ -1,6 +1,6 @@
 """A round: the waiting tasks take their turns in queue order. Those that nothing can have helped are passed over."""
 
-from placement_worker.cluster.task import BACK, Position
+from placement_worker.cluster.task import BACK, FRONT, Position
 from placement_worker.engine.queue.hints import QueueingHint, hints_for
 from placement_worker.engine.queue.unschedulable import NodeChanges
 from placement_worker.engine.scheduling.cycle import Scheduler
@@ -19,6 +19,7 @@ class RoundRunner:
         self._hints: list[QueueingHint] = []
         self._earlier = NodeChanges()  # from before this round; those made during it also count for the next
         self._began_at = (0, 0)
+        self._cut_at = FRONT  # where the last round was cut short, if it was
 
     def begin(self) -> None:
         queue = self._queue
@@ -55,15 +56,22 @@ class RoundRunner:
                     next_hint = self._next_hint()
                     context.work += 1
                 else:
+                    self._cut_at = FRONT
                     self._end()
                     return
                 if interrupt is not None and interrupt():
                     context.work_limit = context.work
 
+    @property
+    def is_repeating(self) -> bool:
+        """The round has not yet got further than the one before it, which was cut short."""
+        return self._cut_at != FRONT and self._queue.active.cursor <= self._cut_at
+
     def cut_short(self) -> None:
         """End the round here. The tasks and changes that it has not got to count for the next one."""
         unschedulable = self._queue.unschedulable
         unschedulable.node_changes = self._earlier | unschedulable.node_changes
+        self._cut_at = self._queue.active.cursor
         self._queue.active.defer_rest()
         self._end()
 

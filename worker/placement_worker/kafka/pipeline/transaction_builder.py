@@ -84,8 +84,7 @@ class TransactionBuilder:
         if self._quarantine.isolating(self._inputs.positions):
             self._driver.hold = Hold.EXPIRY if hold is Hold.ROUNDS else hold  # each event must have its round
             last = self._apply_one(now, report)
-        elif not self._driver.busy or time.monotonic() - self._applied_at >= self._budgets.phase_seconds:
-            # While a round lasts, input is let in only now and then, so that most of a flood stays in Kafka.
+        elif self._takes_input():
             self._applied_at = time.monotonic()
             await self._apply(now, report)
             self._driver.hold = self._inputs.hold
@@ -117,6 +116,12 @@ class TransactionBuilder:
             transaction.add(*self._router.outgoing.popitem())
         self._crash_hook(CrashPoint.BUILT)
         return BuiltTransaction(transaction, positions, report)
+
+    def _takes_input(self) -> bool:
+        """While a round lasts, input is let in only now and then, so that most of a flood stays in Kafka."""
+        if not self._driver.busy:
+            return True
+        return time.monotonic() - self._applied_at >= self._budgets.phase_seconds and not self._driver.is_repeating
 
     async def _apply(self, now: int, report: RoundReport) -> None:
         for reader in self._inputs.readers:
