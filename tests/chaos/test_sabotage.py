@@ -11,6 +11,8 @@ from tests.support.topics import send
 from tests.support.waiting import wait_until
 from tests.support.workers import QUICK_FAILOVER
 
+pytestmark = pytest.mark.long
+
 EVENTS = [
     {"type": "node.update", "node": "n", "resources": {"cpu": 2}},
     *({"type": "task.request", "task": task, "resources": {"cpu": 1}} for task in "ab"),

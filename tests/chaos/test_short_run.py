@@ -1,7 +1,10 @@
+import pytest
+
 from tests.chaos.lanes import FULL, SHORT
 from tests.chaos.scenario import Scenario
 
 
+@pytest.mark.long
 def test_the_books_are_exact_after_one_fault_of_each_kind(kafka_installation, tmp_path):
     outcome = Scenario(kafka_installation, tmp_path, seed=1, lanes=SHORT).run()
     assert outcome.findings == []
