@@ -11,7 +11,7 @@ Cause: TypeAlias = Literal["no_fit", "preferred_node", "gang_incomplete", "gang_
 FailureReason: TypeAlias = Literal[
     "deadline_exceeded", "max_rounds_exceeded", "cancelled", "gang_failed", "overloaded", "invalid", "too_large"
 ]
-EvictionReason: TypeAlias = Literal["node_down", "node_removed", "revoked", "preempted", "replaced"]
+EvictionReason: TypeAlias = Literal["node_down", "node_removed", "revoked", "preempted", "replaced", "runtime_exceeded"]
 RejectionCode: TypeAlias = Literal["malformed", "invalid", "too_large", "unknown_node", "conflict", "duplicate"]
 
 
@@ -29,6 +29,11 @@ class Explanation(Struct, frozen=True, omit_defaults=True):
     nodes: int
     ruled_out: dict[str, int]
     closest: Closest | None = None
+
+    # Under `gang_no_fit`.
+    members: int | None = None  # how many wait, extras aside
+    fit: int | None = None  # the most of them that any try placed
+    value: str | None = None  # of `within`, in that try
 
 
 class Decision(Struct, tag_field="type", omit_defaults=True, gc=False):

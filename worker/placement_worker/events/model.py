@@ -50,10 +50,12 @@ class Affinity(Struct, frozen=True):
     weight: int
 
 
-class Gang(Struct, frozen=True, gc=False):
+class Gang(Struct, frozen=True, omit_defaults=True, gc=False):
     name: str
     size: int
     within: str | None = None
+    min: int | None = None  # below `size`, or None
+    compact: str | None = None
 
 
 class Progress(Struct, frozen=True, gc=False):
@@ -85,6 +87,8 @@ class Spec(Struct, frozen=True, cache_hash=True, omit_defaults=True):
     max_rounds: int | None = None
     timeout: int | None = None
     reserve_after: int | None = None
+    preempts: bool = True
+    max_runtime: int = 0
 
     def args(self, field: str) -> Any:
         """The arguments of the rule with this field, or an empty tuple if it is not in use."""
@@ -112,7 +116,7 @@ class TaskRequest(Event, gc=False):
 
 
 class TaskAdopt(TaskRequest, gc=False):
-    """A task that already runs. Its spec has only group, role, static ports, revocable, priority and preemptible."""
+    """A task that already runs. Its spec has only the fields that say what it is, and none on where it may go."""
 
     node: str = ""
     gpus: tuple[int, ...] | None = None  # sorted; as many as the `gpu` resource needs

@@ -81,12 +81,21 @@ def check_needs(resources: Amounts) -> Amounts:
 def build_particulars(fields: Fields) -> Fields:
     """Converts a task's `gang`, `progress` and `replaces` in place."""
     if "gang" in fields:
-        fields["gang"] = model.Gang(**fields["gang"])
+        fields["gang"] = _gang(fields["gang"])
     if "progress" in fields:
         fields["progress"] = model.Progress(**fields["progress"])
     if "replaces" in fields:
         fields["replaces"] = model.TaskRef(fields["replaces"]["task"], fields["replaces"].get("attempt", 0))
     return fields
+
+
+def _gang(fields: Fields) -> model.Gang:
+    size = fields["size"]
+    if fields.get("min", size) > size:
+        raise expected(f"at most the gang's size ({size})", fields["min"]).inside("gang", "min")
+    if fields.get("min") == size:
+        del fields["min"]
+    return model.Gang(**fields)
 
 
 def _task_fields(fields: Fields, size: int) -> Fields:

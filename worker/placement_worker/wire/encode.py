@@ -28,7 +28,7 @@ _TYPES = {
 }
 _DURATIONS = (
     "at", "runtime", "preferred_wait", "timeout", "reserve_after", "retry_interval", "stop_grace", "dedupe_window",
-    "waited", "tried_for", "time_left",
+    "waited", "tried_for", "time_left", "max_runtime",
 )  # fmt: skip
 
 
@@ -67,7 +67,7 @@ def _groups(any_of: AnyOf) -> list[list[dict[str, Any]]]:
 
 _WRITERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_DURATIONS, format_duration),
-    **dict.fromkeys(("attribute", "within"), attribute_name),
+    **dict.fromkeys(("attribute", "within", "compact"), attribute_name),
     **{field: partial(written, rule.Args) for field, rule in RULE_OF_FIELD.items()},
     "affinities": lambda affinities: [_constraint(each.constraint) | {"weight": each.weight} for each in affinities],
     "any_of": _groups,

@@ -68,6 +68,8 @@ class Gang(Object, kw_only=True):
     name: Name
     size: GangSize
     within: Attribute | None = None
+    min: Annotated[GangSize | None, _doc("It may start with this many, and grow to its size (size)")] = None
+    compact: Annotated[Attribute | None, _doc("It takes as few values of this attribute as it can")] = None
 
 
 class Reference(Object, kw_only=True):
@@ -142,6 +144,7 @@ class Task(Event, kw_only=True):
     priority: Annotated[Integer | None, _doc("Higher goes first (0)")] = None
     preemptible: Annotated[bool | None, _doc("A task of higher priority may evict it")] = None
     gang: Gang | None = None
+    max_runtime: Annotated[Duration | None, _doc("It is evicted this long after it is placed; 0 is never")] = None
     runtime: Annotated[Duration | None, _doc("For simulate: the time from its placement to its release")] = None
     progress: Progress | None = None
 
@@ -154,6 +157,7 @@ class _Request(Task, kw_only=True):
     preferred_node: Name | None = None
     preferred_wait: Annotated[Duration | None, _doc("How long it holds out for the preferred node (0)")] = None
     replaces: Annotated[ReferenceOrId | None, _doc("The task that it takes over from; an id means attempt 0")] = None
+    preempts: Annotated[bool | None, _doc("With false, it evicts nothing but what it replaces (true)")] = None
     strategy: Strategy | None = None
     max_rounds: Annotated[Count | None, _doc("1 is now or never; 0 is no limit")] = None
     timeout: Annotated[Duration | None, _doc("How long it may wait; 0 is no limit")] = None

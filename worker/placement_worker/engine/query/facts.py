@@ -78,10 +78,12 @@ class TaskInfo(Struct, frozen=True, omit_defaults=True):
     node: str | None = None
     gpus: tuple[int, ...] = ()
     ports: tuple[int, ...] = ()
+    ends_by: str | None = None  # when its `max_runtime` is over
 
     # While it waits.
     deadline: str | None = None
     reserved: str | None = None  # the node that it has reserved
+    expected_start: str | None = None  # when the tasks in its way there will have ended
 
 
 class Step(Struct, frozen=True):
