@@ -9,6 +9,7 @@ import numpy as np
 from placement_worker.cluster.columns import Column
 
 MISSING = 0
+_MOST_REMEMBERED = 10_000
 
 
 class Coded:
@@ -46,15 +47,22 @@ class Attributes:
         self._most_tables = most_tables
         self._values: defaultdict[str, dict[int, Hashable]] = defaultdict(dict)
         self.columns: dict[str, Coded] = {}
+        self._read: set[str] = set()
 
     def __contains__(self, name: str) -> bool:
         return name in self._values
+
+    def may_be_read(self, name: str) -> bool:
+        """False if no rule has ever asked for it, so that no try so far can have depended on it."""
+        return name in self._read or len(self._read) >= _MOST_REMEMBERED
 
     def value(self, name: str, row: int) -> Hashable:
         return self._values[name].get(row) if name in self._values else None
 
     def column(self, name: str, length: int) -> Coded:
         if name not in self.columns:
+            if len(self._read) < _MOST_REMEMBERED:
+                self._read.add(name)
             self.columns[name] = Coded(length, self._values.get(name, {}), self._most_tables)
         return self.columns[name]
 

@@ -7,7 +7,8 @@ or leaves, or an attribute in use changes.
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,14 @@ from placement_worker.cluster.caches import Cache, Caches
 from placement_worker.cluster.change_log import ChangeLog
 from placement_worker.cluster.columns import FLOOR, Column, ResourceColumns, Rows, grown
 from placement_worker.cluster.domains import Domains, Jobs
+from placement_worker.cluster.gangs import PlacedGangs
 from placement_worker.cluster.gpu_states import GpuStates
 from placement_worker.cluster.node import TAINTS, Node, usage_terms
 from placement_worker.cluster.ports import PortIndex
 from placement_worker.cluster.preemptible import PreemptibleIndex
+from placement_worker.cluster.promises import Promises
 from placement_worker.cluster.reservations import NodeReservation, ReservedNodes
+from placement_worker.cluster.room import Room
 from placement_worker.cluster.task import Position, Task
 from placement_worker.cluster.tuning import Tuning
 from placement_worker.events.model import GPU, UNIT
@@ -52,7 +56,9 @@ class Cluster:
         self.capacity = ResourceColumns(self.length)
         self.free = ResourceColumns(self.length)
         self.reservations = ReservedNodes(self.length, self.log, self.caches)
-        self.preemptible = PreemptibleIndex(self.length)
+        self.gangs = PlacedGangs()
+        self.preemptible = PreemptibleIndex(self.length, self.gangs)
+        self.promises = Promises()
         self.ports = PortIndex(self.caches)
         self.attributes = Attributes(tuning.tables_per_attribute)
         self.jobs = Jobs(self.caches)
@@ -172,7 +178,7 @@ class Cluster:
         if self._gpu_states and node.capacity != capacity_before and GPU in node.capacity | capacity_before:
             self.caches.clear()  # under `defrag`, what one node's GPUs are worth depends on those of the others
         self.capacity.write(node.row, node.capacity, node.pool, node.book.size)
-        self.free.write(node.row, *node.room_left())
+        self.free.write(node.row, *Room(node).as_row())
         self.has_pool[node.row] = bool(node.pool)
         self.refresh_state(node)
         node.usage_terms = usage_terms(node.resources, self._weights)
@@ -202,14 +208,36 @@ class Cluster:
                 self._room_changed(node)
             self.caches.clear()
 
+    # Reservations
+
     def may_reserve(self, position: Position) -> bool:
         return self.reservations.allow_another(position, len(self.nodes))
 
-    def reserve(self, row: int, reservation: NodeReservation) -> None:
+    def reserve(self, row: int, part: NodeReservation) -> None:
         if not self.reservations.by_row:
             self.caches.clear()  # scheduling classes leave the filter out while nothing is reserved
-        self.reservations.add(row, reservation)
-        self._room_changed(self.node_at(row))
+        self.reservations.add(row, part)
+        self.write_room_beside(row)
+
+    def gone_by(self, node: Node, time: int, reach: int) -> list[Task]:
+        """The node's tasks that will have ended by then, and those below this priority that can be preempted."""
+        standing = self.gangs.standing
+        return [task for task in node.tasks.values() if task.ends_at <= time or standing(task) < reach]
+
+    def room_beside(self, row: int) -> Room:
+        """What a task may use of a reserved node, if the reservation binds it."""
+        node, part = self.node_at(row), self._reserved[row]
+        room, whole = Room(node), part.whole
+        if whole.start is None:
+            room.set_aside(part.requests)
+        else:
+            room.set_aside_later(part.requests, Room(node, self.gone_by(node, whole.start, whole.reach)))
+        return room
+
+    def write_room_beside(self, row: int) -> None:
+        self.reservations.left.write(row, *self.room_beside(row).as_row())
+
+    # Columns
 
     def _relist(self, before: dict[str, int], after: dict[str, int]) -> None:
         rooms = (self.capacity, self.free, self.reservations.left)
@@ -274,8 +302,29 @@ class Cluster:
         if request.job is not None:
             self.jobs.book(request.job, spec.group, row, sign)
         if spec.preemptible:
-            self.preemptible.book(row, spec.priority, sign)
+            self.preemptible.book(row, request.job, spec.priority, sign)
+        if request.gang is not None:
+            for mate in self.gangs.book(task, sign):
+                self._room_changed(self.node_at(mate.row))
         self._room_changed(node)
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """For bookings that the block undoes itself. Caches don't hear of them, and must not be read inside it."""
+        changed, self.gangs.changed = self.gangs.changed, set()
+        try:
+            with self.log.unrecorded():
+                yield
+        finally:
+            self.gangs.changed = changed
+
+    def note_changed_gangs(self) -> None:
+        """What a victim costs depends on its gang, so a change to the gang is a change to each member's node."""
+        for key in self.gangs.changed:
+            rows = {task.row for task in self.gangs.by_id[key].members}
+            self.preemptible.stale |= rows
+            self.log.rows += rows
+        self.gangs.changed.clear()
 
     def _note_left(self, task: Task, node: Node, name: str, taken: int) -> None:
         """The rarer cases: GPUs, and a resource that is used up, overdrawn or not listed."""
@@ -307,5 +356,6 @@ class Cluster:
         self._load_at[row] = (usage << TASK_COUNT_BITS) + len(node.tasks)
         self._vacancy_at[row] = -usage
         if row in self._reserved:
-            self.reservations.left.write(row, *node.room_left(self._reserved[row].requests))
+            self._reserved[row].whole.stale.add(row)
+            self.write_room_beside(row)
         self.log.rows.append(row)

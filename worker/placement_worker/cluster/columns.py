@@ -41,6 +41,14 @@ class ResourceColumns:
         self.pools[name] = np.full(len(self.ports), NO_POOL, np.int64)
         self.views[name] = self.amounts[name].data
 
+    def copy(self) -> "ResourceColumns":
+        twin = ResourceColumns(len(self.ports))
+        twin.ports, twin._pooled = self.ports.copy(), self._pooled.copy()
+        for name in self.amounts:
+            twin.amounts[name], twin.pools[name] = self.amounts[name].copy(), self.pools[name].copy()
+            twin.views[name] = twin.amounts[name].data
+        return twin
+
     def drop_resource(self, name: str) -> None:
         del self.amounts[name], self.pools[name], self.views[name]
 

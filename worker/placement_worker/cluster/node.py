@@ -1,11 +1,10 @@
 """One node: what it offers, and exactly what is left of that."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from functools import lru_cache
 
-from placement_worker.cluster import gpus
 from placement_worker.cluster.columns import NO_ROW
-from placement_worker.cluster.ports import PortBook, in_ranges
+from placement_worker.cluster.ports import PortBook
 from placement_worker.cluster.task import Task
 from placement_worker.events.model import GPU, UNIT, Amounts, NodeState, PortRanges, TaskRequest
 
@@ -89,48 +88,6 @@ class Node:
     def pooled(self, request: TaskRequest) -> tuple[str, ...]:
         """The resources that this request would take from the revocable pool."""
         return tuple(name for name, _ in request.resources if name in self.pool) if request.spec.revocable else ()
-
-    def gpus_left(self, reserved: Iterable[TaskRequest]) -> list[int]:
-        free = self.gpu_free.copy()
-        for request in reserved:
-            if need := gpu_need(request):
-                for device in gpus.emptiest(free, need):
-                    free[device] = max(0, free[device] - need)
-        return free
-
-    def room_left(self, reserved: tuple[TaskRequest, ...] = ()) -> tuple[dict[str, int], dict[str, int], int]:
-        """Free resources, pools and dynamic ports, less what these requests need."""
-        free, pools = self.free.copy(), {name: self.pool_free[name] for name in self.pool} if self.pool else {}
-        ports = self.book.free - self._take(reserved, free, pools, self.book.held) if reserved else self.book.free
-        free[GPU] = gpus.largest_fit(self.gpus_left(reserved)) if self.gpu_free else 0
-        return free, pools, ports
-
-    def is_large_enough(self, reserved: tuple[TaskRequest, ...]) -> bool:
-        """Whether all of these would fit together if the node were empty."""
-        free, pools = self.capacity.copy(), self.pool.copy()
-        ports = self.book.size - self._take(reserved, free, pools, {})
-        devices = [UNIT] * len(self.gpu_free)
-        for need in filter(None, map(gpu_need, reserved)):
-            if need > gpus.largest_fit(devices):
-                return False
-            for device in gpus.tightest(devices, need):
-                devices[device] -= min(need, UNIT)
-        static = [port for request in reserved for port in request.spec.static_ports]
-        return min([ports, *free.values(), *pools.values()]) >= 0 and len(static) == len(set(static))
-
-    def _take(
-        self, reserved: tuple[TaskRequest, ...], free: dict[str, int], pools: dict[str, int], held: dict[int, int]
-    ) -> int:
-        """Subtract the requests' resources, and count the ports of the ranges that they would take."""
-        ports = 0
-        for request in reserved:
-            pooled = self.pooled(request)
-            for name, amount in request.resources:
-                source = pools if name in pooled else free
-                source[name] = source.get(name, 0) - amount
-            ports += request.spec.ports
-            ports += sum(port not in held and in_ranges(self.ports, port) for port in request.spec.static_ports)
-        return ports
 
 
 def gpu_need(request: TaskRequest) -> int:

@@ -1,21 +1,42 @@
 """Nodes that waiting tasks have reserved."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from placement_worker.cluster.caches import Caches
 from placement_worker.cluster.change_log import ChangeLog
-from placement_worker.cluster.columns import Column, ResourceColumns, grown
+from placement_worker.cluster.columns import Column, ResourceColumns, Rows, grown
 from placement_worker.cluster.ports import PortIndex
-from placement_worker.cluster.task import Position, Task
-from placement_worker.events.model import TaskRequest
+from placement_worker.cluster.task import NO_PRIORITY, NO_REACH, Position, Task
+from placement_worker.events.model import Spec, TaskRequest
+
+NO_START = -1
+
+
+class Reservation(Struct, eq=False):
+    """What one holder has reserved. The holder is a task, or the members that a gang needs."""
+
+    members: Sequence[Task]
+    rows: Column  # one for each member
+    position: Position
+    reach: int  # it could preempt the tasks below this priority
+    start: int | None
+    stale: set[int]  # the rows that have changed since the holder's last turn
+    timed: bool = False  # `ready_at` is known for its other rows
+
+    @property
+    def holder(self) -> Task:
+        return self.members[0]
 
 
 class NodeReservation(Struct, frozen=True):
-    holder: Task  # for a gang, its first waiting member
-    position: Position
+    """The part of a reservation that is on one node."""
+
+    whole: Reservation
     requests: tuple[TaskRequest, ...]
 
     @property
@@ -28,37 +49,48 @@ class ReservedNodes:
 
     def __init__(self, length: int, log: ChangeLog, caches: Caches) -> None:
         self.by_row: dict[int, NodeReservation] = {}
-        self.left = ResourceColumns(length)  # on reserved rows, what is free less the reservation
+        self.left = ResourceColumns(length)  # on reserved rows, what a task that they bind may use
         self.ports = PortIndex(caches)
-        self._log = log
+        self.start: Column = np.full(length, NO_START, np.int64)
+        self.reach: Column = np.full(length, NO_REACH, np.int64)
+        self.ready_at: Column = np.zeros(length, np.int64)  # when the row will hold its part, as of the holder's turn
+        self.log = log
         self._positions: list[Position] = []  # in queue order, once for each row
         self._rows: list[int] = []
         self._ahead: Column = np.zeros(length, np.bool_)  # true for the first `_count` of the rows
         self._count = 0
 
     def grow(self, length: int) -> None:
-        self._ahead = grown(self._ahead, length)
+        self._ahead, self.ready_at = grown(self._ahead, length), grown(self.ready_at, length)
+        self.start, self.reach = grown(self.start, length, NO_START), grown(self.reach, length, NO_REACH)
         self.left.grow(length)
 
-    def add(self, row: int, reservation: NodeReservation) -> None:
-        index = bisect_left(self._positions, reservation.position)
-        self._positions.insert(index, reservation.position)
+    @property
+    def first(self) -> Reservation | None:
+        """That of the holder who is furthest ahead."""
+        return self.by_row[self._rows[0]].whole if self._rows else None
+
+    def add(self, row: int, part: NodeReservation) -> None:
+        whole = part.whole
+        index = bisect_left(self._positions, whole.position)
+        self._positions.insert(index, whole.position)
         self._rows.insert(index, row)
         if index < self._count:
             self._count += 1
             self._ahead[row] = True
-        self.by_row[row] = reservation
-        self.ports.book(row, reservation.static_ports, 1)
-        self._log.record(row)
+        self.by_row[row] = part
+        self.start[row], self.reach[row] = NO_START if whole.start is None else whole.start, whole.reach
+        self.ports.book(row, part.static_ports, 1)
+        self.log.record(row)
 
     def remove(self, row: int) -> None:
-        reservation = self.by_row.pop(row)
-        index = self._rows.index(row, bisect_left(self._positions, reservation.position))
+        part = self.by_row.pop(row)
+        index = self._rows.index(row, bisect_left(self._positions, part.whole.position))
         del self._positions[index], self._rows[index]
         self._count -= index < self._count
-        self._ahead[row] = False
-        self.ports.book(row, reservation.static_ports, -1)
-        self._log.record(row)
+        self._ahead[row], self.start[row], self.reach[row] = False, NO_START, NO_REACH
+        self.ports.book(row, part.static_ports, -1)
+        self.log.record(row)
 
     def ahead_of(self, position: Position) -> Column:
         """Which rows are reserved by a task ahead of this position.
@@ -71,15 +103,43 @@ class ReservedNodes:
         if count != self._count:
             rows = self._rows[min(count, self._count) : max(count, self._count)]
             self._ahead[rows] = count > self._count
-            self._log.rows.extend(rows)
+            self.log.rows.extend(rows)
             self._count = count
         return self._ahead
 
+    def holders_ahead(self, position: Position, most: int) -> int:
+        """How many there are, counted up to `most`."""
+        count, index = 0, bisect_left(self._positions, position)
+        while index and count < most:
+            count, index = count + 1, bisect_left(self._positions, self._positions[index - 1])
+        return count
+
     def on_row(self, row: int, position: Position) -> NodeReservation | None:
         """The row's reservation, if its holder is ahead of this position."""
-        reservation = self.by_row.get(row)
-        return reservation if reservation is not None and reservation.position < position else None
+        part = self.by_row.get(row)
+        return part if part is not None and part.whole.position < position else None
 
     def allow_another(self, position: Position, nodes: int) -> bool:
         """Reservations stop at a tenth of the nodes, except for a task that is ahead of every holder."""
         return len(self.by_row) * 10 < nodes or not self._positions or position < self._positions[0]
+
+
+class Backfill:
+    """Where a kind of task may ignore a reservation: it will have ended by the expected start, or can be preempted."""
+
+    def __init__(self, reserved: ReservedNodes, spec: Spec) -> None:
+        self._reserved, self._max_runtime = reserved, spec.max_runtime
+        self._standing = spec.priority if spec.preemptible else NO_PRIORITY
+        self._ends_at: int | None = None
+
+    def set_time(self, now: int) -> None:
+        """The rows that it flips go into the change log."""
+        if self._max_runtime and (ends_at := now + self._max_runtime) != self._ends_at:
+            if self._ends_at is not None:
+                start = self._reserved.start
+                self._reserved.log.rows += np.flatnonzero((start >= ends_at) != (start >= self._ends_at)).tolist()
+            self._ends_at = ends_at
+
+    def allowed(self, rows: Rows) -> Any:
+        gives_way = self._reserved.reach[rows] > self._standing
+        return gives_way if self._ends_at is None else gives_way | (self._reserved.start[rows] >= self._ends_at)

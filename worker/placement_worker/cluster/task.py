@@ -8,6 +8,8 @@ from placement_worker.cluster.columns import NO_ROW
 from placement_worker.events.model import SECOND, TaskRef, TaskRequest
 
 NEVER = 2**62
+NO_PRIORITY = 2**62  # above any: the standing of a task that nobody may preempt
+NO_REACH = -NO_PRIORITY  # below any: the reach of a task that preempts nobody
 _YEAR_10000 = 253_402_300_800 * SECOND  # no later time can be written
 
 Position: TypeAlias = tuple[int, int]
@@ -49,6 +51,7 @@ class Task(Struct, eq=False, gc=False):
     first_try: int | None = None
     announced: bool = False
     reserved: str | None = None
+    expected_start: int | None = None  # of its reservation; in a gang, only the first member has it
 
     # Once it is placed.
     row: int = NO_ROW
@@ -56,6 +59,7 @@ class Task(Struct, eq=False, gc=False):
     gpus: tuple[int, ...] = ()
     ports: tuple[int, ...] = ()
     pooled: tuple[str, ...] = ()  # the resources that it takes from the node's revocable pool
+    ends_at: int = NEVER  # when its `max_runtime` is over
 
     @property
     def ref(self) -> TaskRef:
@@ -85,6 +89,9 @@ class Task(Struct, eq=False, gc=False):
             return -NEVER
         asked = self.arrived_at + request.spec.preferred_wait
         return min(asked, self.last_round_at, self.deadline - self.terms.retry_interval)
+
+    def held_out_for(self, now: int) -> str | None:
+        return self.request.preferred_node if now < self.holds_out_until else None
 
     @property
     def reserves_at(self) -> int:

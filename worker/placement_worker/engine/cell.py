@@ -84,6 +84,11 @@ class Cell:
             if state.stopping.timers.earliest <= context.now:
                 return
         if not state.queue.active.in_round:
+            while state.cluster.promises.earliest <= context.now and not context.hold:
+                state.evict(state.cluster.placed[state.cluster.promises.first], "runtime_exceeded")
+                state.review_gangs()
+                if context.allowance <= 0 and state.cluster.promises.earliest <= context.now:
+                    return
             self._rounds.begin()
         self._rounds.proceed()
 
@@ -110,7 +115,15 @@ class Cell:
 
     @property
     def next_round_at(self) -> int:
-        return min(self.state.queue.timers.earliest, self.state.stopping.timers.earliest)
+        state, promise = self.state, self.state.cluster.promises.earliest
+        if state.context.hold and promise <= state.context.now:  # its release may be in the input that is still to come
+            promise = NEVER
+        return min(state.queue.timers.earliest, state.stopping.timers.earliest, promise)
+
+    @property
+    def is_overdue(self) -> bool:
+        """It has tasks to fail or evict as soon as expiry is not on hold."""
+        return bool(self.state.queue.overdue) or self.state.cluster.promises.earliest <= self.state.context.now
 
     @property
     def next_forgetting_at(self) -> int:

@@ -19,7 +19,7 @@ class Hold(IntEnum):
     """What must wait because input is known to be behind."""
 
     NONE = 0
-    EXPIRY = 1  # no task fails on max_rounds, and nothing is forgotten
+    EXPIRY = 1  # no task fails on max_rounds or is evicted on max_runtime, and nothing is forgotten
     ROUNDS = 2  # that, and no round starts
 
 

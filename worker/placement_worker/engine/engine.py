@@ -31,7 +31,7 @@ class Engine:
 
         self._due: dict[Cell, None] = {}
         self._changed: dict[Cell, None] = {}
-        self._overdue: dict[Cell, None] = {}  # those with tasks that wait for a hold to end, so as to fail
+        self._overdue: dict[Cell, None] = {}  # those with tasks that wait for a hold to end, so as to expire
         self._crowding = Crowding(self.cells)
         self._suspended: set[str] = set()
         self._rounds: Timers[Cell] = Timers()
@@ -195,7 +195,7 @@ class Engine:
             self.evicting.discard(cell)
         else:
             self.evicting.add(cell)
-        if cell.state.queue.overdue:
+        if cell.is_overdue:
             (self._overdue if self.context.hold else self._due)[cell] = None
         self._rounds.set(cell, cell.next_round_at)
         self._forgetting.set(cell, cell.next_forgetting_at)

@@ -34,18 +34,18 @@ class CountFilter(Filter):
         self.scope = Scope.NODE if by == "node" else Scope.DOMAIN
         self.monotone = not least
         self._words, self._job, self._least, self._most = words, job, least, most
-        self._jobs = cluster.jobs
-        self._tally = cluster.jobs.tally(job, group, cluster.domains(by))
+        self._jobs, self._preemptible = cluster.jobs, cluster.preemptible
+        self.tally = cluster.jobs.tally(job, group, cluster.domains(by))
         self._values = cluster.attribute(by).values
         self._by = attribute_name(by)
-        self._codes, self._counts = self._tally.domains.codes, self._tally.counts
+        self._codes, self._counts = self.tally.domains.codes, self.tally.counts
         self._counts[MISSING] = _PAST_ANY_LIMIT  # which rules out the nodes without the attribute
 
     def passes(self, rows: Rows) -> Any:
         return self._allows(self._counts[self._codes[rows]])
 
     def for_one_row(self) -> Callable[[int], Any]:
-        code_at, count_at, least, most = self._tally.domains.code_at, self._tally.count_at, self._least, self._most
+        code_at, count_at, least, most = self.tally.domains.code_at, self.tally.count_at, self._least, self._most
         return lambda row: least <= count_at[code_at[row]] <= most
 
     def _allows(self, counts: Any) -> Any:
@@ -75,9 +75,16 @@ class CountFilter(Filter):
         hosts[self._jobs.rows(self._job)] = True
         return self.passes(rows) | hosts[rows]
 
+    def may_pass_in_gang(self, rows: Rows, job: str | None, reach: int) -> Any:
+        codes = self._codes[rows]
+        counts, passes = self._counts[codes], codes != MISSING
+        if not self._preemptible.has_any_of(self._job, reach):
+            passes = passes & (counts <= self._most)
+        return passes if job == self._job else passes & (counts >= self._least)
+
     def widener(self) -> Widener:
         """A change on one node can open or close its whole domain."""
-        domains, code_at, count_at = self._tally.domains, self._tally.domains.code_at, self._tally.count_at
+        domains, code_at, count_at = self.tally.domains, self.tally.domains.code_at, self.tally.count_at
         least, most, verdicts = self._least, self._most, self._allows(self._counts).data
 
         def widen(changed: list[int]) -> None:

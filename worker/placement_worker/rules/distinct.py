@@ -10,7 +10,7 @@ from placement_worker.events.fields import Attribute, Positive
 from placement_worker.events.limits import MAX_COUNT_RULES
 from placement_worker.events.values import attribute_name
 from placement_worker.rules.counting import CountFilter
-from placement_worker.rules.filter import Filter
+from placement_worker.rules.filter import Filter, Quota
 from placement_worker.rules.rule import Change, Rule, RuleContext, Subscription
 
 
@@ -35,8 +35,7 @@ class Distinct(Rule[tuple[DistinctArgs, ...]]):
             count = CountFilter(
                 f"distinct:{index}", words, context.cluster, context.job, each.by, group, most=each.limit - 1
             )
-            if each.by == "node":
-                count.most_per_node = each.limit
+            count.quota = Quota(count.tally, each.limit)
             filters.append(count)
         return filters
 

@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from typing import Any, TypeAlias
 
+from msgspec import Struct
+
 from placement_worker.cluster.columns import Column, Rows
-from placement_worker.cluster.task import NEVER
+from placement_worker.cluster.domains import Tally
+from placement_worker.cluster.task import NO_REACH
 
 Widener: TypeAlias = Callable[[list[int]], None]
 """Given the rows that have changed, it adds the other rows whose answer has changed with them."""
@@ -17,6 +20,13 @@ class Scope(Enum):
     STATIC = auto()  # the node's own fields
     NODE = auto()  # those, and the tasks on it
     DOMAIN = auto()  # anything in the cell
+
+
+class Quota(Struct, frozen=True):
+    """A task counts towards this tally, and may only join a domain that holds fewer than `limit`."""
+
+    tally: Tally
+    limit: int
 
 
 class Filter:
@@ -31,8 +41,8 @@ class Filter:
     scope = Scope.DOMAIN
     monotone = False
     """True if taking a task away never makes a node fail it."""
-    most_per_node = NEVER
-    """How many tasks with this filter one node can take at most."""
+    quota: Quota | None = None
+    """With it, a gang that has too few places is refused without a try."""
 
     def for_one_row(self) -> Callable[[int], Any]:
         """`passes` for a caller that asks about single rows often. Plain integers are quicker there than NumPy's."""
@@ -49,6 +59,10 @@ class Filter:
     def evictions_may_help(self, rows: Column) -> Any:
         """False for a row that would still fail if tasks were evicted from it."""
         return True
+
+    def may_pass_in_gang(self, rows: Rows, job: str | None, reach: int) -> Any:
+        """False for a row that fails whichever tasks of this job are placed, and those below `reach` evicted."""
+        return self.passes(rows) if self.monotone and reach == NO_REACH else True
 
     def widener(self) -> Widener | None:
         """With DOMAIN scope and no widener, every placement scans all nodes."""

@@ -1,73 +1,74 @@
 """Who may evict whom, and what a victim costs. Nothing else in the engine compares priorities to decide that."""
 
-from collections.abc import Collection, Sequence
-from typing import Any, Protocol
+from collections.abc import Sequence
+from operator import attrgetter
+
+from msgspec import Struct
 
 from placement_worker.cluster.cluster import Cluster
+from placement_worker.cluster.gangs import PlacedGang, own_standing
 from placement_worker.cluster.node import Node
-from placement_worker.cluster.task import Task
-from placement_worker.events.model import Spec
+from placement_worker.cluster.task import NO_REACH, Task
+from placement_worker.events.model import Spec, TaskRequest
 
 
-class PlacedGangs(Protocol):
-    @property
-    def mixed(self) -> Collection[object]:
-        """The gangs whose placed members differ in priority, or in whether they are preemptible."""
+class Victim(Struct, frozen=True, gc=False):
+    """Tasks that leave together, or stay together: a task alone, an elastic gang's spare member, or a whole gang."""
 
-    def is_mixed(self, task: Task) -> bool: ...
-
-    def placed_with(self, task: Task) -> Collection[Task]: ...
+    rank: tuple[int, int, int]  # the lowest is the dearest
+    tasks: Sequence[Task]  # they must all go for the victim to be gone; a gang's spare members are not among them
+    gang: PlacedGang | None = None
+    everyone: Sequence[Task] = ()  # the gang's members, if evicting this takes the whole gang
 
 
 class PreemptionPolicy:
-    """A task may evict preemptible tasks of a lower priority.
+    """A task may evict preemptible tasks of a lower priority, but not its own gang.
 
     A victim takes the rest of its gang with it. So it is a victim only if each of them could be one.
     """
 
-    def __init__(self, cluster: Cluster, gangs: PlacedGangs) -> None:
-        self._index, self._placed, self._gangs = cluster.preemptible, cluster.placed, gangs
-
-    @property
-    def is_local(self) -> bool:
-        """Whether the victims on a node depend on that node alone."""
-        return not self._gangs.mixed
+    def __init__(self, cluster: Cluster) -> None:
+        self._index, self._gangs = cluster.preemptible, cluster.gangs
 
     @staticmethod
-    def outranks(priority: int, victim_priority: Any) -> Any:
-        """The victim's priority may be a column."""
-        return victim_priority < priority
+    def reach(asker: Spec) -> int:
+        """It may evict the tasks whose standing is below this."""
+        return asker.priority if asker.preempts else NO_REACH
 
     def has_victims(self, asker: Spec) -> bool:
         """False if the cell certainly holds nothing that this task may evict."""
-        return any(self.outranks(asker.priority, other) for other in self._index.priorities)
+        return self._index.has_any_below(self.reach(asker))
 
-    def victims_on(self, node: Node, asker: Spec) -> list[Task]:
-        """The tasks that it may evict, cheapest first: the lowest priority, and then the youngest."""
-        victims = [task for task in node.tasks.values() if task.order and self._may_evict(asker, task)]
-        if not self.is_local:
-            victims = [task for task in victims if not self._is_shielded(asker, task)]
-        return sorted(victims, key=lambda task: (task.request.spec.priority, -task.order))
+    def spares_own_gang(self, asker: TaskRequest) -> bool:
+        """Whether its victims differ from those of a like task in no gang. Only adoptions can bring that about."""
+        gang = self._gangs.of(asker)
+        return gang is not None and gang.standing < self.reach(asker.spec)
 
-    def casualties(self, victim: Task) -> list[Task]:
-        """The victim, and all that must go with it."""
-        return [
-            victim,
-            *(mate for mate in self._gangs.placed_with(victim) if mate is not victim and self._is_placed(mate)),
-        ]
+    def victims_on(self, node: Node, asker: TaskRequest) -> list[Victim]:
+        """The dearest first: the highest priority, then the most tasks, then the oldest."""
+        reach, own = self.reach(asker.spec), self._gangs.of(asker)
+        victims: list[Victim] = []
+        members: dict[PlacedGang, list[Task]] = {}
+        for task in node.tasks.values():
+            if task.order and own_standing(task) < reach:
+                if (gang := self._gangs.of(task.request)) is None:
+                    victims.append(_alone(task, None))
+                elif gang is not own and gang.standing < reach:
+                    members.setdefault(gang, []).append(task)
+        for gang, here in members.items():
+            spare = sorted(here, key=attrgetter("order"), reverse=True)[: gang.spare]
+            victims += [_alone(task, gang) for task in spare]
+            if len(spare) < len(here):
+                everyone, aside = gang.in_order, set(spare)
+                rest = [task for task in everyone if task not in aside] if aside else everyone
+                victims.append(Victim((-gang.standing, -len(everyone), everyone[0].order), rest, gang, everyone))
+        return sorted(victims, key=attrgetter("rank"))
 
     @staticmethod
-    def cost(victims: Sequence[Task]) -> tuple[int, int]:
-        """Of evicting these from one node: their top priority, and then their number."""
-        return max(task.request.spec.priority for task in victims), len(victims)
+    def cost(evicted: Sequence[Task]) -> tuple[int, int]:
+        """Their top priority, and then their number."""
+        return max([task.request.spec.priority for task in evicted], default=NO_REACH), len(evicted)
 
-    def _is_shielded(self, asker: Spec, task: Task) -> bool:
-        return self._gangs.is_mixed(task) and not all(self._may_evict(asker, each) for each in self.casualties(task))
 
-    def _is_placed(self, task: Task) -> bool:
-        """False once a plan counts it as gone."""
-        return self._placed.get(task.request.task) is task
-
-    def _may_evict(self, asker: Spec, task: Task) -> bool:
-        spec = task.request.spec
-        return spec.preemptible and self.outranks(asker.priority, spec.priority)
+def _alone(task: Task, gang: PlacedGang | None) -> Victim:
+    return Victim((-task.request.spec.priority, -1, task.order), (task,), gang)

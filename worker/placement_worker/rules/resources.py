@@ -10,6 +10,7 @@ from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import NO_POOL, Column, ResourceColumns, Rows
 from placement_worker.cluster.node import PORT_RANGES
 from placement_worker.cluster.ports import PortIndex, in_ranges
+from placement_worker.cluster.reservations import Backfill
 from placement_worker.events.model import GPU, UNIT, Spec
 from placement_worker.events.quantity import format_quantity
 from placement_worker.rules.filter import Filter, Scope, nodes, passing
@@ -94,19 +95,24 @@ class Ports(Filter):
 
 
 class Reserved(Filter):
-    """On a node that a task further ahead has reserved, the need must fit beside the holder's."""
+    """On a node that a task further ahead has reserved, the need must fit beside the holder's, unless it backfills."""
 
     name = "reserved"
     scope = Scope.NODE
     monotone = True
 
-    def __init__(self, reserved: Column, beside_holder: Sequence[Filter]) -> None:
+    def __init__(self, reserved: Column, beside_holder: Sequence[Filter], backfill: Backfill | None) -> None:
         self._reserved = reserved
         self._beside_holder = beside_holder
+        self._backfill = backfill
+
+    def binds(self, rows: Rows) -> Any:
+        reserved: Any = self._reserved[rows]
+        return reserved if self._backfill is None or reserved is np.False_ else reserved & ~self._backfill.allowed(rows)
 
     def passes(self, rows: Rows) -> Any:
-        reserved: Any = self._reserved[rows]
-        return np.True_ if reserved is np.False_ else ~reserved | passing(self._beside_holder, rows)
+        bound: Any = self._reserved[rows] if self._backfill is None else self.binds(rows)
+        return np.True_ if bound is np.False_ else ~bound | passing(self._beside_holder, rows)
 
     def refusal(self, rows: Column) -> str:
         return nodes(len(rows), "is", "are") + " reserved for a task further ahead"

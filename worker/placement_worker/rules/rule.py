@@ -25,7 +25,6 @@ class Change(IntEnum):
     EVERY_ROUND = auto()
 
     # These go with a name.
-    NODE = auto()
     NODE_ROOM = auto()
     JOB_GREW = auto()
     JOB_SHRANK = auto()

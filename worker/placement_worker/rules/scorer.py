@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from placement_worker.cluster.columns import Column, Rows
 from placement_worker.cluster.domains import Tally
+from placement_worker.cluster.task import NEVER
 from placement_worker.rules.filter import Scope
 
 
@@ -16,6 +19,10 @@ class Scorer:
     def for_one_row(self) -> Callable[[int], Any]:
         """`cost` for a caller that asks about single rows often."""
         return self.cost
+
+    def floor(self, rows: Column, job_may_shrink: Any) -> Any:
+        """The least that each row can cost once tasks are evicted from it. Some rows may lose tasks of the job."""
+        return np.full(len(rows), -NEVER)
 
 
 class Costs(Scorer):
@@ -31,6 +38,13 @@ class Costs(Scorer):
         return self._column.data.__getitem__
 
 
+class Preferences(Costs):
+    """Costs that follow from what a node is, whatever runs on it."""
+
+    def floor(self, rows: Column, job_may_shrink: Any) -> Any:
+        return self.cost(rows)
+
+
 class FewestTasks(Scorer):
     """Prefers the domain that holds the fewest of the tallied tasks."""
 
@@ -40,6 +54,9 @@ class FewestTasks(Scorer):
 
     def cost(self, rows: Rows) -> Any:
         return self._counts[self._codes[rows]]
+
+    def floor(self, rows: Column, job_may_shrink: Any) -> Any:
+        return np.where(job_may_shrink, 0, self.cost(rows))
 
 
 class FewestOnNode(FewestTasks):

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from itertools import takewhile
 from typing import Any
 
+import numpy as np
+
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import Column, ResourceColumns, Rows
+from placement_worker.cluster.reservations import Backfill
 from placement_worker.events.model import GPU, Amounts
 from placement_worker.rules.filter import Filter, Scope, passing
 from placement_worker.rules.registry import rules_of
@@ -34,6 +37,7 @@ class CompiledSpec:
         self.ports = [Ports(cluster, cluster.free, cluster.ports, spec)] if spec.ports or spec.static_ports else []
         reserved = cluster.reservations
         self.ports_beside_holder = [Ports(cluster, reserved.left, reserved.ports, spec) for _ in self.ports]
+        self.backfill = Backfill(reserved, spec) if spec.max_runtime or spec.preemptible else None
 
     def split_scorers(self) -> tuple[list[SpreadLevel], list[Scorer]]:
         """The levels of `spread` that come first, and the scorers after them."""
@@ -76,7 +80,7 @@ class SchedulingClass:
         """The filters that follow those of the rules."""
         if reserved is not None and self.room:
             resources = compiled.resource_filters(needs, cluster.reservations.left)
-            self.room.append(Reserved(reserved, [*resources, *compiled.ports_beside_holder]))
+            self.room.append(Reserved(reserved, [*resources, *compiled.ports_beside_holder], compiled.backfill))
         self.filters = compiled.filters + self.room
         self.strategy = compiled.strategy_for(needs)
 
@@ -91,6 +95,10 @@ class SchedulingClass:
 
     def with_needs(self, cluster: Cluster, needs: Amounts) -> "SchedulingClass":
         return SchedulingClass(cluster, self.compiled, needs, self.reserved)
+
+    def is_bound(self, rows: Rows) -> Any:
+        """Which rows have a reservation that the task must respect."""
+        return self.room[-1].binds(rows) if self.room and isinstance(self.room[-1], Reserved) else np.False_
 
     def fits(self, row: int) -> bool:
         return all(each.passes(row) for each in self.filters)

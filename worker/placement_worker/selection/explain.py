@@ -78,6 +78,8 @@ def _explain(cluster: Cluster, kind: SchedulingClass, rows: Column, selector: sl
 
     closest = None
     if np.count_nonzero(lack_resources):
+        if (large_enough := lack_resources & kind.could_ever_fit(cluster, selector)).any():
+            lack_resources = large_enough
         gaps = shortfall(kind, selector)
         gaps[~lack_resources] = np.inf
         closest = _closest(cluster, kind, int(rows[gaps.argmin()]))

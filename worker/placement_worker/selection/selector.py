@@ -12,13 +12,13 @@ import numpy as np
 from placement_worker.cluster.caches import Cache
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import NO_ROW, Column
-from placement_worker.cluster.task import Position
+from placement_worker.cluster.task import Cycle
 from placement_worker.events.model import Amounts, Policy, Spec, TaskRequest
 from placement_worker.rules.constraints import ConstraintMasks
 from placement_worker.rules.filter import Scope, passing
 from placement_worker.rules.registry import reads_job, rules_of
 from placement_worker.rules.rule import RuleContext
-from placement_worker.rules.scorer import Costs, Scorer
+from placement_worker.rules.scorer import Costs, Preferences, Scorer
 from placement_worker.selection.classes import CompiledSpec, SchedulingClass
 from placement_worker.selection.costs import cheapest, cost_columns
 from placement_worker.selection.defrag.strategy import Defrag
@@ -47,13 +47,24 @@ class NodeSelector:
         self._cluster.set_weights(policy.weights)
         self._cluster.caches.clear()
 
-    def class_of(self, request: TaskRequest, position: Position) -> SchedulingClass:
-        """The request's filters and scorers, as seen from this place in the queue."""
-        reserved = self._reservations.ahead_of(position) if self._reservations.by_row else None
-        if self._specs and self._latest is not None:
-            latest, found = self._latest
-            if request.resources is latest.resources and request.spec is latest.spec and request.job == latest.job:
-                return found
+    def class_of(self, request: TaskRequest, cycle: Cycle) -> SchedulingClass:
+        """The request's filters and scorers, as seen at this time and from this place in the queue."""
+        reserved = self._reservations.ahead_of(cycle.position) if self._reservations.by_row else None
+        latest = self._latest if self._specs else None
+        if (
+            latest is not None
+            and request.resources is latest[0].resources
+            and request.spec is latest[0].spec
+            and request.job == latest[0].job
+        ):
+            found = latest[1]
+        else:
+            found = self._look_up(request, reserved)
+        if reserved is not None and found.compiled.backfill is not None:
+            found.compiled.backfill.set_time(cycle.now)
+        return found
+
+    def _look_up(self, request: TaskRequest, reserved: Column | None) -> SchedulingClass:
         self._cluster.trim()
         compiled = self._compile(request.spec, request.job)
         key = compiled, request.resources
@@ -90,22 +101,26 @@ class NodeSelector:
             return node.row
         row = self.best(kind) if among is None else self._scan(kind, kind.scorers, among)
         if failing and row != NO_ROW and self._cluster.node_at(row).id in failing:
-            return self._scan(kind, [self._avoiding(failing), *kind.scorers], among)
+            return self._scan(kind, [self._marking(failing, 1), *kind.scorers], among)
         return row
+
+    def wishes(self, kind: SchedulingClass, preferred: str | None, failing: Collection[str]) -> list[Scorer]:
+        """All that ranks nodes before the strategy does."""
+        first = [] if preferred is None else [self._marking([preferred], -1)]
+        return [*first, *([self._marking(failing, 1)] if failing else []), *kind.compiled.scorers]
 
     def order(self, kind: SchedulingClass, preferred: str | None, failing: Collection[str]) -> Column:
         """All rows, best first. Those that can take the task come before those that can't."""
         rows = self._cluster.whole().rows
-        others = ~self._avoiding([] if preferred is None else [preferred]).cost(rows)
-        scorers = [self._avoiding(failing), *kind.scorers]
-        keys = [~passing(kind.filters, rows), others, *(scorer.cost(rows) for scorer in scorers)]
+        scorers = [*self.wishes(kind, preferred, failing), kind.strategy]
+        keys = [~passing(kind.filters, rows), *(scorer.cost(rows) for scorer in scorers)]
         return rows[np.lexsort(keys[::-1])]
 
-    def _avoiding(self, node_ids: Collection[str]) -> Scorer:
+    def _marking(self, node_ids: Collection[str], cost: int) -> Scorer:
         nodes = self._cluster.nodes
         costs = np.zeros(self._cluster.length, np.int64)
-        costs[[nodes[node_id].row for node_id in node_ids if node_id in nodes]] = 1
-        return Costs(costs)
+        costs[[nodes[node_id].row for node_id in node_ids if node_id in nodes]] = cost
+        return Preferences(costs)
 
     def best(self, kind: SchedulingClass) -> int:
         """The best row by the class's own scorers, or `NO_ROW`."""

@@ -86,8 +86,10 @@ def apply_release(state: CellState, release: TaskRelease, trace: str | None) -> 
     if placed is not None and placed.request.attempt == attempt:
         state.release(placed, release.outcome)
     elif waiting is not None and waiting.request.attempt == attempt:
+        alone = state.is_extra(waiting)
         state.fail(waiting, "cancelled", "Released while it was waiting.", at=state.window.event_time)
-        state.fail_gang_mates(waiting)
+        if not alone:
+            state.fail_gang_mates(waiting)
     elif stop is None or state.stopping.ends_at(stop) <= state.context.now:
         if release.attempt is None and (live := waiting or placed) is not None:
             message = f"attempt: left out, but the task is at attempt {live.request.attempt}; name it"
@@ -147,7 +149,7 @@ def _difference(first: TaskRequest, second: TaskRequest) -> str | None:
 
 
 def _give_way(state: CellState, earlier: Task, request: TaskRequest) -> None:
-    gang = state.gangs.waits_in(earlier)
+    gang = None if state.is_extra(earlier) else state.gangs.waits_in(earlier)
     state.fail(earlier, "cancelled", f"Attempt {request.attempt} took over.")
     if gang is not None and (type(request) is TaskAdopt or state.gangs.of(request) is not gang):
         state.fail_gang_mates(earlier)

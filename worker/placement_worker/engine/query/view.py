@@ -10,7 +10,7 @@ import numpy as np
 
 from placement_worker.cluster.columns import Column
 from placement_worker.cluster.node import USAGE_SCALE, Node
-from placement_worker.cluster.task import BACK, NEVER, Task
+from placement_worker.cluster.task import BACK, NEVER, Cycle, Task
 from placement_worker.engine.cell import Cell
 from placement_worker.engine.context import Context
 from placement_worker.engine.engine import Engine
@@ -150,7 +150,7 @@ class CellView:
         # A task that holds a reservation has a class of its own, and after a restore no task has one yet.
         unschedulable = state.queue.unschedulable
         classes = islice(filter(None, unschedulable.table.classes), most)
-        sets = [(len(each.tasks), each.first) for each in classes if each.probe is not None]
+        sets = [(len(each.tasks), each.first) for each in classes if each.first.request.gang is None]
         if not unschedulable.class_of:
             tasks = islice(state.queue.waiting.values(), most)
             sets = [(1, task) for task in tasks if task.request.gang is None and type(task.request) is TaskRequest]
@@ -176,7 +176,10 @@ class CellView:
             left = int(request.preferred_node in self._cluster.nodes)
             rule = f"holds out for {request.preferred_node}"
             steps.append(Step("preferred_node", rule, explanation.nodes - left, left))
-        for each in self.state.selector.class_of(request, task.position).filters:
+        if outside := explanation.ruled_out.get("within"):
+            left -= outside
+            steps.append(Step("within", "beside the placed members of its gang", outside, left))
+        for each in self.state.selector.class_of(request, Cycle(self.state.context.now, task.position)).filters:
             if isinstance(each, Reserved) and not self._cluster.reservations.by_row:
                 continue  # a cached class keeps it after the last reservation has ended
             ruled_out = explanation.ruled_out.get(each.name, 0)
@@ -186,7 +189,7 @@ class CellView:
 
     def _ranked_rows(self) -> Column:
         selector, needs_nothing = self.state.selector, TaskRequest(self.state.name, None, "", 0, None, (), Spec())
-        return selector.order(selector.class_of(needs_nothing, BACK), None, ())
+        return selector.order(selector.class_of(needs_nothing, Cycle(self.state.context.now, BACK)), None, ())
 
     def _node_info(self, node: Node) -> NodeInfo:
         reservation = self._cluster.reservations.by_row.get(node.row)
@@ -211,6 +214,7 @@ class CellView:
     def _task_info(self, task: Task) -> TaskInfo:
         request = task.request
         placed = self._cluster.placed.get(request.task) is task
+        held = self.state.reservations.by_task.get(task)
         return TaskInfo(
             task=request.task,
             attempt=request.attempt,
@@ -225,8 +229,10 @@ class CellView:
             node=self._cluster.node_at(task.row).id if placed else None,
             gpus=task.gpus,
             ports=task.ports,
+            ends_by=None if task.ends_at == NEVER else format_time(task.ends_at),
             deadline=None if placed or task.deadline >= NEVER else format_time(task.deadline),
             reserved=None if placed else task.reserved,
+            expected_start=None if held is None or held.start is None else format_time(held.start),
         )
 
 

@@ -1,7 +1,7 @@
 """The tasks that are to be tried, in this round and in the next."""
 
 from collections.abc import Iterable
-from heapq import heappop, heappush
+from heapq import heapify, heappop, heappush
 from operator import attrgetter
 
 from placement_worker.cluster.task import BACK, FRONT, Position, Task
@@ -51,6 +51,14 @@ class ActiveQueue:
     def activate_all(self, tasks: Iterable[Task]) -> None:
         for task in tasks:
             self.activate(task)
+
+    def discard(self, task: Task) -> None:
+        """Take it out of this round's order, so that its position may change."""
+        self._sorted = [each for each in self._sorted if each is not task]
+        if task in self._in_late:
+            self._in_late.remove(task)
+            self._late = [entry for entry in self._late if entry[1] is not task]
+            heapify(self._late)
 
     def pop(self, up_to: Position) -> Task | None:
         """Move the cursor to the next task, unless that is behind `up_to`."""

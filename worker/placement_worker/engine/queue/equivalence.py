@@ -6,13 +6,26 @@ from enum import IntFlag, auto
 from itertools import count
 
 import numpy as np
+from msgspec import Struct
 from sortedcontainers import SortedKeyList
 
 from placement_worker.cluster.columns import Column, grown
-from placement_worker.cluster.task import NEVER, Position, Task
+from placement_worker.cluster.task import NEVER, NO_REACH, Position, Task
 from placement_worker.engine.queue.active import position_of
 from placement_worker.events.model import Amounts, TaskRequest
 from placement_worker.rules.rule import Subscription
+
+_COLUMNS = (
+    "helped_by",
+    "priority",
+    "first_arrival",
+    "last_arrival",
+    "rules",
+    "at_once",
+    "reach",
+    "standing",
+    "runtime",
+)
 
 
 class HelpedBy(IntFlag):
@@ -22,12 +35,22 @@ class HelpedBy(IntFlag):
     RESERVATION = auto()  # a reservation becomes possible
 
 
+class Wants(Struct, frozen=True):
+    """What a change must offer to be of any use to a class, and what lets the class use room that isn't free."""
+
+    needs: Amounts
+    at_once: int  # how many times its needs must fit: a gang's members
+    reach: int  # it may evict the tasks below this priority
+    standing: int  # holders with a reach above this let it use their room
+    runtime: int  # its `max_runtime`, or `NEVER`
+
+
 class EquivalenceClass:
     __slots__ = ("helped_by", "key", "needs", "probe", "rules", "slot", "subscriptions", "tasks")
 
     def __init__(self, key: Hashable, probe: TaskRequest | None, rules: Hashable | None) -> None:
         self.key = key
-        self.probe = probe  # a request that stands for all of them; None for a gang
+        self.probe = probe  # a request that stands for all of them; None for some gangs
         self.rules = rules  # equal for classes that differ only in their needs; None if its view of the cell is its own
         self.tasks: SortedKeyList[Task, Position] = SortedKeyList(key=position_of)
         self.subscriptions: tuple[Subscription, ...] = ()
@@ -53,7 +76,10 @@ class ClassTable:
         self.first_arrival: Column = np.zeros(8, np.int64)
         self.last_arrival: Column = np.zeros(8, np.int64)
         self.rules: Column = np.zeros(8, np.int64)  # a number for each distinct value of `EquivalenceClass.rules`
-        self.at_once: Column = np.zeros(8, np.int64)  # how many times its needs must fit: a gang's members
+        self.at_once: Column = np.zeros(8, np.int64)  # this and the next three are from `Wants`
+        self.reach: Column = np.zeros(8, np.int64)
+        self.standing: Column = np.zeros(8, np.int64)
+        self.runtime: Column = np.zeros(8, np.int64)
         self.needs: dict[str, Column] = {}
         self.waiting_for_room = self.waiting_for_nodes = self.waiting_to_reserve = 0
         self._need_columns = need_columns
@@ -61,9 +87,9 @@ class ClassTable:
         self._rule_numbers: dict[Hashable, list[int]] = {}  # each one's number, and how many classes have it
         self._numbers = count()
         self._unused: list[int] = []
-        self._least: dict[str, int] | None = None
+        self._least: tuple[dict[str, int], int] | None = None
 
-    def add(self, new: EquivalenceClass, needs: Amounts, at_once: int) -> None:
+    def add(self, new: EquivalenceClass, wants: Wants) -> None:
         if not self._unused:
             self._unused.append(len(self.classes))
             self.classes.append(None)
@@ -73,8 +99,9 @@ class ClassTable:
         self.classes[slot] = new
         numbered = self._rule_numbers.setdefault(new.rules or new, [next(self._numbers), 0])
         numbered[1] += 1
-        self.rules[slot], self.at_once[slot] = numbered[0], at_once
-        for name, amount in needs:
+        self.rules[slot], self.at_once[slot] = numbered[0], wants.at_once
+        self.reach[slot], self.standing[slot], self.runtime[slot] = wants.reach, wants.standing, wants.runtime
+        for name, amount in wants.needs:
             if name not in self.needs and len(self.needs) < self._need_columns:
                 self.needs[name] = np.zeros(len(self.priority), np.int64)
             if name in self.needs:
@@ -108,23 +135,22 @@ class ClassTable:
         self.helped_by[found.slot] = found.helped_by = helped_by
 
     def note_ends(self, found: EquivalenceClass) -> None:
-        first = found.tasks[0]
-        self.priority[found.slot] = first.request.spec.priority
-        self.first_arrival[found.slot] = first.arrival
-        self.last_arrival[found.slot] = found.tasks[-1].arrival
+        level, self.first_arrival[found.slot] = found.tasks[0].position
+        self.priority[found.slot], self.last_arrival[found.slot] = -level, found.tasks[-1].position[1]
 
     def helped(self, by: HelpedBy) -> Column:
         mask: Column = (self.helped_by & by.value) != 0
         return mask
 
-    def least_needs(self) -> dict[str, int]:
-        """The least that any class that waits for room needs of each resource."""
+    def least_needs(self) -> tuple[dict[str, int], int]:
+        """Of the classes that wait for room: the least that any needs of each resource, and the longest reach."""
         if self._least is None:
             waits = self.helped(HelpedBy.ROOM)
-            self._least = {name: int(column.min(where=waits, initial=NEVER)) for name, column in self.needs.items()}
+            needs = {name: int(column.min(where=waits, initial=NEVER)) for name, column in self.needs.items()}
+            self._least = needs, int(self.reach.max(where=waits, initial=NO_REACH))
         return self._least
 
     def _grow(self, length: int) -> None:
-        for name in ("helped_by", "priority", "first_arrival", "last_arrival", "rules", "at_once"):
+        for name in _COLUMNS:
             setattr(self, name, grown(getattr(self, name), length))
         self.needs = {name: grown(column, length) for name, column in self.needs.items()}

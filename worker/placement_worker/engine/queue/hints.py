@@ -13,15 +13,16 @@ import numpy as np
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import Column, ResourceColumns
 from placement_worker.cluster.preemptible import TOTAL
-from placement_worker.cluster.task import BACK, Position
+from placement_worker.cluster.task import BACK, Cycle, Position
 from placement_worker.engine.queue.equivalence import EquivalenceClass, HelpedBy
 from placement_worker.engine.queue.scheduling_queue import SchedulingQueue
 from placement_worker.engine.queue.unschedulable import NodeChanges
 from placement_worker.events.model import GPU, UNIT
 from placement_worker.rules.filter import passing
-from placement_worker.rules.preemption import PreemptionPolicy
 from placement_worker.selection.classes import CompiledSpec
 from placement_worker.selection.selector import NodeSelector
+
+_FEW_ROWS = 8
 
 Offer: TypeAlias = dict[str, Column]
 """For each resource, the most that a class could get on each of the rows in question."""
@@ -32,14 +33,16 @@ class QueueingHint(ABC):
 
     helps: HelpedBy
 
-    def __init__(self, cluster: Cluster, selector: NodeSelector, queue: SchedulingQueue, rows: Column) -> None:
+    def __init__(
+        self, cluster: Cluster, selector: NodeSelector, queue: SchedulingQueue, rows: Column, now: int
+    ) -> None:
         self._cluster, self._selector, self._unschedulable = cluster, selector, queue.unschedulable
         self._table = table = queue.unschedulable.table
-        self._rows = rows
+        self._rows, self._now = rows, now
         self._misses, self._misses_to_prune = 0, 1
 
         chosen = table.helped(self.helps)
-        for name, amounts in self._offer(None).items():
+        for name, amounts in self._best_offer().items():
             chosen &= table.needs[name] <= amounts.max(initial=0)
         slots = self._behind(queue.active.cursor, self._sift(np.flatnonzero(chosen)))
         positions = -table.priority[slots], table.first_arrival[slots]
@@ -47,10 +50,18 @@ class QueueingHint(ABC):
         self.next = self._peek()
 
     @abstractmethod
-    def _offer(self, position: Position | None) -> Offer:
-        """What is on offer at this place in the queue and behind it; with None, anywhere in it."""
+    def _best_offer(self) -> Offer:
+        """What is on offer to any class, anywhere in the queue."""
 
-    def _admits(self, compiled: CompiledSpec, shared: bool, position: Position) -> Any:
+    def _offer(self, slot: int, position: Position) -> Offer:
+        """What is on offer to this class at this place in the queue."""
+        return self._best_offer()
+
+    def _no_better_off(self, slots: Column, slot: int, position: Position) -> Any:
+        """Which of the classes behind this one are offered no more than it is."""
+        return True
+
+    def _admits(self, compiled: CompiledSpec, found: EquivalenceClass, position: Position) -> Any:
         return passing(compiled.static, self._rows)
 
     def _sift(self, slots: Column) -> Column:
@@ -77,21 +88,21 @@ class QueueingHint(ABC):
         position, found = self.next, self._table.classes[self._candidates[0, 0]]
         self._candidates = self._candidates[:, 1:]
         if found is not None:
-            offer = self._offer(position)
+            offer = self._offer(found.slot, position)
             admitted = np.ones(len(self._rows), np.bool_)
             if found.probe is not None:
-                compiled = self._selector.class_of(found.probe, position).compiled
-                admitted &= self._admits(compiled, found.rules is not None, position)
+                compiled = self._selector.class_of(found.probe, Cycle(self._now, position)).compiled
+                admitted &= self._admits(compiled, found, position)
             fits = admitted
             for name, amount in found.needs:
                 fits = fits & (offer[name] >= amount)
             if fits.any():
                 self._unschedulable.activate_next(found)
             else:
-                self._prune(found, offer, admitted)
+                self._prune(found, position, offer, admitted)
         self.next = self._peek()
 
-    def _prune(self, missed: EquivalenceClass, offer: Offer, admitted: Column) -> None:
+    def _prune(self, missed: EquivalenceClass, position: Position, offer: Offer, admitted: Column) -> None:
         """Drop the classes that must miss for the same reason. If that drops few, it is tried less often."""
         self._misses += 1
         if self._misses < self._misses_to_prune:
@@ -103,6 +114,7 @@ class QueueingHint(ABC):
             needs = table.needs[name][slots]
             hopeless |= needs > np.where(alike, amounts[admitted].max(initial=0), amounts.max(initial=0))
             larger &= needs >= table.needs[name][missed.slot]
+        hopeless &= self._no_better_off(slots, missed.slot, position)
         self._candidates = self._candidates[:, ~(hopeless | larger)]
         productive = self._candidates.shape[1] <= len(slots) * 0.9
         self._misses, self._misses_to_prune = 0, 1 if productive else 2 * self._misses_to_prune
@@ -117,19 +129,38 @@ class QueueingHint(ABC):
 class RoomFreed(QueueingHint):
     helps = HelpedBy.ROOM
 
-    def _offer(self, position: Position | None) -> Offer:
-        cluster, rows = self._cluster, self._rows
-        offer = self._amounts(cluster.free)
-        if position is not None and cluster.reservations.by_row:
-            reserved, left = cluster.reservations.ahead_of(position)[rows], self._amounts(cluster.reservations.left)
-            offer = {name: np.where(reserved, left[name], amounts) for name, amounts in offer.items()}
-        if cluster.preemptible.priorities:
+    def _best_offer(self) -> Offer:
+        return self._with_victims(self._amounts(self._cluster.free), self._table.least_needs()[1])
+
+    def _offer(self, slot: int, position: Position) -> Offer:
+        offer, reservations = self._amounts(self._cluster.free), self._cluster.reservations
+        if reservations.by_row:
+            bound, left = self._bound(slot, position), self._amounts(reservations.left)
+            offer = {name: np.where(bound, left[name], amounts) for name, amounts in offer.items()}
+        return self._with_victims(offer, int(self._table.reach[slot]))
+
+    def _bound(self, slot: int, position: Position) -> Any:
+        """Which rows have a reservation that the class must respect."""
+        reservations, rows, table = self._cluster.reservations, self._rows, self._table
+        bound = reservations.ahead_of(position)[rows] & (reservations.reach[rows] <= table.standing[slot])
+        return bound & (reservations.start[rows] - self._now < table.runtime[slot])
+
+    def _with_victims(self, offer: Offer, reach: int) -> Offer:
+        cluster, index = self._cluster, self._cluster.preemptible
+        if index.has_any_below(reach):
             listed = [name for name in offer if name in cluster.listed]
-            cluster.preemptible.refresh(cluster.at_row, listed)
-            preempts = True if position is None else self._may_preempt(position)
+            index.refresh(cluster.at_row, listed)
             for name in listed:
-                offer[name] = offer[name] + cluster.preemptible.amounts(name)[TOTAL, rows] * preempts
+                offer[name] = offer[name] + index.freeable(name, reach, self._rows)
         return offer
+
+    def _no_better_off(self, slots: Column, slot: int, position: Position) -> Any:
+        table, reservations = self._table, self._cluster.reservations
+        worse = table.reach[slots] <= table.reach[slot] if self._cluster.preemptible.priorities else True
+        if reservations.by_row and len(rows := self._rows[self._bound(slot, position)]):
+            worse &= table.runtime[slots] > reservations.start[rows].max() - self._now
+            worse &= table.standing[slots] >= reservations.reach[rows].max()
+        return worse
 
     def _sift(self, slots: Column) -> Column:
         """Drop the gangs for which the whole cell has too few places."""
@@ -138,9 +169,10 @@ class RoomFreed(QueueingHint):
         if not len(gangs):
             return slots
         hopeless = np.zeros(len(table.at_once), np.bool_)
+        preempts = cluster.preemptible.has_any_below(table.least_needs()[1])
         for name in table.needs.keys() & cluster.listed.keys():
             room = np.maximum(cluster.free.amounts[name], 0)
-            if cluster.preemptible.priorities:  # `_offer` has brought these up to date
+            if preempts:  # `_best_offer` has brought these up to date
                 room = room + cluster.preemptible.amounts(name)[TOTAL]
             needs = table.needs[name][gangs]
             # The column of GPUs doesn't add up the room for shares.
@@ -149,21 +181,18 @@ class RoomFreed(QueueingHint):
                 hopeless[gangs[(needs == need) & (table.at_once[gangs] > places)]] = True
         return slots[~hopeless[slots]]
 
-    def _may_preempt(self, position: Position) -> Any:
-        return PreemptionPolicy.outranks(-position[0], self._cluster.preemptible.lowest[self._rows])
-
-    def _admits(self, compiled: CompiledSpec, shared: bool, position: Position) -> Any:
-        admitted = super()._admits(compiled, shared, position)
-        if not shared or not (compiled.dynamic or compiled.ports):
+    def _admits(self, compiled: CompiledSpec, found: EquivalenceClass, position: Position) -> Any:
+        admitted, index = super()._admits(compiled, found, position), self._cluster.preemptible
+        if found.rules is None or not (compiled.dynamic or compiled.ports):
             return admitted
-        passes = passing([*compiled.dynamic, *compiled.ports], self._rows)
-        return admitted & (passes | self._may_preempt(position) if self._cluster.preemptible.priorities else passes)
+        passes, reach = passing([*compiled.dynamic, *compiled.ports], self._rows), int(self._table.reach[found.slot])
+        return admitted & (passes | (index.lowest[self._rows] < reach) if index.has_any_below(reach) else passes)
 
 
 class NodesChanged(QueueingHint):
     helps = HelpedBy.NODES
 
-    def _offer(self, position: Position | None) -> Offer:
+    def _best_offer(self) -> Offer:
         return self._amounts(self._cluster.capacity)
 
 
@@ -176,34 +205,38 @@ class Reservable(QueueingHint):
         else:  # nor may anyone behind
             self.next = BACK
 
-    def _offer(self, position: Position | None) -> Offer:
-        offer = self._amounts(self._cluster.capacity)
-        if position is None:
-            return offer
-        unreserved = ~self._cluster.reservations.ahead_of(position)[self._rows]
-        return {name: amounts * unreserved for name, amounts in offer.items()}
+    def _best_offer(self) -> Offer:
+        return self._amounts(self._cluster.capacity)
 
-    def _admits(self, compiled: CompiledSpec, shared: bool, position: Position) -> Any:
-        passes = passing(compiled.filters if shared else compiled.static, self._rows)
+    def _offer(self, slot: int, position: Position) -> Offer:
+        unreserved = ~self._cluster.reservations.ahead_of(position)[self._rows]
+        return {name: amounts * unreserved for name, amounts in self._best_offer().items()}
+
+    def _admits(self, compiled: CompiledSpec, found: EquivalenceClass, position: Position) -> Any:
+        passes = passing(compiled.static if found.rules is None else compiled.filters, self._rows)
         return passes & ~self._cluster.reservations.ahead_of(position)[self._rows]
 
 
 def hints_for(
-    changes: NodeChanges, cluster: Cluster, selector: NodeSelector, queue: SchedulingQueue
+    changes: NodeChanges, cluster: Cluster, selector: NodeSelector, queue: SchedulingQueue, now: int
 ) -> list[QueueingHint]:
     table, hints = queue.unschedulable.table, list[QueueingHint]()
-    if table.waiting_for_room and changes.freed and _has_room(cluster, changes.freed, table.least_needs()):
-        hints.append(RoomFreed(cluster, selector, queue, np.array(list(changes.freed))))
+    if table.waiting_for_room and changes.freed and _has_room(cluster, changes.freed, *table.least_needs()):
+        hints.append(RoomFreed(cluster, selector, queue, np.array(list(changes.freed)), now))
     if table.waiting_for_nodes and changes.changed:
-        hints.append(NodesChanged(cluster, selector, queue, np.array(list(changes.changed))))
+        hints.append(NodesChanged(cluster, selector, queue, np.array(list(changes.changed)), now))
     if table.waiting_to_reserve and changes.reservable:
-        hints.append(Reservable(cluster, selector, queue, cluster.whole().rows))
+        hints.append(Reservable(cluster, selector, queue, cluster.whole().rows, now))
     return hints
 
 
-def _has_room(cluster: Cluster, rows: Collection[int], needs: dict[str, int]) -> bool:
+def _has_room(cluster: Cluster, rows: Collection[int], needs: dict[str, int], reach: int) -> bool:
     """The usual answer in a full cell is no, and this finds it without looking at the classes."""
-    free = cluster.free.views
-    return bool(cluster.preemptible.priorities) or all(
-        need <= max(map(free[name].__getitem__, rows)) for name, need in needs.items() if need and name in free
+    free, index = cluster.free.views, cluster.preemptible
+    names = [name for name, need in needs.items() if need and name in free]
+    if not index.has_any_below(reach):
+        return all(needs[name] <= max(map(free[name].__getitem__, rows)) for name in names)
+    index.refresh(cluster.at_row, names)
+    return len(rows) > _FEW_ROWS or any(
+        all(needs[name] <= free[name][row] + index.freeable_on(name, reach, row) for name in names) for row in rows
     )

@@ -6,6 +6,8 @@ from placement_worker.engine.queue.active import ActiveQueue, position_of
 from placement_worker.engine.queue.timers import Timers
 from placement_worker.engine.queue.unschedulable import UnschedulableQueue
 
+PRECEDENCE = 2**52  # taken off the arrival of a task that goes before the others of its priority
+
 
 class SchedulingQueue:
     """Orders tasks by priority and then by arrival.
@@ -34,6 +36,12 @@ class SchedulingQueue:
             self.timers.set(task, NEVER)
             self.overdue.pop(task, None)
         task.position = FRONT  # so that the active queue passes over it
+
+    def move(self, task: Task, ahead: bool) -> None:
+        """Put it before the other tasks of its priority, or back among them. It must not be unschedulable."""
+        self.active.discard(task)
+        task.position = -task.request.spec.priority, task.arrival - ahead * PRECEDENCE
+        self.active.activate(task)
 
     def in_order(self) -> list[Task]:
         return sorted(self.waiting.values(), key=position_of)

@@ -8,12 +8,14 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from msgspec import Struct
 
+from placement_worker.cluster.gangs import gang_id, own_standing
 from placement_worker.cluster.node import Node
-from placement_worker.cluster.task import Task
+from placement_worker.cluster.task import NEVER, Task
 from placement_worker.cluster.tuning import Tuning
 from placement_worker.engine.queue.active import ActiveQueue
-from placement_worker.engine.queue.equivalence import ClassTable, EquivalenceClass, HelpedBy
+from placement_worker.engine.queue.equivalence import ClassTable, EquivalenceClass, HelpedBy, Wants
 from placement_worker.events.model import GPU, Amounts, TaskRequest
+from placement_worker.rules.preemption import PreemptionPolicy
 from placement_worker.rules.registry import reads_job, rules_of
 from placement_worker.rules.rule import Change, Subscription
 
@@ -67,14 +69,18 @@ class UnschedulableQueue:
         request = task.request
         job = request.job if reads_job(request.spec) else None
         shared = not old_nodes and request.replaces is None and task.reserved is None
-        key = (request.resources, request.spec, job, only_on, task.terms.reserve_after) if shared else task
+        key = (
+            (request.resources, request.spec, job, only_on, task.terms.reserve_after, gang_id(request))
+            if shared
+            else task
+        )
         found = self.class_of.get(task)
         if found is None or not shared or found.key != key:
             self.remove(task)
             found = self._classes.get(key)
             if found is None:
                 found = EquivalenceClass(key, request, (request.spec, job) if shared else None)
-                self._open(found, _plain_needs(request), _subscriptions(task, only_on, old_nodes))
+                self._open(found, _wants([task], 1), subscriptions(task, only_on, old_nodes))
             self._join(found, task)
         if found.first is not task:  # one ahead of it may want a reservation though this one doesn't yet
             helped_by |= found.helped_by & HelpedBy.RESERVATION
@@ -82,25 +88,16 @@ class UnschedulableQueue:
 
     def add_gang(
         self,
-        members: Sequence[Task],
-        stuck: Sequence[Task],
-        old_nodes: Sequence[str],
+        first: Task,
+        kinds: Sequence[Sequence[Task]],
+        changes: list[Subscription],
         helped_by: HelpedBy,
-        order_matters: bool,
+        at_once: int,
     ) -> None:
-        """`stuck` are alike members that have too few places, so that only more room for them can help.
-
-        Where order matters, even less room can help the gang: an early member then chooses otherwise.
-        """
-        first = members[0]
+        """Only room for one of these kinds of member can help the gang, or one of the changes."""
         self.remove(first)
-        changes: list[Subscription] = [Change.ANY_NODE, *((Change.NODE_ROOM, node) for node in old_nodes)]
-        for member in members:
-            changes += _subscriptions(member, None, ())
-        if order_matters and not stuck:
-            changes.append(Change.EVERY_ROUND)
-        gang = EquivalenceClass(first, None, None)
-        self._open(gang, _least_needs(stuck[:1] or members), changes, 1 if old_nodes else len(stuck or members))
+        gang = EquivalenceClass(first, kinds[0][0].request if len(kinds) == 1 else None, None)
+        self._open(gang, _wants([kind[0] for kind in kinds], at_once), changes)
         self._join(gang, first)
         self.table.mark(gang, helped_by)
 
@@ -123,9 +120,9 @@ class UnschedulableQueue:
             if not self._subscribers[change]:
                 del self._subscribers[change]
 
-    def _open(self, new: EquivalenceClass, needs: Amounts, changes: Iterable[Subscription], at_once: int = 1) -> None:
+    def _open(self, new: EquivalenceClass, wants: Wants, changes: Iterable[Subscription]) -> None:
         self._classes[new.key] = new
-        self.table.add(new, needs, at_once)
+        self.table.add(new, wants)
         new.subscriptions = tuple(dict.fromkeys(changes))
         self.task_subscribers += _subscribes_to_tasks(new)
         for change in new.subscriptions:
@@ -142,6 +139,8 @@ class UnschedulableQueue:
         self.notify(Change.ANY_TASK)
         self.notify((Change.JOB_GREW, request.job))
         self.notify((Change.TASK_PLACED, request.task))
+        if request.gang is not None and request.spec.preemptible:  # evicting it would take its mates from other nodes
+            self.notify((Change.JOB_SHRANK, request.job))
 
     def task_unbound(self, request: TaskRequest, node: Node) -> None:
         if self._classes:
@@ -167,7 +166,6 @@ class UnschedulableQueue:
             self.has_news = True
         self.room_freed(node)
         self.reservation_possible()
-        self.notify((Change.NODE, node.id))
         self.notify(Change.ANY_NODE)
 
     def reservation_possible(self) -> None:
@@ -201,22 +199,27 @@ def _plain_needs(request: TaskRequest) -> Amounts:
     return request.resources
 
 
-def _least_needs(members: Sequence[Task]) -> Amounts:
-    least, *others = map(dict, dict.fromkeys(_plain_needs(member.request) for member in members))
+def _wants(tasks: Sequence[Task], at_once: int) -> Wants:
+    """The least that any of them asks."""
+    least, *others = [dict(_plain_needs(task.request)) for task in tasks]
     for needs in others:
         least = {name: min(amount, needs[name]) for name, amount in least.items() if name in needs}
-    return tuple(least.items())
+    specs = [task.request.spec for task in tasks]
+    reach, runtime = max(map(PreemptionPolicy.reach, specs)), min([spec.max_runtime or NEVER for spec in specs])
+    return Wants(tuple(least.items()), at_once, reach, own_standing(tasks[0]), runtime)
 
 
-def _subscriptions(task: Task, only_on: str | None, old_nodes: Sequence[str]) -> list[Subscription]:
+def subscriptions(task: Task, only_on: str | None, old_nodes: Sequence[str]) -> list[Subscription]:
     request = task.request
     changes: list[Subscription] = [(Change.NODE_ROOM, node) for node in old_nodes]
     if only_on is not None:
         changes.append((Change.NODE_ROOM, only_on))
     if request.replaces is not None:
         changes.append((Change.TASK_PLACED, request.replaces.task))
-    if task.reserved is not None:  # it must also learn when its node can no longer serve it
-        changes.append((Change.NODE, task.reserved))
+    if request.gang is not None and request.gang.within is not None:  # the placed members fix the value
+        changes += (Change.ATTRIBUTES, (Change.JOB_SHRANK, request.job))
+        if task.reserved is not None:
+            changes.append((Change.JOB_GREW, request.job))
     for rule, args in rules_of(request.spec):
         changes += rule.requeue_on(args, task)
     return changes

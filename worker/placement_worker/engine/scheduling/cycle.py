@@ -1,17 +1,24 @@
-"""One scheduling cycle: a task, or a complete gang, is placed, fails, or is found unschedulable."""
+"""One scheduling cycle: a task, or the members that a gang needs, is placed, fails, or is found unschedulable."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 from placement_worker.cluster.task import NEVER, Cycle, Task
 from placement_worker.engine.queue.equivalence import HelpedBy
 from placement_worker.engine.scheduling.diagnosis import Diagnoser
-from placement_worker.engine.scheduling.gang import GangPlacer
-from placement_worker.engine.scheduling.placement import TaskPlacer, held_out_for
+from placement_worker.engine.scheduling.gang import GangTry
+from placement_worker.engine.scheduling.placement import TaskPlacer
 from placement_worker.engine.scheduling.plan import Plan
-from placement_worker.engine.scheduling.reservation import review_reservation
+from placement_worker.engine.scheduling.prospect import Prospect
+from placement_worker.engine.scheduling.requeue import park_gang
+from placement_worker.engine.scheduling.reservation import ReservationReview
+from placement_worker.engine.scheduling.search import is_impossible
 from placement_worker.engine.state.cell_state import CellState
+from placement_worker.engine.state.units import Unit
 from placement_worker.events.decisions import Explanation, FailureReason
 from placement_worker.events.model import TaskRequest
+
+Failure: TypeAlias = tuple[Task, FailureReason, str, Explanation | None]
 
 
 class Scheduler:
@@ -20,7 +27,6 @@ class Scheduler:
     def __init__(self, state: CellState, diagnoser: Diagnoser) -> None:
         self._state, self._context, self._queue, self._diagnoser = state, state.context, state.queue, diagnoser
         self._placer = TaskPlacer(state)
-        self._gang_placer = GangPlacer(state, self._placer)
 
     def schedule(self, plan: Plan, task: Task) -> None:
         """The plan must be empty, and is left so."""
@@ -37,7 +43,7 @@ class Scheduler:
         if task.first_try is None:
             task.first_try = now  # a first try always publishes a decision, which stores this
         if not self._placer.place(plan, task, cycle):
-            self._miss(plan, [task], cycle)
+            self._miss(plan, Prospect(self._state, Unit([task]), cycle), alone=True)
         elif plan.evictions:
             self._commit_if_it_fits(plan, [task])
         else:  # no node with over a thousand stopping tasks takes a task, so this one is small
@@ -46,43 +52,45 @@ class Scheduler:
     def _schedule_with_others(self, plan: Plan, task: Task, cycle: Cycle) -> None:
         """The turn of a gang's member, or of an adoption that waits for its node."""
         gang = self._state.gangs.waits_in(task)
-        if gang is not None and gang.complete:
+        if gang is not None and gang.is_growing:
+            self._schedule_unit(plan, Unit([task]), cycle, alone=True)
+        elif gang is not None and gang.needs and task in gang.needed:
             if task is gang.first:
-                self._schedule_gang(plan, list(gang.waiting.values()), cycle)
+                self._schedule_unit(plan, gang.needed, cycle, alone=False)
         elif cycle.now >= task.deadline:
-            self._fail(plan, [task] if gang is None else list(gang.waiting.values()), cycle)
+            self._fail(plan, [task] if gang is None or gang.complete else list(gang.waiting.values()), cycle)
         else:
             self._announce(task, cycle)
             self._queue.unschedulable.remove(task)
             self._queue.timers.set(task, task.deadline)
 
-    def _schedule_gang(self, plan: Plan, members: Sequence[Task], cycle: Cycle) -> None:
-        self._context.work += len(members) // 8  # a large gang's try is work even if it publishes nothing
-        for member in members:
+    def _schedule_unit(self, plan: Plan, unit: Unit, cycle: Cycle, alone: bool) -> None:
+        """The members that a gang needs, or one of its extras `alone`."""
+        self._context.work += len(unit.members) // 8  # a large gang's try is work even if it publishes nothing
+        for member in unit.replacers:
             plan.unassume_replaced(member)
-        if any(cycle.now >= member.deadline for member in members):
-            self._fail(plan, members, cycle)
+        if cycle.now >= unit.deadline:
+            self._fail(plan, unit.members, cycle)
             return
-        for member in members:
+        for member in () if unit.started else unit.members:
             if member.first_try is None:
                 self._state.set_first_try(member, cycle.now)
-        if self._gang_placer.place(plan, members, cycle):
-            self._commit_if_it_fits(plan, members)
+        prospect = Prospect(self._state, unit, cycle)
+        if GangTry(self._placer, plan, prospect).place():
+            self._commit_if_it_fits(plan, unit.members)
         else:
-            self._miss(plan, members, cycle)
+            self._miss(plan, prospect, alone)
 
     def _commit_if_it_fits(self, plan: Plan, members: Sequence[Task]) -> None:
         if (fault := plan.oversize()) is None:
             plan.commit()
-            return
-        plan.rollback()
-        for task in members:
-            self._state.fail(task, "too_large", fault)
+        else:
+            self._publish_failures(plan, [(task, "too_large", fault, None) for task in members])
 
     def _fail(self, plan: Plan, members: Sequence[Task], cycle: Cycle) -> None:
         """Those that have reached a limit fail for that, and take the rest of their gang with them."""
         now = cycle.now
-        failures: list[tuple[Task, FailureReason, str, Explanation | None]] = []
+        failures: list[Failure] = []
         for task in members:
             if not task.announced and task.first_try is None:
                 if now >= task.deadline:
@@ -93,56 +101,50 @@ class Scheduler:
                     failures.append((task, "deadline_exceeded", f"Its deadline passed. {message}", explanation))
                 else:
                     failures.append((task, "max_rounds_exceeded", f"Its last round is over. {message}", explanation))
+        self._publish_failures(plan, failures)
+
+    def _publish_failures(self, plan: Plan, failures: Sequence[Failure]) -> None:
         plan.rollback()
+        alone = self._state.is_extra(failures[0][0])
         for failure in failures:
             self._state.fail(*failure)
-        self._state.fail_gang_mates(failures[0][0])
+        if not alone:
+            self._state.fail_gang_mates(failures[0][0])
 
-    def _miss(self, plan: Plan, members: Sequence[Task], cycle: Cycle) -> None:
+    def _miss(self, plan: Plan, prospect: Prospect, alone: bool) -> None:
         """No node took them."""
-        state, now, first = self._state, cycle.now, members[0]
-        if any(now >= task.last_round_at for task in members):
+        unit, cycle, queue = prospect.unit, prospect.cycle, self._queue
+        now, first = cycle.now, unit.first
+        if not unit.started:
+            unit.start()
+        if now >= unit.last_round_at:
             if not self._context.hold:
-                self._fail(plan, members, cycle)
+                self._fail(plan, unit.members, cycle)
                 return
-            self._queue.overdue[first] = None
-        for task in members:
-            self._announce(task, cycle)
-        may_reserve = now >= first.reserves_at
-        hopeful = first.request.gang is not None or self._diagnoser.could_ever_fit(first, cycle)
-        if first.reserved is not None or (may_reserve and hopeful):
-            review_reservation(state, self._gang_placer, members, cycle)
-        old_nodes = [state.cluster.node_at(each.task.row).id for each in plan.evictions]
-        plan.rollback()
+            queue.overdue[first] = None
+        if not unit.announced:
+            unit.announced = True
+            for task in unit.members:
+                self._announce(task, cycle)
+                if task is not first:
+                    queue.timers.set(task, NEVER)
+        hopeful = self._diagnoser.could_ever_fit(first, cycle) if alone else not is_impossible(prospect, prospect.empty)
+        may_reserve = hopeful and now >= first.reserves_at
+        if first.reserved is not None or may_reserve:
+            ReservationReview(prospect).run()
 
         helped_by = HelpedBy.ROOM if hopeful else HelpedBy.NODES
-        if hopeful and may_reserve and first.reserved is None:
+        if may_reserve and first.reserved is None:
             helped_by |= HelpedBy.RESERVATION
-        self._mark_unschedulable(members, cycle, old_nodes, helped_by)
-        self._set_timer(members, now)
-
-    def _mark_unschedulable(
-        self, members: Sequence[Task], cycle: Cycle, old_nodes: list[str], helped_by: HelpedBy
-    ) -> None:
-        first, unschedulable, gangs = members[0], self._queue.unschedulable, self._gang_placer
-        if first.request.gang is None:
-            if (only_on := held_out_for(first, cycle)) is not None:
-                helped_by &= HelpedBy.RESERVATION  # it subscribes to that one node
-            unschedulable.add_task(first, only_on, old_nodes, helped_by)
-            return
-        could_reserve = HelpedBy.RESERVATION in helped_by and self._state.cluster.may_reserve(cycle.position)
-        stuck = () if old_nodes or could_reserve else gangs.without_places(members, cycle)
-        unschedulable.add_gang(members, stuck, old_nodes, helped_by, gangs.order_matters(members, cycle))
-
-    def _set_timer(self, members: Sequence[Task], now: int) -> None:
-        """The first member is activated at the next time that changes what any of them may do."""
-        first, timers = members[0], self._queue.timers
-        times = [first.reserves_at]
-        for task in members:
-            times += (task.deadline, task.last_round_at, task.holds_out_until)
-            if task is not first:
-                timers.set(task, NEVER)
-        timers.set(first, min([NEVER, *(time for time in times if time > now)]))
+        old_nodes = [self._state.cluster.node_at(each.task.row).id for each in plan.evictions]
+        if not alone:
+            park_gang(prospect, old_nodes, helped_by)
+        elif (only_on := first.held_out_for(now)) is None:
+            queue.unschedulable.add_task(first, None, old_nodes, helped_by)
+        else:  # it subscribes to that one node
+            queue.unschedulable.add_task(first, only_on, old_nodes, helped_by & HelpedBy.RESERVATION)
+        plan.rollback()
+        queue.timers.set(first, unit.next_time(now))
 
     def _announce(self, task: Task, cycle: Cycle) -> None:
         if not task.announced:

@@ -1,31 +1,41 @@
 """Why a task waits, as an explanation and as a sentence."""
 
+import numpy as np
+from msgspec import structs
+
+from placement_worker.cluster.columns import Column
 from placement_worker.cluster.task import Cycle, Task
-from placement_worker.engine.scheduling.placement import open_rows
+from placement_worker.engine.scheduling.nearest import Nearest, nearest
+from placement_worker.engine.scheduling.placement import TaskPlacer, open_rows
 from placement_worker.engine.scheduling.plan import Plan
+from placement_worker.engine.scheduling.prospect import Prospect
 from placement_worker.engine.state.cell_state import CellState
+from placement_worker.engine.state.units import Unit
 from placement_worker.events.decisions import Explanation
-from placement_worker.events.model import TaskAdopt
+from placement_worker.events.model import Gang, TaskAdopt
 from placement_worker.events.values import attribute_name
+from placement_worker.rules.filter import nodes as count_of_nodes
 from placement_worker.selection.explain import Explainer
 
 
 class Diagnoser:
     def __init__(self, state: CellState) -> None:
         self._state = state
-        self._explainer = Explainer(state.cluster)
+        self._explainer, self._placer = Explainer(state.cluster), TaskPlacer(state)
+        self._latest: tuple[tuple[Unit, int, int, int], Nearest] | None = None  # members are explained one by one
 
     def explain(self, task: Task, now: int) -> tuple[Explanation, str]:
         """What a cycle at this time would say. It changes nothing."""
         gang = self._state.gangs.waits_in(task)
-        members = list(gang.waiting.values()) if gang is not None and gang.complete else [task]
+        unit = gang.needed if gang is not None and gang.needs and task in gang.needed else Unit([task])
         with Plan(self._state) as plan:
-            for member in members:
-                plan.unassume_replaced(member)
-            return self.diagnose(task, Cycle(now, members[0].position))
+            if gang is None or not gang.needs or unit is gang.needed:
+                for member in unit.replacers:
+                    plan.unassume_replaced(member)
+            return self.diagnose(task, Cycle(now, unit.first.position))
 
     def could_ever_fit(self, task: Task, cycle: Cycle) -> bool:
-        return self._explainer.could_ever_fit(self._state.selector.class_of(task.request, cycle.position))
+        return self._explainer.could_ever_fit(self._state.selector.class_of(task.request, cycle))
 
     def diagnose(self, task: Task, cycle: Cycle) -> tuple[Explanation, str]:
         """As the cell stands, with whatever an open plan has assumed."""
@@ -37,21 +47,55 @@ class Diagnoser:
 
         members, gang = state.gangs.of(request), request.gang
         if members is not None and gang is not None and not members.complete:
-            message = f"Gang {gang.name} has {members.count} of its {gang.size} members."
-            return Explanation("gang_incomplete", nodes, {}), message
+            wanted = f"its {gang.size} members" if gang.min is None else f"the {gang.min} members that it needs"
+            return Explanation("gang_incomplete", nodes, {}), f"Gang {gang.name} has {members.count} of {wanted}."
+        if members is not None and gang is not None and members.needs:
+            return self._as_gang(task, gang, members.needed, cycle)
 
-        among = open_rows(cluster, task, cycle, None)
-        refusals = self._explainer.refusals(state.selector.class_of(request, cycle.position), among)
-        found = refusals.explanation
-        if gang is not None:
-            within = "" if gang.within is None else f" within one {attribute_name(gang.within)}"
-            message = f"Gang {gang.name} doesn't fit as a whole{within}. For this member alone: {refusals.reasons}."
-            return Explanation("gang_no_fit", nodes, found.ruled_out, found.closest), message
-        if among is not None:
-            reasons = refusals.reasons if len(among) else "there is no such node"
+        open_to_it = open_rows(cluster, task, cycle, None)
+        among = open_to_it if gang is None or gang.within is None else self._within(task, cycle, open_to_it)
+        refusals = self._explainer.refusals(state.selector.class_of(request, cycle), among)
+        found, reasons = refusals.explanation, refusals.reasons
+        if among is not None and (outside := (nodes if open_to_it is None else len(open_to_it)) - len(among)):
+            assert gang is not None and gang.within is not None
+            found = structs.replace(found, ruled_out={"within": outside} | found.ruled_out)
+            refusal = f"{count_of_nodes(outside, 'is', 'are')} outside its gang's {attribute_name(gang.within)}"
+            reasons = f"{refusal}; {reasons}" if len(among) else refusal
+        if open_to_it is not None:
+            reasons = reasons if len(open_to_it) else "there is no such node"
             message = f"It holds out for node {request.preferred_node}: {reasons}."
             return Explanation("preferred_node", nodes, found.ruled_out, found.closest), message
-        return found, f"No node can take it: {refusals.reasons}."
+        return found, f"No node can take it: {reasons}."
+
+    def _within(self, extra: Task, cycle: Cycle, among: Column | None) -> Column:
+        prospect = Prospect(self._state, Unit([extra]), cycle)
+        rows = self._state.cluster.whole().rows if among is None else among
+        return np.compress(prospect.allowed[prospect.domains.codes[rows]], rows)
+
+    def _as_gang(self, task: Task, gang: Gang, unit: Unit, cycle: Cycle) -> tuple[Explanation, str]:
+        state, cluster = self._state, self._state.cluster
+        if self._latest is not None and self._latest[0] == self._stamp(unit, cycle):
+            near = self._latest[1]
+        else:
+            with Plan(state) as plan:
+                for member in unit.replacers:  # an extra's turn has not done so
+                    plan.unassume_replaced(member)
+                near = nearest(self._placer, Prospect(state, unit, Cycle(cycle.now, unit.first.position)))
+        among = open_rows(cluster, task, cycle, None)
+        refusals = self._explainer.refusals(state.selector.class_of(task.request, cycle), among)
+        self._latest = self._stamp(unit, cycle), near
+
+        within = "" if gang.within is None else f" within one {attribute_name(gang.within)}"
+        where = "" if gang.within is None or near.value is None else f", in {attribute_name(gang.within)} {near.value}"
+        message = f"Gang {gang.name} doesn't fit as a whole{within}"
+        message += "" if near.fits_empty_cell else ", and would not even in an empty cell"
+        message += f": {near.fit} of {near.members} found a place{where}. For this member alone: {refusals.reasons}."
+        found = refusals.explanation
+        counts = near.members, near.fit, near.value
+        return Explanation("gang_no_fit", len(cluster.nodes), found.ruled_out, found.closest, *counts), message
+
+    def _stamp(self, unit: Unit, cycle: Cycle) -> tuple[Unit, int, int, int]:
+        return unit, cycle.now, self._state.cluster.log.generation, self._state.decisions.snapshot
 
 
 def main_reason(explanation: Explanation) -> str:

@@ -26,7 +26,7 @@ class TaskPlacer:
     ) -> bool:
         """Add the task and any victims to the plan, or leave the plan as it is."""
         request, selector, spec = task.request, self._selector, task.request.spec
-        kind = selector.class_of(request, cycle.position)
+        kind = selector.class_of(request, cycle)
         if among is None and request.preferred_node is None and request.job not in self._suspects:
             row = selector.best(kind)
         else:
@@ -34,24 +34,25 @@ class TaskPlacer:
             row = selector.choose(kind, request.preferred_node, self.failing_nodes(task, cycle), among)
         if row == NO_ROW:
             if may_preempt and self._state.preemption.has_victims(spec):
-                row = self._preemptor.make_room(plan, task, kind, among)
+                wishes = selector.wishes(kind, request.preferred_node, self.failing_nodes(task, cycle))
+                row = self._preemptor.make_room(plan, task, kind, wishes, among)
             if row == NO_ROW:
                 return False
         task.row = row
         if kind.gpu or spec.ports or spec.revocable:
-            self._equip(plan, task, kind, cycle)
+            self._equip(plan, task, kind)
         plan.assume(task)
         return True
 
     def failing_nodes(self, task: Task, cycle: Cycle) -> Collection[str]:
         return self._state.failures.avoided(task.request.job, cycle.now)
 
-    def _equip(self, plan: Plan, task: Task, kind: SchedulingClass, cycle: Cycle) -> None:
+    def _equip(self, plan: Plan, task: Task, kind: SchedulingClass) -> None:
         node, spec = self._cluster.node_at(task.row), task.request.spec
-        reservation = self._cluster.reservations.on_row(node.row, cycle.position)
+        reservation = self._cluster.reservations.by_row[node.row] if kind.is_bound(node.row) else None
         task.pooled = node.pooled(task.request)
         if kind.gpu:
-            free = node.gpu_free if reservation is None else node.gpus_left(reservation.requests)
+            free = node.gpu_free if reservation is None else self._cluster.room_beside(node.row).devices
             task.gpus = kind.strategy.devices(node.row, free, kind.gpu)
         if spec.ports:
             barred = {*spec.static_ports, *(() if reservation is None else reservation.static_ports)}
@@ -60,13 +61,9 @@ class TaskPlacer:
             task.ports = node.book.choose(spec.ports, barred, being_left)
 
 
-def held_out_for(task: Task, cycle: Cycle) -> str | None:
-    return task.request.preferred_node if cycle.now < task.holds_out_until else None
-
-
 def open_rows(cluster: Cluster, task: Task, cycle: Cycle, among: Column | None) -> Column | None:
     """The rows open to the task: while it holds out, its preferred node or none. None stands for all."""
-    node_id = held_out_for(task, cycle)
+    node_id = task.held_out_for(cycle.now)
     return among if node_id is None else only(cluster, node_id, among)
 
 

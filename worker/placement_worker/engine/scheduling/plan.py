@@ -5,7 +5,7 @@ from typing import Self, TypeAlias
 from msgspec import Struct
 
 from placement_worker.cluster.columns import NO_ROW
-from placement_worker.cluster.task import Task
+from placement_worker.cluster.task import NEVER, Task
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.state.gangs import replaced_by
 from placement_worker.engine.state.stopping import reference_bytes
@@ -41,6 +41,8 @@ class Plan(Struct, eq=False, gc=False):
 
     def assume(self, task: Task) -> None:
         """Count the task as placed. Its row, GPUs, ports and pools are already chosen."""
+        if max_runtime := task.request.spec.max_runtime:
+            task.ends_at = self.state.context.now + max_runtime
         self.state.cluster.book(task, 1)
         self.assumed.append(task)
 
@@ -63,7 +65,7 @@ class Plan(Struct, eq=False, gc=False):
         while len(self.assumed) > checkpoint[0]:
             task = self.assumed.pop()
             cluster.book(task, -1)
-            task.row, task.gpus, task.ports, task.pooled = NO_ROW, (), (), ()
+            task.row, task.gpus, task.ports, task.pooled, task.ends_at = NO_ROW, (), (), (), NEVER
         while len(self.evictions) > checkpoint[1]:
             task = self.evictions.pop().task
             cluster.book(task, 1)

@@ -4,7 +4,7 @@ A node's exact victims take a small trial to find. So every node first gets a lo
 columns, and only nodes whose bound is the lowest are tried.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,10 +12,14 @@ from placement_worker.cluster.caches import Cache
 from placement_worker.cluster.change_log import Cursor
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import NO_ROW, Column
-from placement_worker.cluster.preemptible import AT_LOWEST, LARGEST, TOTAL
+from placement_worker.cluster.gangs import PlacedGang
+from placement_worker.cluster.preemptible import AT_LOWEST, LARGEST
 from placement_worker.cluster.task import NEVER, Task
 from placement_worker.engine.scheduling.plan import Plan
-from placement_worker.rules.preemption import PreemptionPolicy
+from placement_worker.events.model import TaskRequest
+from placement_worker.rules.filter import Scope
+from placement_worker.rules.preemption import PreemptionPolicy, Victim
+from placement_worker.rules.scorer import Scorer
 from placement_worker.selection.classes import SchedulingClass
 from placement_worker.selection.costs import RULED_OUT, cheapest
 
@@ -37,40 +41,36 @@ class Preemptor:
         self._cluster, self._policy = cluster, policy
         self._known: Cache[SchedulingClass, _Candidates] = cluster.caches.new()
 
-    def make_room(self, plan: Plan, task: Task, kind: SchedulingClass, among: Column | None) -> int:
-        """Add victims to the plan and return their row, or `NO_ROW`."""
-        placed = self._cluster.placed
-        for row, victims in self._cheapest_first(kind, among):
-            checkpoint = plan.checkpoint()
-            for victim in victims:
-                if placed.get(victim.request.task) is victim:  # else it has gone with an earlier victim
-                    for leaving in self._policy.casualties(victim):
-                        plan.unassume(leaving, "preempted", task)
-            if kind.fits(row):  # a victim's gang may have been the neighbors that it needs
-                return row
-            plan.rollback(checkpoint)
-        return NO_ROW
-
-    def _cheapest_first(self, kind: SchedulingClass, among: Column | None) -> Iterator[tuple[int, list[Task]]]:
-        """Rows with their victims. Equal costs go to the smallest id."""
-        cluster = self._cluster
+    def make_room(
+        self, plan: Plan, task: Task, kind: SchedulingClass, wishes: Sequence[Scorer], among: Column | None
+    ) -> int:
+        """Add victims to the plan and return their row, or `NO_ROW`. Wishes, then ids, decide between equal costs."""
+        cluster, request = self._cluster, task.request
         if any(name not in cluster.listed for name, _ in kind.needs):
-            return
+            return NO_ROW
+        cluster.note_changed_gangs()
         cluster.preemptible.refresh(cluster.at_row, [name for name, _ in kind.needs])
-        found = self._candidates(kind, among)
-        while (index := cheapest((found.top, found.count))) != NO_ROW:
+        found = self._candidates(request, kind, among)
+        ranks, ranked = self._floors(request, wishes, found.rows), set[int]()
+        while (index := cheapest((found.top, found.count, *ranks))) != NO_ROW:
             row = int(found.rows[index])
             if row not in found.victims:
-                victims = found.victims[row] = self._victims(kind, row)
+                victims = found.victims[row] = self._victims(request, kind, row)
                 found.top[index], found.count[index] = self._policy.cost(victims) if victims else (RULED_OUT, 0)
+            elif wishes and row not in ranked:
+                ranked.add(row)
+                for column, cost in zip(ranks, self._costs_without(found.victims[row], wishes, row), strict=True):
+                    column[index] = cost
             else:
-                yield row, found.victims[row]
-                found.top[index] = RULED_OUT
+                for victim in found.victims[row]:
+                    plan.unassume(victim, "preempted", task)
+                return row
+        return NO_ROW
 
-    def _candidates(self, kind: SchedulingClass, among: Column | None) -> _Candidates:
+    def _candidates(self, request: TaskRequest, kind: SchedulingClass, among: Column | None) -> _Candidates:
         cluster = self._cluster
         # The costs can be kept only if a change on one node is not felt on others.
-        lasts = among is None and not kind.compiled.dynamic and self._policy.is_local
+        lasts = among is None and not kind.compiled.dynamic and not self._policy.spares_own_gang(request)
         found = self._known.get(kind) if lasts else None
         if found is None or (changed := found.changes.read(NEVER)) is None:
             rows = cluster.whole().rows if among is None else among
@@ -84,38 +84,70 @@ class Preemptor:
         return found
 
     def _bounds(self, kind: SchedulingClass, rows: Column) -> tuple[Column, Column]:
-        index = self._cluster.preemptible
+        index, reach = self._cluster.preemptible, self._policy.reach(kind.compiled.spec)
         possible = kind.could_ever_fit(self._cluster, rows)
         for each in kind.compiled.dynamic:
             possible = possible & each.evictions_may_help(rows)
-        top, count = index.lowest[rows], np.ones(len(rows), np.int64)
+        top, count = index.lowest[rows], index.fewest[rows]
         for each in kind.resources:
             short, amounts = each.need - each.available(rows), index.amounts(each.resource)
-            possible = possible & (amounts[TOTAL][rows] >= short)
+            possible = possible & (index.freeable(each.resource, reach, rows) >= short)
             top = np.where(amounts[AT_LOWEST][rows] < short, index.second_lowest[rows], top)
             count = np.maximum(count, -(-short // np.maximum(amounts[LARGEST][rows], 1)))
-        return np.where(possible & self._policy.outranks(kind.compiled.spec.priority, top), top, RULED_OUT), count
+        return np.where(possible & (top < reach), top, RULED_OUT), count
 
-    def _victims(self, kind: SchedulingClass, row: int) -> list[Task]:
-        """Assume that all it may evict are gone. Then keep each that it still fits beside, the dearest first."""
+    def _floors(self, request: TaskRequest, wishes: Sequence[Scorer], rows: Column) -> list[Column]:
+        if not wishes:
+            return []
         cluster = self._cluster
-        # Once it fits, the rest would all be kept, so they need not be taken away. Unless it needs neighbors.
-        stop_early = all(each.monotone for each in kind.compiled.dynamic)
-        gone: dict[Task, None] = {}
-        with cluster.log.unrecorded():
+        may_shrink = np.zeros(cluster.length, np.bool_)
+        if request.job is not None and cluster.preemptible.has_any_of(request.job, self._policy.reach(request.spec)):
+            may_shrink[cluster.jobs.rows(request.job)] = True
+        return [np.array(each.floor(rows, may_shrink[rows]), np.int64) for each in wishes]
+
+    def _costs_without(self, victims: Sequence[Task], wishes: Sequence[Scorer], row: int) -> list[int]:
+        with self._cluster.trial():
+            self._book(victims, -1)
             try:
-                for task in self._policy.victims_on(cluster.node_at(row), kind.compiled.spec):
-                    cluster.book(task, -1)
-                    gone[task] = None
+                return [int(each.cost(row)) for each in wishes]
+            finally:
+                self._book(victims, 1)
+
+    def _victims(self, request: TaskRequest, kind: SchedulingClass, row: int) -> list[Task]:
+        """Assume that all it may evict are gone. Then keep each that it still fits beside, the dearest first."""
+        cluster, dynamic = self._cluster, kind.compiled.dynamic
+        # Once it fits, the rest would all be kept, so they need not be taken away. Unless it needs neighbors.
+        stop_early = all(each.monotone for each in dynamic)
+        sees_others = any(each.scope is Scope.DOMAIN for each in dynamic)
+        gone: list[tuple[Victim, Sequence[Task]]] = []
+        evicted: list[Task] = []
+        broken: set[PlacedGang | None] = set()
+        with cluster.trial():
+            try:
+                for victim in reversed(self._policy.victims_on(cluster.node_at(row), request)):
+                    tasks = victim.tasks if sees_others else [task for task in victim.tasks if task.row == row]
+                    self._book(tasks, -1)
+                    gone.append((victim, tasks))
                     if stop_early and kind.fits(row):
                         break
-                for task in reversed(list(gone)):
-                    cluster.book(task, 1)
+                if stop_early and not kind.fits(row):
+                    return []
+                for index, (victim, tasks) in reversed(list(enumerate(gone))):
+                    if victim.gang in broken:
+                        continue
+                    self._book(tasks, 1)
                     if kind.fits(row):
-                        del gone[task]
-                    else:
-                        cluster.book(task, -1)
-                return list(reversed(gone)) if kind.fits(row) else []
+                        del gone[index]
+                        continue
+                    self._book(tasks, -1)
+                    evicted += victim.everyone or tasks
+                    if victim.everyone:
+                        broken.add(victim.gang)
+                return evicted if kind.fits(row) else []
             finally:
-                for task in gone:
-                    cluster.book(task, 1)
+                for _, tasks in gone:
+                    self._book(tasks, 1)
+
+    def _book(self, tasks: Sequence[Task], sign: int) -> None:
+        for task in tasks:
+            self._cluster.book(task, sign)

@@ -1,126 +1,138 @@
-"""Chooses the nodes that a task or a gang reserves. A task is taken as a gang of one."""
+"""Keeps a unit's reservation and its expected start up to date, after a try that failed."""
 
-from collections.abc import Hashable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 
-import numpy as np
 from msgspec import structs
 
-from placement_worker.cluster import gpus
-from placement_worker.cluster.columns import NO_ROW, Column
-from placement_worker.cluster.node import gpu_need
-from placement_worker.cluster.task import Cycle, Task
-from placement_worker.engine.scheduling.gang import GangPlacer, codes_in_order
-from placement_worker.engine.scheduling.placement import only, open_rows
+from placement_worker.cluster.outlook import LAST_PROMISE, Outlook, ready_at
+from placement_worker.cluster.reservations import Reservation
+from placement_worker.cluster.room import Room
+from placement_worker.cluster.task import NEVER
+from placement_worker.engine.scheduling.claim import Claim, TimedClaim, serves
 from placement_worker.engine.scheduling.plan import Plan
-from placement_worker.engine.state.cell_state import CellState
+from placement_worker.engine.scheduling.prospect import Prospect
 from placement_worker.events.model import TaskRequest
 from placement_worker.rules.filter import passing
-from placement_worker.selection.explain import shortfall
+
+TIMED_HOLDERS = 8  # so many at the front look for the earliest start; the others take the closest nodes
 
 
-def review_reservation(state: CellState, gangs: GangPlacer, members: Sequence[Task], cycle: Cycle) -> None:
-    """After a try that failed: keep the reserved nodes if they still serve, else choose afresh."""
-    first = members[0]
-    search = _Search(state, gangs, members, cycle)
-    if first.reserved is not None:
-        if search.choose({task: task.reserved for task in members if task.reserved is not None}):
-            return
-        state.reservations.unreserve(first)
-    exported = _reserved_before_export(members)
-    node_ids = search.choose(exported) if exported else []
-    if not node_ids and state.cluster.may_reserve(cycle.position):
-        node_ids = search.choose({})
-    if node_ids:
-        state.reservations.reserve(members, node_ids)
+class ReservationReview:
+    def __init__(self, prospect: Prospect) -> None:
+        self._prospect, self._state, self._cluster = prospect, prospect.state, prospect.state.cluster
+        self._members, self._position = prospect.unit.members, prospect.cycle.position
+        self._reach = min([self._state.preemption.reach(kind[0].request.spec) for kind in prospect.kinds])
 
+    def run(self) -> None:
+        """Keep the reserved nodes if they still serve, else choose afresh. The first holder moves to start earlier."""
+        cluster, reservations, first = self._cluster, self._state.reservations, self._members[0]
+        held = reservations.by_task.get(first)
+        if held is not None and not self._still_serves(held):
+            reservations.unreserve(first)
+            held = None
+        if held is None and (rows := self._reserved_before_export()) and serves(self._prospect, rows):
+            held = self._reserve(rows)
+        if held is not None:
+            reservations.set_start(held, self._start_of_held(held))
+            if held is cluster.reservations.first and (rows := self._earliest(held.start or NEVER)):
+                reservations.unreserve(first)
+                self._reserve(rows)
+        elif cluster.may_reserve(self._position):
+            timed = cluster.reservations.holders_ahead(self._position, TIMED_HOLDERS) < TIMED_HOLDERS
+            if rows := (self._earliest(NEVER) if timed else []) or self._claim(None):
+                self._reserve(rows)
 
-def _reserved_before_export(members: Sequence[Task]) -> dict[Task, str]:
-    """The nodes that their `progress` names, if it names one for each. It counts once."""
-    nodes = {task: node for task in members if (progress := task.request.progress) and (node := progress.reserved)}
-    if len(nodes) < len(members):
-        return {}
-    for task in members:
-        task.request = structs.replace(task.request, progress=None)
-    return nodes
+    def _reserve(self, rows: Sequence[int]) -> Reservation:
+        state, first = self._state, self._members[0]
+        state.reservations.reserve(self._members, [self._cluster.node_at(row).id for row in rows], self._start_on(rows))
+        if self._prospect.order_matters:  # these nodes may hold it already, though no search found that
+            state.queue.active.activate(first)
+        return state.reservations.by_task[first]
 
+    def _reserved_before_export(self) -> list[int]:
+        """The nodes that their `progress` names, if it names one for each. It counts once."""
+        if self._members[0].request.progress is None:
+            return []
+        named = [node for task in self._members if (progress := task.request.progress) and (node := progress.reserved)]
+        if len(named) < len(self._members):
+            return []
+        for task in self._members:
+            task.request = structs.replace(task.request, progress=None)
+        nodes = self._cluster.nodes
+        return [nodes[node].row for node in named] if all(node in nodes for node in named) else []
 
-class _Search:
-    """Finds each member the node that is closest to taking it."""
+    def _still_serves(self, held: Reservation) -> bool:
+        prospect, cluster = self._prospect, self._cluster
+        if prospect.has_counting_rules:
+            return serves(prospect, held.rows.tolist())
+        for kind in prospect.kinds:  # hold-outs only end, so they need no look
+            rows = held.rows if len(prospect.kinds) == 1 else held.rows[prospect.unit.indexes(kind)]
+            if not passing(prospect.class_of(kind[0]).compiled.static, rows).all():
+                return False
+        parts = cluster.reservations.by_row
+        return prospect.admits(held.rows) and all(
+            Room.empty(cluster.node_at(row)).holds(parts[row].requests) for row in held.stale
+        )
 
-    def __init__(self, state: CellState, gangs: GangPlacer, members: Sequence[Task], cycle: Cycle) -> None:
-        self._state, self._cluster, self._gangs = state, state.cluster, gangs
-        self._members, self._cycle = members, cycle
+    # Expected starts
 
-    def choose(self, pinned: dict[Task, str]) -> list[str]:
-        """A node for each member, or none at all. A pinned member can have no other node."""
-        members, cycle, cluster, gangs = self._members, self._cycle, self._cluster, self._gangs
-        domains = gangs.domains(members[0])
-        if domains is None:
-            if len(members) > 1 and not gangs.roomy(members, cycle, cluster.whole(), cluster.capacity, False)[0]:
-                return []
-            return self._choose_among(None, pinned)
-        rows, gaps = self._eligible(members[0], None, pinned)
-        roomy = gangs.roomy(members, cycle, domains, cluster.capacity, False)
-        for code in codes_in_order(domains, rows[np.argsort(gaps, kind="stable")], roomy):
-            if node_ids := self._choose_among(domains.rows_of(code), pinned):
-                return node_ids
-        return []
+    def _start_of_held(self, held: Reservation) -> int | None:
+        cluster, reserved = self._cluster, self._cluster.reservations
+        stale, was_timed = held.stale, held.timed
+        held.stale, held.timed = set(), bool(cluster.promises)
+        if not held.timed:
+            return None
+        for row in stale if was_timed else set(held.rows.tolist()):
+            reserved.ready_at[row] = ready_at(cluster, row, reserved.by_row[row].requests, held.reach)
+        return _as_start(int(reserved.ready_at[held.rows].max()))
 
-    def _choose_among(self, among: Column | None, pinned: dict[Task, str]) -> list[str]:
-        taken: dict[int, tuple[TaskRequest, ...]] = {}
-        too_small: dict[Hashable, Column] = {}  # for one more member of a kind
-        node_ids: list[str] = []
+    def _start_on(self, rows: Sequence[int]) -> int | None:
+        if not self._cluster.promises:
+            return None
+        parts: dict[int, list[TaskRequest]] = {}
+        for task, row in zip(self._members, rows, strict=True):
+            parts.setdefault(row, []).append(task.request)
+        return _as_start(max(ready_at(self._cluster, row, part, self._reach) for row, part in parts.items()))
+
+    def _earliest(self, before: int) -> list[int]:
+        """The rows that give the earliest start, if that is before this time."""
+        promises, outlooks = self._cluster.promises, self._state.outlooks
+        count = promises.count_by(before - 1) if promises else 0
+
+        def may_fit(horizon: int) -> bool:
+            return bool(self._prospect.reservable(outlooks.at(horizon, self._reach).room).roomy.any())
+
+        if not count or not may_fit(LAST_PROMISE if before == NEVER else before - 1):
+            return []
+        claims: dict[int, list[int]] = {}
+
+        def fits(index: int) -> bool:
+            if (time := promises.time_of(index)) not in claims:
+                claims[time] = self._claim(outlooks.at(time, self._reach))
+            return bool(claims[time])
+
+        index = _first(fits, _first(lambda index: may_fit(promises.time_of(index)), 0, count), count)
+        rows = claims[promises.time_of(index)] if index < count else []
+        return rows if rows and self._start_on(rows) is not None else []
+
+    def _claim(self, outlook: Outlook | None) -> list[int]:
+        prospect = self._prospect
         with Plan(self._state) as plan:
-            for task in self._members:
-                request = task.request
-                kind = request.resources, request.spec
-                if kind not in too_small:
-                    too_small = {kind: np.zeros(self._cluster.length, np.bool_)}
-                row = self._closest(request, *self._eligible(task, among, pinned), taken, too_small[kind])
-                if row == NO_ROW:
-                    return []
-                taken[row] = (*taken.get(row, ()), request)
-                node_ids.append(self._cluster.node_at(row).id)
-                if task is not self._members[-1]:
-                    self._assume_regardless(plan, task, row)
-        return node_ids
+            rows = (Claim(prospect, plan) if outlook is None else TimedClaim(prospect, plan, outlook)).find()
+        if rows and prospect.has_counting_rules and prospect.order_matters and not serves(prospect, rows):
+            prospect.in_doubt = True  # the search found them in another order
+            return []
+        return rows
 
-    def _closest(
-        self,
-        request: TaskRequest,
-        rows: Column,
-        gaps: Column,
-        taken: dict[int, tuple[TaskRequest, ...]],
-        too_small: Column,
-    ) -> int:
-        gaps[too_small[rows]] = np.inf
-        while len(rows) and gaps[index := gaps.argmin()] != np.inf:
-            row = int(rows[index])
-            if self._cluster.node_at(row).is_large_enough((*taken.get(row, ()), request)):
-                return row
-            gaps[index], too_small[row] = np.inf, True
-        return NO_ROW
 
-    def _eligible(self, task: Task, among: Column | None, pinned: dict[Task, str]) -> tuple[Column, Column]:
-        """The rows that the task could reserve, in id order, and how far each is from taking it."""
-        cluster, position = self._cluster, self._cycle.position
-        if task in pinned:
-            among = only(cluster, pinned[task], among)
-        among = open_rows(cluster, task, self._cycle, among)
-        rows = cluster.whole().rows if among is None else among
-        kind = self._state.selector.class_of(task.request, position)
-        eligible = passing(kind.compiled.filters, rows) & kind.could_ever_fit(cluster, rows)
-        rows = rows[eligible & ~cluster.reservations.ahead_of(position)[rows]]
-        gaps = np.zeros(len(rows)) + shortfall(kind, rows)
-        for ports in kind.compiled.ports:
-            gaps = np.maximum(gaps, ports.shortfall(rows))
-        return rows, gaps
+def _as_start(ready: int) -> int | None:
+    return ready if 0 < ready < NEVER else None
 
-    def _assume_regardless(self, plan: Plan, task: Task, row: int) -> None:
-        """Count the member as placed, so that the next ones see its needs and its counts."""
-        node, request = self._cluster.node_at(row), task.request
-        task.row, task.pooled = row, node.pooled(request)
-        task.gpus = gpus.whatever_fits(node.gpu_free, gpu_need(request))
-        if request.spec.ports:
-            task.ports = node.book.choose(request.spec.ports, request.spec.static_ports, ())
-        plan.assume(task)
+
+def _first(is_true: Callable[[int], bool], start: int, stop: int) -> int:
+    """The first index at which it is true, or `stop`. It asks near `start` first, as a far horizon costs more."""
+    step = 1
+    while start < stop and not is_true(probe := min(start + step, stop) - 1):
+        start, step = probe + 1, 2 * step
+    return stop if start >= stop else bisect_left(range(probe), True, start, key=is_true)

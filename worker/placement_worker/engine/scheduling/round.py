@@ -78,7 +78,8 @@ class RoundRunner:
     def _renew_hints(self) -> Position:
         state, unschedulable = self._state, self._queue.unschedulable
         unschedulable.has_news = False
-        self._hints = hints_for(self._earlier | unschedulable.node_changes, state.cluster, state.selector, self._queue)
+        changes = self._earlier | unschedulable.node_changes
+        self._hints = hints_for(changes, state.cluster, state.selector, self._queue, state.context.now)
         return self._next_hint()
 
     def _next_hint(self) -> Position:

@@ -5,17 +5,20 @@ arrive ─▶ waiting ─▶ placed ─▶ released ─────────�
              └───────────────▶ failed ───────────────────┘
 """
 
+from itertools import islice
 from typing import Any
 
 from placement_worker.cluster.cluster import Cluster
+from placement_worker.cluster.gangs import own_standing
 from placement_worker.cluster.node import Node
+from placement_worker.cluster.outlook import Outlooks
 from placement_worker.cluster.task import Task
 from placement_worker.engine.context import Context
 from placement_worker.engine.queue.scheduling_queue import SchedulingQueue
 from placement_worker.engine.state.changes import Changed
 from placement_worker.engine.state.decision_log import DecisionLog
 from placement_worker.engine.state.failures import FailureHistory
-from placement_worker.engine.state.gangs import Gangs
+from placement_worker.engine.state.gangs import Gangs, GangState
 from placement_worker.engine.state.nodes import Nodes
 from placement_worker.engine.state.policy import CellPolicy
 from placement_worker.engine.state.reservations import Reservations
@@ -42,6 +45,7 @@ class CellState:
         self.window = window = DedupeWindow(context, self.policy)
 
         self.cluster = cluster = Cluster(policy.weights, config.tuning)
+        self.outlooks = Outlooks(cluster)
         self.queue = queue = SchedulingQueue(config.tuning)
         self.gangs = Gangs()
         self.reservations = Reservations(cluster, queue, changed)
@@ -54,7 +58,7 @@ class CellState:
 
         self.defrag = Defrag(cluster, History(changed.mix))
         self.selector = NodeSelector(cluster, self.defrag, policy)
-        self.preemption = PreemptionPolicy(cluster, self.gangs)
+        self.preemption = PreemptionPolicy(cluster)
 
     def set_policy(self, overrides: dict[str, Any]) -> None:
         self.policy.replace(overrides)
@@ -117,6 +121,11 @@ class CellState:
         self.decisions.failed(task, reason, message, explanation)
         self.ended.add(task.request.task, task.request.attempt, self.context.now if at is None else at)
 
+    def is_extra(self, task: Task) -> bool:
+        """An extra fails alone. Ask before it does."""
+        gang = self.gangs.waits_in(task)
+        return gang is not None and gang.is_extra(task)
+
     def fail_gang_mates(self, failed: Task) -> None:
         if (gang := self.gangs.waits_in(failed)) is not None:
             for mate in list(gang.waiting.values()):
@@ -132,6 +141,10 @@ class CellState:
         task.order = order
         if request.gang is not None:
             self.gangs.add_placed(task)
+        if request.spec.max_runtime:
+            self.cluster.promises.book(task, 1)
+        if task.row in self.cluster.reservations.by_row:
+            self.reservations.task_bound(task)
         if self.queue.unschedulable.task_subscribers:
             self.queue.unschedulable.task_bound(request)
 
@@ -141,9 +154,16 @@ class CellState:
         if self.cluster.placed.get(request.task) is task:
             self.cluster.book(task, -1)
         self.queue.unschedulable.task_unbound(request, node)
-        if request.gang is not None and self.gangs.remove_placed(task):
-            for mate in self.gangs.placed_with(task):
-                self.queue.unschedulable.room_freed(self.cluster.node_at(mate.row))
+        if request.spec.max_runtime:
+            self.cluster.promises.book(task, -1)
+        if self.cluster.reservations.by_row:
+            self.reservations.task_unbound(task)
+        if request.gang is not None:
+            self.gangs.remove_placed(task)
+            if (rest := self.cluster.gangs.of(request)) is not None and rest.standing < own_standing(task):
+                for row in dict.fromkeys(mate.row for mate in rest.members):  # it kept them from being preempted
+                    self.queue.unschedulable.room_freed(self.cluster.node_at(row))
+                    self.reservations.node_changed(row)
         return node
 
     def release(self, task: Task, outcome: Outcome) -> None:
@@ -160,16 +180,40 @@ class CellState:
         if self.policy.current.stop_grace or reason in ("node_down", "node_removed"):  # else its grace is over already
             self.stopping.add(task.ref, Stop(node.id, now, self.decisions.seq, task.held_ports))
 
+    # Gangs
+
     def review_gangs(self) -> None:
         """Act on changes to gangs. It runs once a step is over, so that a member's swap isn't taken for a loss."""
-        for gang, waiting_changed in self.gangs.take_touched():
-            was_complete = gang.complete
-            gang.complete = bool(gang.waiting) and gang.count >= gang.size
-            if gang.waiting and (waiting_changed or not gang.complete):
-                self.reservations.unreserve(gang.first)
-            if gang.complete:
+        for gang in self.gangs.take_touched():
+            was_growing, needed = gang.is_growing, gang.needs
+            gang.recount()
+            if gang.unit is not None and (gang.unit_broken or gang.needs != needed):
+                self._start_over(gang.unit.first)
+                gang.unit, gang.unit_broken = None, False
+            if was_growing != gang.is_growing or (needed and not gang.complete):
+                self._regroup(gang, 0, len(gang.waiting))
+            elif gang.needs < min(needed, len(gang.waiting)):
+                self._regroup(gang, gang.needs, needed)
+            self._give_precedence(gang)
+            if gang.needs:
                 self.queue.active.activate(gang.first)
-            elif was_complete:
-                for member in gang.waiting.values():
-                    self.set_first_try(member, None)
-                    self.queue.active.activate(member)
+
+    def _regroup(self, gang: GangState, start: int, stop: int) -> None:
+        """These waiting members have a new part in their gang. Rounds count only for those that are tried."""
+        for index, member in enumerate(islice(gang.waiting.values(), start, stop), start):
+            if index >= gang.needs and not gang.is_growing and member.first_try is not None:
+                self.set_first_try(member, None)
+            self._start_over(member)
+            self.queue.active.activate(member)
+
+    def _give_precedence(self, gang: GangState) -> None:
+        leader = gang.first if gang.needs and gang.placed else None
+        if leader is not gang.leader:
+            for task in filter(None, (gang.leader, leader)):
+                self._start_over(task)
+                self.queue.move(task, ahead=task is leader)
+            gang.leader = leader
+
+    def _start_over(self, task: Task) -> None:
+        self.reservations.unreserve(task)
+        self.queue.unschedulable.remove(task)

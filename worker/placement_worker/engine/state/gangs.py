@@ -1,11 +1,13 @@
-"""Who belongs to which gang, and whether it is complete."""
+"""Who belongs to which gang, whether it is complete, and which of its waiting members it needs."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 from placement_worker.cluster.task import Task
+from placement_worker.engine.state.units import Unit
 from placement_worker.events.limits import MAX_GANG_COMPARISONS
-from placement_worker.events.model import Comparison, TaskAdopt, TaskRequest
+from placement_worker.events.model import Amounts, Comparison, Spec, TaskAdopt, TaskRequest
 from placement_worker.events.rejection import Rejection
 from placement_worker.events.values import attribute_name
 from placement_worker.rules.constraints import costly_comparisons
@@ -29,10 +31,16 @@ class GangState:
         self.waiting: dict[str, Task] = {}
         self.placed: dict[str, Task] = {}
         self.leaving: Counter[str] = Counter()  # placed members, with how many waiting ones replace each
-        self.standings: Counter[tuple[int, bool]] = Counter()  # of placed members: priority, and if preemptible
+        self.kinds: Counter[tuple[Amounts, Spec]] = Counter()  # of the waiting members
         self.weight = 0  # of the waiting members, which are announced, placed and failed in one step
         self.comparisons: Counter[Comparison] = Counter()  # the costly ones, of the same members
+
+        # As of the last review.
         self.complete = False
+        self.needs = 0  # how many of the first waiting members go together; if it is complete, the rest are extras
+        self.unit: Unit | None = None  # those members, once someone has asked for them
+        self.unit_broken = False  # one of them has left since
+        self.leader: Task | None = None  # the first of them, while it goes before the other tasks of its priority
 
     @property
     def first(self) -> Task:
@@ -48,6 +56,26 @@ class GangState:
         assert gang is not None
         return gang.size
 
+    @property
+    def is_growing(self) -> bool:
+        """It has its `min`, so each waiting member is tried alone."""
+        return self.complete and not self.needs
+
+    @property
+    def needed(self) -> Unit:
+        if self.unit is None:
+            self.unit = Unit(list(islice(self.waiting.values(), self.needs)))
+        return self.unit
+
+    def is_extra(self, member: Task) -> bool:
+        return self.complete and self.needs < len(self.waiting) and (not self.needs or member not in self.needed)
+
+    def recount(self) -> None:
+        self.complete, self.needs = False, 0
+        if self.waiting and (gang := self.first.request.gang) is not None and self.count >= (gang.min or gang.size):
+            staying = len(self.placed) - len(self.leaving)
+            self.complete, self.needs = True, len(self.waiting) if gang.min is None else max(0, gang.min - staying)
+
     def note_leaving(self, request: TaskRequest, sign: int) -> None:
         for old in replaced_by(request, self.placed):
             self.leaving[old.request.task] += sign
@@ -56,6 +84,10 @@ class GangState:
 
     def weigh(self, task: Task, sign: int) -> None:
         self.weight += sign * task.weight
+        kind = task.request.resources, task.request.spec
+        self.kinds[kind] += sign
+        if not self.kinds[kind]:
+            del self.kinds[kind]
         for comparison in costly_comparisons(task.request.spec):
             self.comparisons[comparison] += sign
             if not self.comparisons[comparison]:
@@ -98,8 +130,7 @@ class GangState:
 class Gangs:
     def __init__(self) -> None:
         self.by_name: dict[tuple[str | None, str], GangState] = {}
-        self.mixed: set[GangState] = set()  # those whose placed members differ in standing, as adopted ones may
-        self.touched: dict[GangState, bool] = {}  # since the last `take_touched`: whether its waiting members changed
+        self.touched: dict[GangState, None] = {}  # since the last `take_touched`
 
     def of(self, request: TaskRequest) -> GangState | None:
         return None if request.gang is None else self.by_name.get((request.job, request.gang.name))
@@ -117,15 +148,12 @@ class Gangs:
         for gang in self.by_name.values():
             gang.placed = dict(sorted(gang.placed.items(), key=lambda item: item[1].order))
 
-    def is_mixed(self, task: Task) -> bool:
-        return self.of(task.request) in self.mixed
-
-    def take_touched(self) -> list[tuple[GangState, bool]]:
-        """The gangs that have changed and still have members, and whether their waiting members changed."""
+    def take_touched(self) -> list[GangState]:
+        """The gangs that have changed and still have members."""
         touched = []
-        for gang, waiting_changed in self.touched.items():
+        for gang in self.touched:
             if gang.waiting or gang.placed:
-                touched.append((gang, waiting_changed))
+                touched.append(gang)
             else:
                 del self.by_name[gang.identity]
         self.touched.clear()
@@ -152,51 +180,38 @@ class Gangs:
             raise Rejection("too_large", f"gang: {problem}")
 
     def add_waiting(self, task: Task) -> None:
-        gang = self._touch(task.request, waiting_changed=True)
+        gang = self._touch(task.request)
         gang.waiting[task.request.task] = task
         gang.weigh(task, 1)
         gang.note_leaving(task.request, 1)
 
     def remove_waiting(self, task: Task) -> None:
-        gang = self._touch(task.request, waiting_changed=True)
+        gang = self._touch(task.request)
         del gang.waiting[task.request.task]
         gang.weigh(task, -1)
         gang.note_leaving(task.request, -1)
+        gang.unit_broken |= gang.unit is not None and task in gang.unit
+        if task is gang.leader:
+            gang.leader = None
 
     def add_placed(self, task: Task) -> None:
-        gang = self._touch(task.request, waiting_changed=False)
+        gang = self._touch(task.request)
         gang.placed[task.request.task] = task
         if isinstance(task.request, TaskAdopt):  # a waiting member may have named it already
             gang.recount_leaving()
-        self._note_standing(gang, task, 1)
 
-    def remove_placed(self, task: Task) -> bool:
-        """True if the members that stay may now be easier to preempt."""
-        gang = self._touch(task.request, waiting_changed=False)
+    def remove_placed(self, task: Task) -> None:
+        gang = self._touch(task.request)
         del gang.placed[task.request.task]
         gang.leaving.pop(task.request.task, None)
-        was_mixed = gang in self.mixed
-        return self._note_standing(gang, task, -1) and was_mixed
 
-    def _note_standing(self, gang: GangState, task: Task, sign: int) -> bool:
-        """True if that was the last member with its standing."""
-        standing = task.request.spec.priority, task.request.spec.preemptible
-        gang.standings[standing] += sign
-        if last := not gang.standings[standing]:
-            del gang.standings[standing]
-        if len(gang.standings) > 1:
-            self.mixed.add(gang)
-        else:
-            self.mixed.discard(gang)
-        return last
-
-    def _touch(self, request: TaskRequest, waiting_changed: bool) -> GangState:
+    def _touch(self, request: TaskRequest) -> GangState:
         assert request.gang is not None
         gang = self.of(request)
         if gang is None:
             gang = GangState((request.job, request.gang.name))
             self.by_name[gang.identity] = gang
-        self.touched[gang] = self.touched.get(gang, False) or waiting_changed
+        self.touched[gang] = None
         return gang
 
 
@@ -204,12 +219,18 @@ def _ids(tasks: Sequence[Task]) -> list[str]:
     return [task.request.task for task in tasks]
 
 
+def _quoted(attribute: str | None) -> str:
+    return "not set" if attribute is None else f'"{attribute_name(attribute)}"'
+
+
 def _terms(request: TaskRequest) -> list[tuple[str, object]]:
     gang = request.gang
     assert gang is not None
     return [
         ("gang.size", gang.size),
-        ("gang.within", "not set" if gang.within is None else f'"{attribute_name(gang.within)}"'),
+        ("gang.min", gang.min or gang.size),
+        ("gang.within", _quoted(gang.within)),
+        ("gang.compact", _quoted(gang.compact)),
         ("priority", request.spec.priority),
         ("preemptible", str(request.spec.preemptible).lower()),
     ]

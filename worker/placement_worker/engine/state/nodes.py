@@ -1,5 +1,6 @@
 """A cell's nodes as they come, change and go, and whom that concerns."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from msgspec import Struct
@@ -15,7 +16,7 @@ from placement_worker.engine.state.stopping import StoppingTasks
 from placement_worker.engine.state.tombstones import RemovedNodes
 from placement_worker.rules.rule import Change
 
-_ATTRIBUTE_FIELDS = ("labels", "hostname", "region", "zone")
+_ATTRIBUTE_FIELDS = frozenset(("labels", "hostname", "region", "zone"))
 
 
 class NodeEvent(Struct, frozen=True, array_like=True):
@@ -55,13 +56,19 @@ class Nodes:
             self._stopping.node_added(node_id)
         else:
             cluster.node_changed(node, attributes)
-        if node.tasks and not fields.keys().isdisjoint(_ATTRIBUTE_FIELDS):
-            self._unschedulable.notify(Change.ATTRIBUTES)
         if node_id in self._stopping.by_node:
             self._stopping.review(node_id)
-        self._unschedulable.node_changed(node)
+        if known is None or not fields.keys() <= _ATTRIBUTE_FIELDS or self._is_read(attributes, node.attributes()):
+            if node.tasks and not fields.keys().isdisjoint(_ATTRIBUTE_FIELDS):
+                self._unschedulable.notify(Change.ATTRIBUTES)
+            self._unschedulable.node_changed(node)
+            self._reservations.node_changed(node.row)
         self._changed.nodes[node_id] = None
         return node
+
+    def _is_read(self, before: dict[str, Hashable], after: dict[str, Hashable]) -> bool:
+        """Labels such as a time stamp change all the time, and no waiting task need hear of them."""
+        return any(self._cluster.attributes.may_be_read(name) for name, _ in before.items() ^ after.items())
 
     def account_for_gpus(self, node: Node, doubled_too: bool = True) -> None:
         """The node has more GPUs than when some of its tasks were adopted, and those tasks run on them."""

@@ -1,53 +1,104 @@
-"""Who holds which nodes. The holder is a task, or the waiting members of a complete gang."""
+"""Who holds which nodes, and when a holder must look at its reservation again."""
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from placement_worker.cluster.cluster import Cluster
-from placement_worker.cluster.reservations import NodeReservation
-from placement_worker.cluster.task import Task
+from placement_worker.cluster.outlook import ready_at
+from placement_worker.cluster.reservations import NO_START, NodeReservation, Reservation
+from placement_worker.cluster.task import NEVER, Task
 from placement_worker.engine.queue.scheduling_queue import SchedulingQueue
 from placement_worker.engine.state.changes import Changed
 from placement_worker.events.model import TaskRequest
+from placement_worker.rules.preemption import PreemptionPolicy
 
 
 class Reservations:
     def __init__(self, cluster: Cluster, queue: SchedulingQueue, changed: Changed) -> None:
-        self.generation = 0  # rises whenever one is made or ends
-        self._members: dict[Task, Sequence[Task]] = {}  # for each task that holds a node, all who hold it together
+        self.generation = 0  # rises whenever one is made, changes or ends
+        self.by_task: dict[Task, Reservation] = {}  # for each member of each holder
         self._cluster, self._queue, self._changed = cluster, queue, changed
+        self._reserved = cluster.reservations
 
-    def reserve(self, members: Sequence[Task], node_ids: Sequence[str]) -> None:
+    def reserve(self, members: Sequence[Task], node_ids: Sequence[str], start: int | None) -> None:
+        rows = [self._cluster.nodes[node_id].row for node_id in node_ids]
+        reach = min([PreemptionPolicy.reach(task.request.spec) for task in members])
+        whole = Reservation(members, np.array(rows, np.intp), members[0].position, reach, start, set())
+        members[0].expected_start = start
         by_row: dict[int, list[TaskRequest]] = {}
-        for task, node_id in zip(members, node_ids, strict=True):
+        for task, node_id, row in zip(members, node_ids, rows, strict=True):
             task.reserved = node_id
-            self._members[task] = members
+            self.by_task[task] = whole
             self._changed.tasks[task.request.task] = None
-            by_row.setdefault(self._cluster.nodes[node_id].row, []).append(task.request)
+            by_row.setdefault(row, []).append(task.request)
         for row, requests in by_row.items():
             self.take_away(row)
-            self._cluster.reserve(row, NodeReservation(members[0], members[0].position, tuple(requests)))
+            self._cluster.reserve(row, NodeReservation(whole, tuple(requests)))
+        whole.stale.update(by_row)
+        self.generation += 1
+
+    def set_start(self, whole: Reservation, start: int | None) -> None:
+        if start == whole.start:
+            return
+        whole.start = whole.holder.expected_start = start
+        self._changed.tasks[whole.holder.request.task] = None
+        self._reserved.start[whole.rows] = NO_START if start is None else start
+        for row in dict.fromkeys(whole.rows.tolist()):
+            self._cluster.write_room_beside(row)
+            self._cluster.log.record(row)
+            self._queue.unschedulable.room_freed(self._cluster.node_at(row))
         self.generation += 1
 
     def take_away(self, row: int) -> None:
         """The node's holder, if it has one, loses all its nodes and chooses again at its turn."""
-        if (reservation := self._cluster.reservations.by_row.get(row)) is not None:
-            self.unreserve(reservation.holder)
-            self._queue.active.activate(reservation.holder)
+        if (part := self._reserved.by_row.get(row)) is not None:
+            self.unreserve(part.whole.holder)
+            self._wake(part.whole)
 
     def unreserve(self, task: Task) -> None:
-        """End the task's reservation, and those of the rest of its gang."""
-        members = self._members.get(task)
-        if members is None:
+        """End the task's reservation, and those of the members that hold it with it."""
+        whole = self.by_task.get(task)
+        if whole is None:
             return
-        reserved, unschedulable = self._cluster.reservations, self._queue.unschedulable
-        for member in members:
-            assert member.reserved is not None
-            node = self._cluster.nodes[member.reserved]
-            member.reserved = None
-            del self._members[member]
+        unschedulable, was_first = self._queue.unschedulable, whole is self._reserved.first
+        for member in whole.members:
+            member.reserved = member.expected_start = None
+            del self.by_task[member]
             self._changed.tasks[member.request.task] = None
-            if node.row in reserved.by_row:  # members may share a node
-                reserved.remove(node.row)
-                unschedulable.room_freed(node)
+        for row in dict.fromkeys(whole.rows.tolist()):  # members may share a node
+            self._reserved.remove(row)
+            unschedulable.room_freed(self._cluster.node_at(row))
         unschedulable.reservation_possible()
+        if was_first and self._cluster.promises:
+            self._wake(self._reserved.first)
         self.generation += 1
+
+    # What can move an expected start. The first holder also looks for an earlier one on other nodes.
+
+    def task_bound(self, task: Task) -> None:
+        """On a reserved node."""
+        part = self._reserved.by_row[task.row]
+        whole = part.whole
+        if self._cluster.promises and (
+            whole.start is None or ready_at(self._cluster, task.row, part.requests, whole.reach) > whole.start
+        ):
+            self._wake(whole)
+
+    def task_unbound(self, task: Task) -> None:
+        part = self._reserved.by_row.get(task.row)
+        for whole in (None if part is None else part.whole, self._reserved.first):
+            if whole is not None and (self._cluster.promises or whole.start is not None):
+                counted_on = task.ends_at < (whole.start or NEVER)
+                if not counted_on or (task.request.job is not None and whole.holder.request.spec.rules):
+                    self._wake(whole)
+
+    def node_changed(self, row: int) -> None:
+        if (part := self._reserved.by_row.get(row)) is not None:
+            self._wake(part.whole)
+        if self._cluster.promises:
+            self._wake(self._reserved.first)
+
+    def _wake(self, whole: Reservation | None) -> None:
+        if whole is not None:
+            self._queue.active.activate(whole.holder)

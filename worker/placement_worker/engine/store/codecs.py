@@ -7,6 +7,7 @@ import msgspec
 from msgspec import structs
 
 from placement_worker.cluster.task import Position
+from placement_worker.engine.queue.scheduling_queue import PRECEDENCE
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.state.stopping import Stop
 from placement_worker.engine.store.codec import STEP, Codec, KeyedRecord
@@ -218,7 +219,7 @@ class CountersCodec(Codec[NoKey, CellRecord]):
         if nodes.unfinished is not None and nodes.unfinished.node not in self._state.cluster.nodes:
             nodes.unfinished = None  # its record was damaged, and has been dropped
         if self.stored is not None and self.stored.cursor is not None:
-            self._state.queue.active.begin_round(divmod(self.stored.cursor, 1 << _ARRIVAL_BITS))
+            self._state.queue.active.begin_round(_unpacked(self.stored.cursor))
         yield
 
     def _count_on_from_tasks(self) -> None:
@@ -231,3 +232,8 @@ class CountersCodec(Codec[NoKey, CellRecord]):
 
 def _packed(position: Position) -> int:
     return (position[0] << _ARRIVAL_BITS) + position[1]
+
+
+def _unpacked(cursor: int) -> Position:
+    level, arrival = divmod(cursor + PRECEDENCE, 1 << _ARRIVAL_BITS)
+    return level, arrival - PRECEDENCE

@@ -17,11 +17,12 @@ from placement_worker.wire.encode import to_wire
 
 EXPORT_VERSION = 1
 _ADOPTED_SPEC = ("group", "role", "static_ports", "revocable", "priority", "preemptible")
+_MILLISECOND = 1000
 _BLANK_NODE = Node("")
 
 
 def export_cell(state: CellState, now: int) -> Iterator[dict[str, Any]]:
-    """The policy, the nodes, placed tasks in the order of their placement, then waiting tasks in queue order.
+    """The policy, the nodes, placed tasks in the order of their placement, then waiting ones by priority and arrival.
 
     No node event of the cell may be half done.
     """
@@ -30,8 +31,8 @@ def export_cell(state: CellState, now: int) -> Iterator[dict[str, Any]]:
     for node_id in sorted(cluster.nodes):
         yield from map(to_wire, _node_updates(state.name, cluster.nodes[node_id]))
     for task in sorted(cluster.placed.values(), key=attrgetter("order")):
-        yield to_wire(_adoption(task, cluster.node_at(task.row)))
-    for task in state.queue.in_order():
+        yield to_wire(_adoption(task, cluster.node_at(task.row), now))
+    for task in sorted(state.queue.waiting.values(), key=lambda task: (-task.request.spec.priority, task.arrival)):
         yield to_wire(_waiting_request(state, task, now))
 
 
@@ -71,9 +72,11 @@ def _node_updates(cell: str, node: Node) -> Iterator[NodeUpdate]:
             yield NodeUpdate(cell, None, node.id, version, **{name: fields[name] for name in names})
 
 
-def _adoption(task: Task, node: Node) -> TaskAdopt:
+def _adoption(task: Task, node: Node, now: int) -> TaskAdopt:
     request = task.request
     spec = Spec(**{name: getattr(request.spec, name) for name in _ADOPTED_SPEC})
+    if task.ends_at != NEVER:  # 0 would be no promise
+        spec = structs.replace(spec, max_runtime=max(_MILLISECOND, _duration(task.ends_at - now)))
     has_all_gpus = len(task.gpus) * UNIT >= gpu_need(request)  # one adopted on too small a node has fewer
     return TaskAdopt(
         *(request.cell, None, request.task, request.attempt, request.job, request.resources, spec),

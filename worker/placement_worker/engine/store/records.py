@@ -117,6 +117,7 @@ class StoredPlaced(StoredTask, gc=False):
     gpus: tuple[int, ...] = ()
     ports: tuple[int, ...] = ()
     pooled: tuple[str, ...] = ()
+    ends_at: int | None = None
 
 
 class StoredWaiting(StoredTask, gc=False):
@@ -126,6 +127,7 @@ class StoredWaiting(StoredTask, gc=False):
     first_try: int | None
     announced: bool
     reserved: str | None
+    expected_start: int | None = None
 
 
 class TaskRecord(Record, gc=False):

@@ -47,9 +47,11 @@ class TaskCodec(Codec[str, TaskRecord]):
         if (task := self._placed.get(key)) is not None:
             node = self._state.cluster.node_at(task.row)
             placed = StoredPlaced(*self._common(task), node.id, task.order, task.gpus, task.ports, task.pooled)
+            if task.ends_at != NEVER:
+                placed.ends_at = task.ends_at
         if (task := self._state.queue.waiting.get(key)) is not None:
             progress = task.arrival, task.deadline, task.terms, task.first_try, task.announced, task.reserved
-            waiting = StoredWaiting(*self._common(task), *progress)
+            waiting = StoredWaiting(*self._common(task), *progress, task.expected_start)
         if key in self._ended:
             ended = tuple([(each.attempt, each.time, each.serial) for each in self._ended[key]])
             return TaskRecord(FORMAT_VERSION, placed, waiting, ended)
@@ -62,11 +64,13 @@ class TaskCodec(Codec[str, TaskRecord]):
             task = self._task(key, placed)
             task.row = self._state.cluster.nodes[placed.node].row
             task.gpus, task.ports, task.pooled = placed.gpus, placed.ports, placed.pooled
+            task.ends_at = NEVER if placed.ends_at is None else placed.ends_at
             self._state.bind(task, placed.order)
         if (waiting := record.waiting) is not None:
             task = self._waiting[key] = self._task(key, waiting)
             task.arrival, task.deadline, task.terms = waiting.arrival, waiting.deadline, waiting.terms
             task.first_try, task.announced, task.reserved = waiting.first_try, waiting.announced, waiting.reserved
+            task.expected_start = waiting.expected_start
         if record.ended:
             self._ended[key] = tuple([Ending(key, *ending) for ending in record.ended])
 
@@ -89,15 +93,17 @@ class TaskCodec(Codec[str, TaskRecord]):
             state.enqueue(task)
             if not count % STEP:
                 yield
+        held = {task: (task.reserved, task.expected_start) for task in tasks if task.reserved is not None}
+        for task in held:
+            task.reserved = task.expected_start = None
         state.review_gangs()
-        for task in tasks:
-            if task.reserved is not None and ((gang := state.gangs.waits_in(task)) is None or task is gang.first):
-                members = [task] if gang is None else list(gang.waiting.values())
-                node_ids = [member.reserved or "" for member in members]
-                for member in members:
-                    member.reserved = None
+        for task, (_, start) in held.items():
+            gang = state.gangs.waits_in(task)
+            if gang is None or gang.is_growing or (gang.needs and task is gang.first):
+                members = [task] if gang is None or gang.is_growing else gang.needed.members
+                node_ids = [held[member][0] if member in held else "" for member in members]
                 if all(node_id in state.cluster.nodes for node_id in node_ids):  # unless damaged records were dropped
-                    state.reservations.reserve(members, node_ids)
+                    state.reservations.reserve(members, node_ids, start)
 
     def _common(self, task: Task) -> tuple[int, str | None, Raw, Raw, Raw, StoredExtras | None, str | None, int]:
         """The fields of a `StoredTask`."""

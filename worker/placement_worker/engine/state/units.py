@@ -1,0 +1,63 @@
+"""Waiting tasks that are placed together or not at all: the members that a gang needs, or one task."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Hashable, Sequence
+from operator import attrgetter
+
+import numpy as np
+
+from placement_worker.cluster.columns import Column
+from placement_worker.cluster.task import NEVER, Task
+
+_ARRIVAL = attrgetter("arrival")
+
+
+class Unit:
+    """It sums up its members once, so that a turn of a large gang that can't be placed takes no loop over them."""
+
+    def __init__(self, members: Sequence[Task]) -> None:
+        self.members, self.first = members, members[0]  # in order of arrival
+        self.replacers = [task for task in members if task.request.attempt or task.request.replaces is not None]
+        self.deadline = min([task.deadline for task in members])
+        self.last_round_at = NEVER
+        self.started = self.announced = False
+        self._kinds = _grouped(members, lambda task: None)
+        self._holds_out_until = max([task.holds_out_until for task in members])
+        self._times: list[int] = []
+        self._indexes: dict[Task, Column] = {}
+
+    def __contains__(self, member: Task) -> bool:
+        """For a waiting member of the same gang."""
+        return member.arrival <= self.members[-1].arrival
+
+    def kinds(self, now: int) -> list[list[Task]]:
+        """Members that could trade places, the most numerous first."""
+        return self._kinds if now >= self._holds_out_until else _grouped(self.members, lambda it: it.held_out_for(now))
+
+    def indexes(self, kind: list[Task]) -> Column:
+        """Where these stand in `members`."""
+        known = self._indexes.get(kind[0])
+        if known is None or len(known) != len(kind):
+            known = self._indexes[kind[0]] = np.array(
+                [bisect_left(self.members, it.arrival, key=_ARRIVAL) for it in kind]
+            )
+        return known
+
+    def start(self) -> None:
+        """Every member has had its first try, which fixes its times."""
+        times = {self.first.reserves_at}
+        for task in self.members:
+            times.update((task.deadline, task.last_round_at, task.holds_out_until))
+        self.started, self._times = True, sorted(times | {NEVER})
+        self.last_round_at = min([task.last_round_at for task in self.members])
+
+    def next_time(self, now: int) -> int:
+        """The next time that changes what any member may do."""
+        return self._times[bisect_right(self._times, now)]
+
+
+def _grouped(members: Sequence[Task], also_by: Callable[[Task], Hashable]) -> list[list[Task]]:
+    kinds: dict[Hashable, list[Task]] = {}
+    for task in members:
+        kinds.setdefault((task.request.resources, task.request.spec, also_by(task)), []).append(task)
+    return sorted(kinds.values(), key=len, reverse=True)
