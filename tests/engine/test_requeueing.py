@@ -39,6 +39,26 @@ def test_a_gang_is_not_tried_until_the_cell_has_a_place_for_every_member(tried, 
     assert brief(rig.feed(release("t2")))[1:] == [("assigned", f"g{i}") for i in range(3)]
 
 
+def test_a_gang_whose_launcher_has_no_node_is_not_tried_until_one_joins(tried):
+    rig, gang = Rig(), {"job": "j", "gang": {"name": "g", "size": 2}}
+    in_pool = [{"attribute": "pool", "op": "==", "value": "cpu"}]
+    rig.feed(node("n1"), request("t"), request("worker", **gang), request("launcher", constraints=in_pool, **gang))
+    tried.clear()
+    rig.feed(release("t"), node("n2"))
+    assert tried == []
+    assert brief(rig.feed(node("n3", labels={"pool": "cpu"}))) == [("assigned", "worker"), ("assigned", "launcher")]
+
+
+def test_a_holder_is_not_tried_for_a_label_that_no_rule_reads_or_a_task_that_it_counted_on(tried):
+    rig = Rig()
+    rig.feed(node("n1"), *(request(f"t{i}", resources={"cpu": 2}, max_runtime=50 * i) for i in (1, 2)))
+    rig.feed(request("holder", **WHOLE_NODE))
+    rig.wait(11)
+    tried.clear()
+    rig.feed(node("n1", labels={"seen": "now"}), release("t1"))
+    assert tried == []
+
+
 def test_a_host_that_a_job_leaves_activates_only_the_task_that_gets_it(tried):
     rig = Rig()
     rig.feed(

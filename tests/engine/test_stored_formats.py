@@ -10,10 +10,11 @@ from pathlib import Path
 import pytest
 
 from placement_worker.engine import FORMAT_VERSION, StateError
-from tests.engine.rig import Rig, brief, release, request
+from tests.engine.rig import Rig, brief, node, release, request
 from tests.support.restoring import restore
 
 FORMATS = Path(__file__).parent / "formats"
+VERSIONS = range(1, FORMAT_VERSION + 1)
 WORDING = ("message",)
 
 
@@ -25,7 +26,7 @@ def records(version):
     return [(key.encode(), value.encode()) for key, value in lines(f"{version}.state.jsonl")]
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", VERSIONS)
 def test_a_stored_cell_carries_on_as_it_would_have(version):
     rig = Rig(restore(records(version)), seconds=30)
     decisions = rig.settle()
@@ -37,8 +38,8 @@ def test_a_stored_cell_carries_on_as_it_would_have(version):
     assert found + rejected == lines(f"{version}.output.jsonl")
 
 
-def test_the_newest_fixture_has_every_kind_of_record():
-    kinds = {json.loads(key)[0] for key, _ in records(FORMAT_VERSION)}
+def test_the_fixtures_have_every_kind_of_record():
+    kinds = {json.loads(key)[0] for version in VERSIONS for key, _ in records(version)}
     assert kinds == {"cell", "policy", "node", "task", "stopping", "failures", "mix"}
 
 
@@ -53,6 +54,24 @@ def test_a_task_that_format_1_stored_without_its_gpus_gets_them():
     assert brief(rig.feed(request("new", resources={"gpu": 1}))) == [("waiting", "new")]
     assert b'"n1",1,[0,1]' in rig.stored[b'["task","default","old"]']
     assert brief(rig.feed(release("old"))) == [("released", "old"), ("assigned", "new")]
+
+
+@pytest.mark.parametrize(
+    ("fields", "version"),
+    [
+        ({"gang": {"name": "g", "size": 2, "min": 2}, "preempts": True, "max_runtime": 0}, 1),
+        ({"max_runtime": 5}, 2),
+        ({"preempts": False}, 2),
+        ({"gang": {"name": "g", "size": 2, "min": 1}}, 2),
+        ({"gang": {"name": "g", "size": 2, "compact": "rack"}}, 2),
+    ],
+)
+def test_only_state_that_uses_something_new_stands_in_the_way_of_a_rollback(fields, version):
+    rig = Rig()
+    rig.feed(node("n1"), request("t", **fields))
+    assert max(json.loads(value)[0] for value in rig.stored.values()) == version
+    rig.feed(release("t"))
+    assert max(json.loads(value)[0] for value in rig.stored.values()) == 1
 
 
 def test_a_newer_format_is_refused_by_its_number():

@@ -11,12 +11,19 @@ from placement_worker.engine.context import Config
 from placement_worker.engine.engine import Engine
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.store.cell_store import CODECS, DAMAGE, DECODERS, Batch, CellStore
-from placement_worker.engine.store.records import FORMAT_VERSION, CellRecord, NewerFormatError, StateError, encode
+from placement_worker.engine.store.records import (
+    FIRST_FORMAT,
+    FORMAT_VERSION,
+    CellRecord,
+    NewerFormatError,
+    StateError,
+    encode,
+)
 
-_VERSION_PREFIX = b"[%d," % FORMAT_VERSION
+_VERSION_PREFIX = tuple(b"[%d," % version for version in range(FIRST_FORMAT, FORMAT_VERSION + 1))
 _decode_key: Callable[[bytes], tuple[Any, ...]] = msgspec.json.Decoder(tuple[str | int, ...]).decode
 _KEY_PARTS = {codec.kind: codec.key_parts for codec in CODECS}
-_NO_COUNTERS = CellRecord(FORMAT_VERSION, 0, 1, 0, 0, 0, 0, None, None, 0)
+_NO_COUNTERS = CellRecord(FIRST_FORMAT, 0, 1, 0, 0, 0, 0, None, None, 0)
 
 
 class Replica:

@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 
-from placement_worker.engine import FORMAT_VERSION, NewerFormatError, StateError
+from placement_worker.engine import FIRST_FORMAT, FORMAT_VERSION, NewerFormatError, StateError
 from placement_worker.kafka.io.broker_client import Partition
 from placement_worker.kafka.io.transactional_producer import Outgoing
 
@@ -16,7 +16,7 @@ FORWARDED_KEY = b'["home","forwarded"]'
 
 def pack(*fields: object) -> bytes:
     """The value of one of the shell's own state records."""
-    return msgspec.json.encode([FORMAT_VERSION, *fields])
+    return msgspec.json.encode([FIRST_FORMAT, *fields])
 
 
 def unpack(value: bytes | None, shape: type[T]) -> T:

@@ -61,13 +61,14 @@ class Survey:
                 self.roomy &= places >= sum(each.count for each in users)
 
     def hardest_first(self, rows: Column) -> list[int]:
-        """The kinds that have the fewest places on these rows come first, and those that need neighbors last."""
+        """Kinds that others could rule out come first, and those that need neighbors last. Then the fewest places."""
 
-        def ease(index: int) -> tuple[bool, float]:
+        def ease(index: int) -> tuple[bool, bool, float]:
             demand = self.demands[index]
             usable = rows[demand.places[rows] > 0]
             times = [float(need.room[usable].sum(dtype=float)) / need.amount for need in demand.needs.values()]
-            return not all(each.monotone for each in demand.kind.compiled.dynamic), min(times, default=np.inf)
+            rules = demand.kind.compiled.dynamic
+            return not all(each.monotone for each in rules), not rules, min(times, default=np.inf)
 
         return sorted(range(len(self.demands)), key=ease)
 

@@ -84,8 +84,13 @@ def search(prospect: Prospect, survey: Survey, seating: Seating, rows: Column, t
     if seating.on_rows(_seats(packing, kinds, bins)):
         return Found.SEATS
     # The packer knows nothing of rules between nodes, nor of single GPUs.
-    guided = thorough and len(prospect.unit.members) <= _MOST_GUIDED and _guided(problem, kinds, bins, seating)
-    return Found.SEATS if guided else Found.NOTHING
+    if not thorough or len(prospect.unit.members) > _MOST_GUIDED:
+        return Found.NOTHING
+    by_arrival = sorted(order, key=lambda index: prospect.kinds[index][0].arrival)
+    for each in [order, by_arrival] if prospect.has_counting_rules and by_arrival != order else [order]:
+        if _guided(*survey.problem(each, rows), [prospect.kinds[index] for index in each], seating):
+            return Found.SEATS
+    return Found.NOTHING
 
 
 def is_impossible(prospect: Prospect, survey: Survey) -> bool:
@@ -102,7 +107,7 @@ def _seats(packing: Packing, kinds: Sequence[Sequence[Task]], bins: Column) -> I
     return ((next(members[kind]), int(bins[at])) for kind, at in packing.seats or ())
 
 
-def _guided(problem: Problem, kinds: Sequence[Sequence[Task]], bins: Column, seating: Seating) -> bool:
+def _guided(problem: Problem, bins: Column, kinds: Sequence[Sequence[Task]], seating: Seating) -> bool:
     seated: list[int] = []
 
     def seat(kind: int, at: int) -> bool:

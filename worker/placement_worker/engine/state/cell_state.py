@@ -143,6 +143,8 @@ class CellState:
             self.gangs.add_placed(task)
         if request.spec.max_runtime:
             self.cluster.promises.book(task, 1)
+            if len(self.cluster.promises) == 1:
+                self.reservations.first_promise_made()
         if task.row in self.cluster.reservations.by_row:
             self.reservations.task_bound(task)
         if self.queue.unschedulable.task_subscribers:

@@ -76,6 +76,9 @@ class Reservations:
 
     # What can move an expected start. The first holder also looks for an earlier one on other nodes.
 
+    def first_promise_made(self) -> None:
+        self._wake(self._reserved.first)
+
     def task_bound(self, task: Task) -> None:
         """On a reserved node."""
         part = self._reserved.by_row[task.row]

@@ -12,7 +12,7 @@ from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.state.stopping import Stop
 from placement_worker.engine.store.codec import STEP, Codec, KeyedRecord
 from placement_worker.engine.store.records import (
-    FORMAT_VERSION,
+    FIRST_FORMAT,
     CellRecord,
     FailuresRecord,
     MixRecord,
@@ -36,7 +36,7 @@ class PolicyCodec(Codec[NoKey, PolicyRecord]):
 
     def encode(self, key: NoKey) -> PolicyRecord | None:
         overrides = self._state.policy.overrides
-        return PolicyRecord(FORMAT_VERSION, overrides, self._state.window.floor) if overrides else None
+        return PolicyRecord(FIRST_FORMAT, overrides, self._state.window.floor) if overrides else None
 
     def upsert(self, key: NoKey, record: PolicyRecord) -> None:
         policy = msgspec.convert(record.fields, Policy)
@@ -61,9 +61,9 @@ class NodeCodec(Codec[str, NodeRecord]):
     def encode(self, key: str) -> NodeRecord | None:
         node, removal = self._state.cluster.nodes.get(key), self._state.nodes.removed.by_node.get(key)
         if node is None:
-            return None if removal is None else NodeRecord(FORMAT_VERSION, None, removal)
+            return None if removal is None else NodeRecord(FIRST_FORMAT, None, removal)
         fields = {field: getattr(node, field) for field in StoredNode.__struct_fields__}
-        return NodeRecord(FORMAT_VERSION, StoredNode(**fields), removal)
+        return NodeRecord(FIRST_FORMAT, StoredNode(**fields), removal)
 
     def upsert(self, key: str, record: NodeRecord) -> None:
         nodes = self._state.nodes
@@ -100,7 +100,7 @@ class StopCodec(Codec[tuple[str, int], StopRecord]):
 
     def encode(self, key: tuple[str, int]) -> StopRecord | None:
         stop = self._state.stopping.by_task.get(TaskRef(*key))
-        return None if stop is None else StopRecord(FORMAT_VERSION, stop)
+        return None if stop is None else StopRecord(FIRST_FORMAT, stop)
 
     def upsert(self, key: tuple[str, int], record: StopRecord) -> None:
         self._stops[key] = record.stop
@@ -128,7 +128,7 @@ class FailuresCodec(Codec[tuple[str, str], FailuresRecord]):
 
     def encode(self, key: tuple[str, str]) -> FailuresRecord | None:
         times = self._state.failures.times.get(key)
-        return None if times is None else FailuresRecord(FORMAT_VERSION, times)
+        return None if times is None else FailuresRecord(FIRST_FORMAT, times)
 
     def upsert(self, key: tuple[str, str], record: FailuresRecord) -> None:
         self._state.failures.set(*key, record.times)
@@ -149,7 +149,7 @@ class MixCodec(Codec[int, MixRecord]):
 
     def encode(self, key: int) -> MixRecord | None:
         requests = self._state.defrag.history.pages.get(key)
-        return None if requests is None else MixRecord(FORMAT_VERSION, requests)
+        return None if requests is None else MixRecord(FIRST_FORMAT, requests)
 
     def upsert(self, key: int, record: MixRecord) -> None:
         self._state.defrag.history.pages[key] = record.requests
@@ -189,7 +189,7 @@ class CountersCodec(Codec[NoKey, CellRecord]):
         if not log.seq and state.is_empty:  # no decision names it, so it can start from nothing again
             return None
         return CellRecord(
-            FORMAT_VERSION,
+            FIRST_FORMAT,
             log.seq,
             log.round,
             log.seq_before_round,
@@ -209,7 +209,7 @@ class CountersCodec(Codec[NoKey, CellRecord]):
         self.stored = record
 
     def delete(self, key: NoKey) -> None:
-        self.upsert(key, CellRecord(FORMAT_VERSION, 0, 1, 0, 0, 0, 0, None, None, 0))
+        self.upsert(key, CellRecord(FIRST_FORMAT, 0, 1, 0, 0, 0, 0, None, None, 0))
         self.stored = None
 
     def activate(self) -> Iterator[None]:

@@ -3,6 +3,8 @@
 A key is a JSON array: the kind of record, the cell, and what tells it from others of its kind. A value is a JSON
 array that starts with the format version. Fields go by position, so new ones are added at the end, with a default.
 `Spec`, `Gang`, `TaskRef` and `Policy` are stored as objects, which makes their field names part of the format.
+
+Each record gets the oldest version that says all of it. So a cell that uses nothing new can be rolled back.
 """
 
 from typing import Any
@@ -15,11 +17,12 @@ from placement_worker.engine.state.nodes import NodeEvent
 from placement_worker.engine.state.stopping import Stop
 from placement_worker.engine.state.tombstones import Removal
 from placement_worker.events.cache import BoundedCache
-from placement_worker.events.model import Amounts, Gang, NodeState, PortRanges, Spec, TaskRef
+from placement_worker.events.model import Amounts, Gang, NodeState, PortRanges, Spec, TaskRef, TaskRequest
 from placement_worker.selection.defrag.history import Seen
 from placement_worker.wire.rule_fields import given_fields, spec_from_stored
 
-FORMAT_VERSION = 1
+FIRST_FORMAT = 1
+FORMAT_VERSION = 2  # the newest that this release reads
 NO_METADATA = Raw(b"null")
 
 encode = msgspec.json.Encoder().encode
@@ -178,6 +181,12 @@ def read_spec(raw: Raw) -> Spec:
 def read_needs(raw: Raw) -> Amounts:
     text = bytes(raw)
     return _read_needs.get(text) or _read_needs.keep(text, msgspec.json.decode(text, type=Amounts), len(text))
+
+
+def format_of(request: TaskRequest) -> int:
+    spec, gang = request.spec, request.gang
+    is_batch = spec.max_runtime or not spec.preempts or (gang is not None and (gang.min or gang.compact))
+    return 2 if is_batch else FIRST_FORMAT
 
 
 def stored_weight(resources: Amounts, spec: Spec, metadata: Raw | None) -> int:

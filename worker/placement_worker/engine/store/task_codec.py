@@ -10,7 +10,7 @@ from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.state.tombstones import Ending
 from placement_worker.engine.store.codec import STEP, Codec
 from placement_worker.engine.store.records import (
-    FORMAT_VERSION,
+    FIRST_FORMAT,
     NO_METADATA,
     StoredAdoption,
     StoredExtras,
@@ -19,6 +19,7 @@ from placement_worker.engine.store.records import (
     StoredWaiting,
     TaskRecord,
     encode,
+    format_of,
     read_needs,
     read_spec,
     stored_spec,
@@ -44,18 +45,21 @@ class TaskCodec(Codec[str, TaskRecord]):
 
     def encode(self, key: str) -> TaskRecord | None:
         placed = waiting = None
+        version = FIRST_FORMAT
         if (task := self._placed.get(key)) is not None:
             node = self._state.cluster.node_at(task.row)
             placed = StoredPlaced(*self._common(task), node.id, task.order, task.gpus, task.ports, task.pooled)
+            version = format_of(task.request)
             if task.ends_at != NEVER:
                 placed.ends_at = task.ends_at
         if (task := self._state.queue.waiting.get(key)) is not None:
             progress = task.arrival, task.deadline, task.terms, task.first_try, task.announced, task.reserved
             waiting = StoredWaiting(*self._common(task), *progress, task.expected_start)
+            version = max(version, format_of(task.request))
         if key in self._ended:
             ended = tuple([(each.attempt, each.time, each.serial) for each in self._ended[key]])
-            return TaskRecord(FORMAT_VERSION, placed, waiting, ended)
-        return TaskRecord(FORMAT_VERSION, placed, waiting) if placed or waiting else None
+            return TaskRecord(version, placed, waiting, ended)
+        return TaskRecord(version, placed, waiting) if placed or waiting else None
 
     def upsert(self, key: str, record: TaskRecord) -> None:
         if key in self._placed or key in self._waiting or key in self._ended:
