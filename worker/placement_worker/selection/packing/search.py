@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from placement_worker.selection.packing.cover import cover
 from placement_worker.selection.packing.exact import exact
 from placement_worker.selection.packing.greedy import evenly, first_fit, greedy
 from placement_worker.selection.packing.measures import rescaled
@@ -10,7 +11,7 @@ from placement_worker.selection.packing.problem import IMPOSSIBLE, NOT_FOUND, Pa
 from placement_worker.selection.packing.reduction import lacks_room, reduced
 from placement_worker.selection.packing.swaps import swaps
 
-_FEW = 64  # members that are worth seating one at a time
+_FEW = 64  # members that are worth seating one at a time, and bins that are worth filling one at a time
 _SEVERAL = 500  # members that are worth swapping
 
 
@@ -44,7 +45,9 @@ def _thorough(problem: Problem) -> Iterator[Packing]:
     yield from _quick(problem)
     members = problem.counts.sum()
     if members <= _FEW:
-        yield exact(problem, 60_000)
+        if len(problem.room) <= _FEW:
+            yield cover(rescaled(problem), 1_000_000)
+        yield exact(problem, 60_000)  # it seldom finds a fit that the others miss, but it can prove that there is none
     tries = min(8, 1_000_000 // problem.allowed.size)
     yield greedy(problem, first_fit, tries)
     yield greedy(problem, evenly, tries)
