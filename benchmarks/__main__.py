@@ -35,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     start = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="placement-bench-") as scratch:
         clock = time.process_time if options.cpu_time else time.perf_counter
-        bench = Bench(Path(scratch), options.scale, options.repeats, options.openb, options.peers, clock)
+        bench = Bench(Path(scratch), options.scale, options.repeats, options.openb, options.peers, clock, options.swf)
         bench.broker_address = options.bootstrap_servers
         with bench.cleanup:
             for name in options.names:
@@ -68,6 +68,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("names", nargs="*", help="benchmarks, or parts of their names such as `kafka` (default: all)")
     add("--openb", type=_folder, metavar="DIR", help="holds the CSV files of the openb trace")
     add("--peers", type=_folder, metavar="DIR", help="holds etcd, kube-apiserver, kube-scheduler and nomad")
+    add("--swf", type=_file, metavar="FILE", help="a job log in the Standard Workload Format, for `backfill`")
     add("--bootstrap-servers", metavar="HOST:PORT", help="use this broker instead of starting one")
     add("--scale", type=float, default=1.0, help="multiplies the numbers of nodes and tasks (default: 1)")
     add("--repeats", type=int, default=3, help="measurements behind each median (default: 3)")
@@ -89,6 +90,12 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 def _folder(text: str) -> Path:
     if not Path(text).is_dir():
         raise argparse.ArgumentTypeError(f"{text} is not a folder")
+    return Path(text)
+
+
+def _file(text: str) -> Path:
+    if not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"{text} is not a file")
     return Path(text)
 
 

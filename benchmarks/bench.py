@@ -29,6 +29,7 @@ class Bench:
     openb: Path | None = None
     peers: Path | None = None
     clock: Callable[[], float] = time.perf_counter
+    swf: Path | None = None
     profiler: cProfile.Profile | None = None
     # What the benchmarks of a run share: the broker starts when the first of them needs it.
     cleanup: ExitStack = field(default_factory=ExitStack)

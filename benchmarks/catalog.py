@@ -3,7 +3,18 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from benchmarks import churn, failover, memory, packing_margin, rule_costs, through_kafka, throughput, workloads
+from benchmarks import (
+    backfill,
+    churn,
+    failover,
+    gangs,
+    memory,
+    packing_margin,
+    rule_costs,
+    through_kafka,
+    throughput,
+    workloads,
+)
 from benchmarks.bench import Bench
 from benchmarks.figures import Figure
 from placement_worker.events.model import Strategy
@@ -34,6 +45,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     "spread": rule_costs.spread,
     "gang": rule_costs.gang,
     "preemption": rule_costs.preemption,
+    "gangs": gangs.placed,
+    "backfill": backfill.against_easy,
     "memory-million": memory.million,
     "memory-flat": memory.flat,
     "packing": packing_margin.margins,

@@ -32,9 +32,12 @@ class TightFit:
     homes: list[int]  # a node for each member, which shows that they fit
 
 
-def tight_fit(rng: random.Random, family: str, spare: int) -> TightFit:
-    """5 to 24 members in 1 to 4 dimensions, on 2 to 12 nodes that are `spare` percent larger than they must be."""
-    size, dimensions = rng.randint(5, 24), rng.randint(1, 4)
+def tight_fit(rng: random.Random, family: str, spare: int, dimensions: int = 0) -> TightFit:
+    """5 to 24 members, on 2 to 12 nodes that are `spare` percent larger than they must be.
+
+    There are 1 to 4 dimensions, unless their number is given.
+    """
+    size, dimensions = rng.randint(5, 24), dimensions or rng.randint(1, 4)
     count = rng.randint(2, min(12, size // 2))
     homes = [*range(count), *(rng.randrange(count) for _ in range(size - count))]
     rng.shuffle(homes)
