@@ -137,6 +137,51 @@ def test_a_gang_is_preempted_whole():
     assert findings(tasks, [*start, evicted("a", "node_down"), assigned("c", "m")], [*NODES, DOWN]) == ""
 
 
+def elastic(*tasks):
+    return [request(task, preemptible=True, gang={"name": "g", "size": 4, "min": 2}) for task in tasks]
+
+
+def test_an_elastic_gang_grows_only_from_its_minimum():
+    start, late, later = [assigned("a"), assigned("b")], assigned("c", round=2), assigned("d", round=3)
+    assert findings(elastic(*"abcd"), [*start, late, failed("d", "deadline_exceeded", round=2)]) == ""
+    assert "round 1 left gang (None, 'g') with 1 of the 2" in findings(elastic(*"acd"), [assigned("a"), late, later])
+    tasks, ends = [*elastic(*"abcd"), release("a"), release("b")], [released("a"), released("b")]
+    assert findings(tasks, [*start, *ends, late, later | {"round": 2}]) == ""
+    assert "round 2 left gang (None, 'g') with 1 of the 2" in findings(tasks, [*start, *ends, late, later])
+
+
+def test_an_elastic_gang_is_preempted_down_to_its_minimum_or_whole():
+    tasks, start = [*elastic(*"abc"), request("x", priority=1)], [assigned("a", "m"), assigned("b"), assigned("c")]
+
+    def found(*victims):
+        evictions = [evicted(task, "preempted", "m" if task == "a" else "n", by=("x", 0)) for task in victims]
+        return findings(tasks, [*start, *evictions, assigned("x")])
+
+    assert found("c") == found("a", "b", "c") == ""
+    assert "preempted in part: [('a', 0)] stayed" in found("b", "c")
+    assert "went to another node" in found("a")
+    tasks, start = [*elastic("d"), *tasks], [assigned("d"), *start]
+    assert "preempted in part" in found("a", "c")
+
+
+def test_a_task_that_never_preempts_has_no_victims():
+    ledger = [assigned("a"), evicted("a", "preempted", by=("b", 0)), assigned("b")]
+    victim = request("a", preemptible=True)
+    assert findings([victim, request("b", priority=1, preempts=True)], ledger) == ""
+    assert "as preempted without grounds" in findings([victim, request("b", priority=1, preempts=False)], ledger)
+
+
+@pytest.mark.parametrize(
+    ("promise", "is_over"),
+    [({}, False), ({"max_runtime": 0}, False), ({"max_runtime": 2.6}, False), ({"max_runtime": 2.5}, True)],
+)
+def test_a_task_is_evicted_for_its_runtime_only_once_that_is_over(promise, is_over):
+    start = assigned("a", time="2026-01-01T00:00:01.000000Z")
+    end = evicted("a", "runtime_exceeded", time="2026-01-01T00:00:03.500000Z")
+    complaint = "default: ('a', 0) was evicted from n as runtime_exceeded without grounds"
+    assert findings([request("a", **promise)], [start, end]) == ("" if is_over else complaint)
+
+
 @pytest.mark.parametrize(
     ("victim", "reason", "by", "answer", "detail"),
     [

@@ -71,6 +71,23 @@ def test_honest_books_pass_without_markers(seed):
     assert audit(*play(records, seed)) == []
 
 
+def as_batch_work(event):
+    """Every gang can start a member short, and the tasks of two jobs promise to end soon."""
+    if isinstance(event, bytes) or event["type"] != "task.request":
+        return event
+    if gang := event.get("gang"):
+        event = event | {"gang": gang | {"min": gang["size"] - 1, "compact": "zone"}}
+    return event | {"max_runtime": {"job0": 0.5, "job1": 2}.get(event.get("job"), 0)}
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
+def test_honest_books_pass_with_promises_and_elastic_gangs(seed):
+    inputs, decisions, rejected = play([(topic, as_batch_work(event)) for topic, event in workload(seed)], seed)
+    assert audit(inputs, decisions, rejected) == []
+    assert "runtime_exceeded" in {decision.get("reason") for decision in decisions}
+
+
 def test_books_that_are_read_midway_are_at_worst_owed_something():
     inputs, decisions, rejected = play(workload(1), 1)
     for end in random.Random(1).sample(range(len(decisions)), 15):

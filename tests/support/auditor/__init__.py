@@ -2,7 +2,8 @@
 
 It expects input like the tests send:
   - requests, releases, and node and policy events, all valid, or else text that isn't a JSON object;
-  - plain numbers for quantities, node capacities that never change, and copies that equal their original;
+  - plain numbers for quantities and `max_runtime`, node capacities that never change, and copies that equal their
+    original;
   - the events of one task, or of one node, on one partition;
   - gangs whose members are asked for once, the default `max_rounds`, and a run shorter than `dedupe_window`.
 """

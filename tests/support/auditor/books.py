@@ -3,10 +3,11 @@
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import NamedTuple
 
 from tests.support.auditor.grounds import Grounds
-from tests.support.auditor.inputs import CellInput, attempt_of, gang_of, replaced_by
+from tests.support.auditor.inputs import CellInput, attempt_of, gang_of, least_members, replaced_by
 from tests.support.auditor.progress import Progress
 from tests.support.auditor.room import Room
 
@@ -58,6 +59,10 @@ class Ledger:
     ended: set = field(default_factory=set)
     placed: dict = field(default_factory=dict)  # task to node
     gangs: dict = field(default_factory=lambda: defaultdict(dict))  # each one's members, and the round that placed each
+    assigned_at: dict = field(default_factory=dict)  # a task with a `max_runtime` to the time of its assignment
+
+    def placed_members(self, gang):
+        return [member for member in self.gangs[gang] if member in self.placed]
 
 
 class CellBooks:
@@ -71,6 +76,7 @@ class CellBooks:
         self._grounds = Grounds(self._given, self._ledger, self._progress, self._find)
         self._last = {"seq": 0, "round": 0, "snapshot": 0}
         self._last_assigned = {}  # task id to its attempt
+        self._strengths = {}  # (gang, round) to how many were placed after its last assignment in that round
 
     def replay(self, decisions):
         """All findings, among them what is still owed."""
@@ -85,12 +91,21 @@ class CellBooks:
         for task in sorted(self._given.requests.keys() - self._ledger.answered):
             self._find("lost", f"{task} has no answer")
         for gang, rounds in self._ledger.gangs.items():
-            size = self._given.requests[next(iter(rounds))]["gang"]["size"]
-            if len(rounds) < size:
-                self._find("lost", f"only {len(rounds)} of {size} in gang {gang} were assigned")
-            elif len(set(rounds.values())) > 1:
-                self._find("wrong", f"gang {gang} was split over rounds {list(rounds.values())}")
+            self._check_gang(gang, rounds)
         return self._findings
+
+    def _check_gang(self, gang, rounds):
+        request = self._given.requests[next(iter(rounds))]
+        least = least_members(request)
+        if len(rounds) < least:
+            self._find("lost", f"only {len(rounds)} of {least} in gang {gang} were assigned")
+        elif least < request["gang"]["size"]:
+            for number in sorted(set(rounds.values())):
+                if (strength := self._strengths[gang, number]) < least:
+                    kind = "lost" if number == self._last["round"] else "wrong"
+                    self._find(kind, f"round {number} left gang {gang} with {strength} of the {least} that it needs")
+        elif len(set(rounds.values())) > 1:
+            self._find("wrong", f"gang {gang} was split over rounds {list(rounds.values())}")
 
     def _check_order(self, decision):
         if decision["seq"] != self._last["seq"] + 1:
@@ -135,8 +150,11 @@ class CellBooks:
         self._last_assigned[task[0]] = task
         ledger.rooms[node].take(task, request, decision)
         ledger.placed[task] = node
+        if request.get("max_runtime"):
+            ledger.assigned_at[task] = datetime.fromisoformat(decision["time"])
         if gang := gang_of(request):
             ledger.gangs[gang][task] = decision["round"]
+            self._strengths[gang, decision["round"]] = len(ledger.placed_members(gang))
 
     def _end(self, task, decision):
         if decision["type"] == "task.evicted":

@@ -1,8 +1,9 @@
 """Every failure and eviction needs grounds for its reason."""
 
 from collections import defaultdict
+from datetime import datetime, timedelta
 
-from tests.support.auditor.inputs import attempt_of, gang_of, replaced_by
+from tests.support.auditor.inputs import attempt_of, gang_of, least_members, replaced_by
 from tests.support.auditor.progress import LOSSES
 
 MAX_WAITING = 1_000_000
@@ -43,7 +44,10 @@ class Grounds:
         is_grounded = False  # so for `revoked`, as capacities never shrink
         if reason in LOSSES:
             is_grounded = self._progress.losing(decision["node"], reason)
-        elif reason == "preempted" and taker:
+        elif reason == "runtime_exceeded" and task in self._ledger.assigned_at:
+            ran_for = datetime.fromisoformat(decision["time"]) - self._ledger.assigned_at[task]
+            is_grounded = ran_for >= timedelta(seconds=victim["max_runtime"])
+        elif reason == "preempted" and taker and taker.get("preempts", True):
             is_grounded = victim.get("preemptible") and victim.get("priority", 0) < taker.get("priority", 0)
         elif reason == "replaced" and taker:
             is_grounded = (by[0] == task[0] and by[1] > task[1]) or replaced_by(taker) == task
@@ -60,7 +64,9 @@ class Grounds:
             if eviction["node"] != node and gangs[attempt_of(eviction)] not in gangs_on_node:
                 self._find("wrong", f"{attempt_of(eviction)} was preempted for {task}, which went to another node")
         for gang in gangs_on_node:
-            if left := [member for member in self._ledger.gangs[gang] if member in self._ledger.placed]:
+            left = self._ledger.placed_members(gang)
+            lost_elsewhere = any(gangs[attempt_of(each)] == gang and each["node"] != node for each in preempted)
+            if left and (lost_elsewhere or len(left) < least_members(self._given.requests[left[0]])):
                 self._find("wrong", f"gang {gang} was preempted in part: {left} stayed")
 
     def end_round(self, kind):

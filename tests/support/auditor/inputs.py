@@ -27,6 +27,10 @@ def gang_of(request):
     return (request.get("job"), request["gang"]["name"]) if "gang" in request else None
 
 
+def least_members(request):
+    return request["gang"].get("min", request["gang"]["size"])
+
+
 def replaced_by(request):
     return attempt_of(request["replaces"]) if "replaces" in request else None
 
