@@ -46,9 +46,7 @@ class Generator:
         self.random = random.Random(seed)
         self.pick = self.random.choice
         self.strategies = strategies
-        density = self.pick((0.1, 0.2, 0.3, 0.5, 0.9))
-        favoured = ("gangs", "preemption", "reservations", "churn", "attempts")
-        self.features = [name for name in FEATURES if self.chance(max(density, 0.55 * (name in favoured)))]
+        self.features = self.choose_features()
         # What the tasks compete for. Unless that is CPU, they need little of it.
         self.focus = self.pick(("cpu", "cpu", "cpu", "gpus", "ports", "revocable", "distinct", "neighbors"))
         self.is_large = seed % 8 == 7
@@ -59,6 +57,11 @@ class Generator:
         self.requests = []
         self.postponed = []
         self.shapes = [self.shape() for _ in range(self.random.randint(2, 6))]
+
+    def choose_features(self):
+        density = self.pick((0.1, 0.2, 0.3, 0.5, 0.9))
+        favoured = ("gangs", "preemption", "reservations", "churn", "attempts")
+        return [name for name in FEATURES if self.chance(max(density, 0.55 * (name in favoured)))]
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -177,7 +180,8 @@ class Generator:
 
     def as_adoption(self, request):
         kept = ("task", "attempt", "job", "group", "role", "resources", "static_ports", "revocable", "priority")
-        event = {name: request[name] for name in (*kept, "preemptible", "gang", "metadata") if name in request}
+        kept += ("preemptible", "gang", "max_runtime", "metadata")
+        event = {name: request[name] for name in kept if name in request}
         if (gpus := event["resources"].get("gpu")) and self.chance(0.5):
             event["gpus"] = self.random.sample(range(4), max(1, int(gpus)))
         return {"type": "task.adopt", "node": self.pick(self.nodes), **event}
@@ -194,16 +198,23 @@ class Generator:
         for _ in range(self.pick((1, 4, 12, 25) if self.is_large else (1, 1, 1, 2, 4))):
             self.emit(self.request(shape))
 
-    def send_gang(self):
+    def gang(self):
         size = self.pick((1, 2, 2, 3, 3, 4))
         gang = {"name": f"g{self.random.randrange(20)}", "size": size}
         if self.chance(0.5):
             gang["within"] = self.pick(ATTRIBUTES)
+        return gang
+
+    def member_shape(self, first):
+        return first if self.chance(0.7) else self.pick(self.shapes)
+
+    def send_gang(self):
+        gang = self.gang()
         first = self.pick(self.shapes) | self.urgency()
         terms = {"job": first.get("job", "web"), "gang": gang, "priority": first.get("priority", 0)}
         terms["preemptible"] = first.get("preemptible", False)
-        for _ in range(size):
-            member = self.request((first if self.chance(0.7) else self.pick(self.shapes)) | terms)
+        for _ in range(gang["size"]):
+            member = self.request(self.member_shape(first) | terms)
             if member["type"] == "task.adopt":  # nothing makes adopted members agree
                 member |= self.urgency()
             if self.chance(0.15):

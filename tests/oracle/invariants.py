@@ -11,7 +11,7 @@ from placement_worker.events.model import GPU, UNIT, NodeRemove, NodeUpdate, Pol
 from placement_worker.wire.decode import decode
 from tests.oracle.reference import HANDLERS
 from tests.oracle.reference.inputs import guess_gpus_again
-from tests.oracle.reference.planning import placed_as_seen_by
+from tests.oracle.reference.plans import placed_as_seen_by
 from tests.oracle.reference.room import devices_needed, need_per_device, pooled
 from tests.oracle.reference.rules import failed_check, wanted_nodes
 from tests.oracle.reference.state import Cell, Placement, Task, reached

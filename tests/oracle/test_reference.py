@@ -12,6 +12,7 @@ def test_the_oracle_decides_as_the_case_expects(case):
     log = play(Oracle(), case["events"])
     decisions = [what | {"at": (now - START) / 1e6} for now, kind, what in log if kind == "decision"]
     for entry in case["expect"]:
-        if entry.get("type", "event.rejected") != "event.rejected":
+        rules_out_words = "message" in entry and entry.get("count") == 0  # the oracle has no messages
+        if entry.get("type", "event.rejected") != "event.rejected" and not rules_out_words:
             pattern = {key: value for key, value in entry.items() if key not in ("count", "message")}
             assert sum(matches(pattern, decision) for decision in decisions) == entry.get("count", 1), entry

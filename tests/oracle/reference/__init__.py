@@ -9,6 +9,7 @@ from placement_worker.events.model import NodeRemove, NodeUpdate, PolicyUpdate, 
 from placement_worker.events.rejection import Rejection
 from placement_worker.wire.decode import decode
 from tests.oracle.reference import inputs
+from tests.oracle.reference.choices import NoOffers
 from tests.oracle.reference.rounds import next_round_at, run_rounds
 from tests.oracle.reference.state import Cell
 
@@ -23,13 +24,14 @@ HANDLERS = {
 
 
 class Oracle:
-    def __init__(self):
+    def __init__(self, choices=None):
+        self.choices = choices or NoOffers()
         self.cells = {}
         self.taken = {}
         self.behind = False
 
     def cell(self, name, now, sent=None):
-        cell = self.cells.setdefault(name, Cell(name))
+        cell = self.cells.setdefault(name, Cell(name, self.choices))
         cell.advance(now, sent)
         cell.behind = self.behind
         return cell
@@ -49,7 +51,7 @@ class Oracle:
             if rejection.code == "invalid":
                 inputs.answer_invalid(cell, event)
             return rejection.code
-        cell.reset_incomplete_gangs()
+        cell.review_gangs()
         return None
 
     def settle(self, now):
@@ -59,6 +61,9 @@ class Oracle:
     @property
     def wake_at(self):
         return min((time for time in map(next_round_at, self.cells.values()) if time is not None), default=None)
+
+    def holders(self):
+        return {name: cell.holders() for name, cell in self.cells.items()}
 
     def take(self):
         decisions = [each for name, cell in self.cells.items() for each in cell.decisions[self.taken.get(name, 0) :]]

@@ -86,9 +86,7 @@ def remove_node(cell, event):
     if node:
         for placement in placed_on(cell, node):
             cell.evict(placement, "node_removed")
-        for task in cell.waiting:
-            if task.reserved is node:
-                cell.end_reservation(task)
+        cell.end_reservation_on(node)
         del cell.nodes[node.id]
 
 
@@ -111,7 +109,7 @@ def gang_terms(task):
 
 
 def check_gang(cell, task):
-    waiting = [other for other in cell.unit_of(task) if other.ref.task != task.ref.task]
+    waiting = [other for other in cell.waiting_members(task) if other.ref.task != task.ref.task]
     placed = [each for each in cell.placed if each.task.gang == task.gang and each.task.ref.task != task.ref.task]
 
     def suits(placed):
@@ -144,7 +142,6 @@ def request_task(cell, event):
             cell.fail_together({earlier: "cancelled"})
     cell.arrivals += 1
     cell.waiting.append(task)
-    cell.end_reservation(task)
     if task.is_adoption and event.node in cell.nodes and cell.nodes[event.node].state != "down":
         adopt(cell, task, cell.nodes[event.node])
 
@@ -156,8 +153,7 @@ def adopt(cell, task, node):
     placement.dynamic_ports = list(task.request.ports)
     if task.request.gpus is not None:
         placement.gpus = list(task.request.gpus)
-    cell.waiting.remove(task)
-    cell.placed.append(placement)
+    cell.occupy(placement)
     cell.publish("task.adopted", task.request, node=node.id, gpus=placement.gpus)
 
 

@@ -1,110 +1,96 @@
-"""Where a unit (one task, or a gang's waiting members) would go, and whom it would evict. Nothing is changed here."""
+"""Where a unit (one task, or the members that a gang needs) would go, and whom it would evict: the tries, in order."""
 
-from dataclasses import dataclass
+from itertools import permutations
 
-from tests.oracle.reference.rules import failed_check, rank, visible_room, wanted_nodes
-
-
-@dataclass
-class Plan:
-    evictions: list  # (placement, reason, by)
-    placements: list
-
-
-def without(placed, gone):
-    return [each for each in placed if each not in gone]
-
-
-def replacements(cell, unit):
-    evictions = {}
-    for task in unit:
-        for old in cell.replaced_by(task):
-            evictions.setdefault(old, (old, "replaced", task))
-    return list(evictions.values())
-
-
-def placed_as_seen_by(cell, unit):
-    return without(cell.placed, [old for old, _, _ in replacements(cell, unit)])
-
-
-def domains(cell, unit, first_member_key):
-    """The sets of nodes that the unit may use, in the order to try them."""
-    nodes = list(cell.nodes.values())
-    within = unit[0].gang and unit[0].request.gang.within
-    if not within:
-        return [nodes]
-    fixed = [member.node.attribute(within) for member in cell.staying_members(unit)]
-    values = [value for value in fixed if value is not None][:1]
-    values = values or [node.attribute(within) for node in sorted(nodes, key=first_member_key)]
-    return [
-        [node for node in nodes if node.attribute(within) == value]
-        for value in dict.fromkeys(values)
-        if value is not None
-    ]
-
-
-def victims_on(cell, task, node, placed):
-    def may_evict(placement):
-        return placement.task.spec.preemptible and placement.task.spec.priority < task.spec.priority
-
-    candidates = [each for each in placed if each.node is node and all(map(may_evict, with_gang_mates([each], placed)))]
-    victims = sorted(candidates, key=lambda each: -each.task.spec.priority)
-    for candidate in list(victims):
-        others = without(victims, [candidate])
-        if not failed_check(cell, task, node, without(placed, others)):
-            victims = others
-    return victims if victims and not failed_check(cell, task, node, without(placed, victims)) else []
-
-
-def with_gang_mates(victims, placed):
-    everyone = []
-    for victim in victims:
-        mates = [each for each in placed if victim.task.gang and each.task.gang == victim.task.gang]
-        everyone += [victim, *mates]
-    return list(dict.fromkeys(everyone))
-
-
-def preempt(cell, task, nodes, placed):
-    """The node to take and the tasks to evict for it."""
-    options = [(node, victims) for node in nodes if (victims := victims_on(cell, task, node, placed))]
-    options.sort(key=lambda option: (option[1][0].task.spec.priority, len(option[1]), option[0].id))
-    for node, victims in options:
-        evicted = with_gang_mates(victims, placed)
-        if not failed_check(cell, task, node, without(placed, evicted)):
-            return node, evicted
-    return None, []
-
-
-def plan_among(cell, unit, nodes, may_preempt):
-    plan = Plan(replacements(cell, unit), [])
-    placed = placed_as_seen_by(cell, unit)
-    for task in unit:
-        wanted = wanted_nodes(cell, task, nodes)
-        fitting = [node for node in wanted if not failed_check(cell, task, node, placed)]
-        node = min(fitting, key=lambda node: rank(cell, task, node, placed), default=None)
-        if node is None and may_preempt:
-            node, victims = preempt(cell, task, wanted, placed)
-            plan.evictions += [(victim, "preempted", task) for victim in victims]
-            placed = without(placed, victims)
-        if node is None:
-            return None
-        stopping_ports = [port for entry in cell.stopping if entry.node_id == node.id for port in entry.ports]
-        stopping_ports += [port for old, _, _ in plan.evictions if old.node is node for port in old.ports]
-        plan.placements.append(visible_room(cell, task, node, placed).place(task, stopping_ports))
-        placed = [*placed, plan.placements[-1]]
-    return plan
+from tests.oracle.reference.compact import compact_nodes
+from tests.oracle.reference.domains import in_one_domain, ranked_domains
+from tests.oracle.reference.plans import in_arrival_order, on_nodes, placed_as_seen_by
+from tests.oracle.reference.rules import failed_check, visible_room, wanted_nodes
+from tests.oracle.reference.search import hardest_first, search
+from tests.oracle.reference.state import are_alike, without
+from tests.oracle.reference.victims import evictable
 
 
 def plan_for(cell, unit):
-    first, placed = unit[0], placed_as_seen_by(cell, unit)
+    domains = ranked_domains(cell, unit)
+    return (
+        compactly(cell, unit, domains)
+        or first(in_arrival_order(cell, unit, nodes) for nodes in domains)
+        or on_reserved_nodes(cell, unit, may_preempt=False)
+        or offered(cell, unit, may_preempt=False)
+        or first(searched(cell, unit, nodes, may_preempt=False) for nodes in domains)
+        or by_preempting(cell, unit, domains)
+        or on_reserved_nodes(cell, unit, may_preempt=True)
+    )
 
-    def preference(node):
-        can_take = wanted_nodes(cell, first, [node]) and not failed_check(cell, first, node, placed)
-        return not can_take, rank(cell, first, node, placed)
 
-    choices = domains(cell, unit, preference)
-    for may_preempt in (False, True) if len(choices) > 1 else (True,):
-        for nodes in choices:
-            if plan := plan_among(cell, unit, nodes, may_preempt):
-                return plan
-    return None
+def first(plans):
+    return next(filter(None, plans), None)
+
+
+def compactly(cell, unit, domains):
+    if not unit[0].gang or not unit[0].request.gang.compact:
+        return None
+    if not are_alike(cell.waiting_members(unit[0])):
+        return offered(cell, unit, may_preempt=False)
+    return in_arrival_order(cell, unit, compact_nodes(cell, unit, domains))
+
+
+def on_reserved_nodes(cell, unit, may_preempt):
+    reservation = cell.reservation_of(unit[0])
+    if not reservation or not in_one_domain(cell, unit, reservation.seats.values()):
+        return None
+    offer = offered(cell, unit, may_preempt)
+    if offer and {each.task: each.node for each in offer.placements} == reservation.seats:
+        return offer
+    return on_nodes(cell, unit, {task: reservation.seats[task] for task in hardest_first(unit)}, may_preempt)
+
+
+def searched(cell, unit, nodes, may_preempt):
+    if len(unit) == 1:
+        return None
+    placed = placed_as_seen_by(cell, unit)
+
+    def seat(task, node, taken):
+        others = without(placed, evictable(task, placed) if may_preempt else []) + taken
+        if wanted_nodes(cell, task, [node]) and not failed_check(cell, task, node, others):
+            return visible_room(cell, task, node, others).place(task)
+        return None
+
+    seats = search(hardest_first(unit), nodes, seat)
+    return seats and on_nodes(cell, unit, seats, may_preempt)
+
+
+def by_preempting(cell, unit, domains):
+    """What the search finds in a value is open, so only an offer can set it against arrival order in another."""
+    offer, plans, left_to_search = offered(cell, unit, may_preempt=True), [], []
+    for nodes in domains:
+        if plan := in_arrival_order(cell, unit, nodes, may_preempt=True):
+            plans.append(plan)
+        elif offer and offer.placements[0].node in nodes:
+            plans.append(offer)
+        else:
+            left_to_search.append(nodes)
+    plans = plans or filter(None, (searched(cell, unit, nodes, may_preempt=True) for nodes in left_to_search))
+    return min(plans, key=lambda plan: plan.cost, default=None)
+
+
+def offered(cell, unit, may_preempt):
+    """The offered plan, if the members get just that by taking its nodes in some order."""
+    decisions = cell.choices.placement(cell, unit)
+    assigned = {each["task"]: each for each in decisions if each["type"] == "task.assigned"}
+    evicted = [(each["task"], each["by"]["task"]) for each in decisions if each["type"] == "task.evicted"]
+    members = {task.ref.task: task for task in unit}
+    if assigned.keys() != members.keys():
+        return None
+    seats = {members[name]: cell.nodes[each["node"]] for name, each in assigned.items()}
+    if not in_one_domain(cell, unit, seats.values()):
+        return None
+
+    def is_the_offer(plan):
+        held = [(each.task.ref.task, each.gpus, each.dynamic_ports) for each in plan.placements]
+        wanted = [(name, each.get("gpus", []), each.get("ports", [])) for name, each in assigned.items()]
+        return held == wanted and [(old.task.ref.task, by.ref.task) for old, _, by in plan.evictions] == evicted
+
+    plans = (on_nodes(cell, unit, dict(order), may_preempt) for order in permutations(seats.items()))
+    return first(plan for plan in plans if plan and is_the_offer(plan))

@@ -18,21 +18,25 @@ def need_per_device(task):
     return min(task.needs.get(GPU, 0), UNIT)
 
 
+def largest_gpu_need_first(tasks):
+    return sorted(tasks, key=lambda task: -task.needs.get(GPU, 0))
+
+
 class Room:
     def __init__(self, node, placed):
         self.node = node
+        self.placed = [each for each in placed if each.node is node]
         self.ordinary = dict(node.resources)
         self.pool = dict(node.revocable)
         self.devices = [UNIT] * node.gpu_count
         self.taken_ports = []
         self.promised_ports = 0
-        for placement in placed:
-            if placement.node is node:
-                self.subtract(placement.task, placement.pooled)
-                self.taken_ports += placement.ports
-                for device in placement.gpus:
-                    if device < node.gpu_count:
-                        self.devices[device] -= need_per_device(placement.task)
+        for placement in self.placed:
+            self.subtract(placement.task, placement.pooled)
+            self.taken_ports += placement.ports
+            for device in placement.gpus:
+                if device < node.gpu_count:
+                    self.devices[device] -= need_per_device(placement.task)
 
     def subtract(self, task, from_pool):
         for name, amount in task.needs.items():
@@ -46,6 +50,35 @@ class Room:
         self.promised_ports += holder.spec.ports
         for device in self.emptiest_devices(holder):
             self.devices[device] = max(0, self.devices[device] - need_per_device(holder))
+
+    def set_aside_later(self, holders, later):
+        """Keep no more than the later room has to spare once the holders are in it."""
+        for holder in largest_gpu_need_first(holders):
+            later.subtract(holder, pooled(holder, self.node))
+            self.taken_ports += holder.spec.static_ports
+            share = need_per_device(holder)
+            by_fit = sorted(
+                range(len(self.devices)),
+                key=lambda device: (later.devices[device] < share, later.devices[device], self.devices[device]),
+            )
+            for device in by_fit[: devices_needed(holder)]:
+                later.devices[device] = max(0, later.devices[device] - share)
+        for now, then in ((self.ordinary, later.ordinary), (self.pool, later.pool)):
+            now.update({name: min(now.get(name, 0), amount) for name, amount in then.items()})
+        self.devices = list(map(min, self.devices, later.devices))
+        spare_ports = len(later.free_ports()) - sum(map(later.ports_needed, holders))
+        self.promised_ports = max(0, len(self.free_ports()) - spare_ports)
+
+    def holds(self, tasks):
+        """Whether they all fit together, in whatever order they come."""
+        room = Room(self.node, self.placed)
+        for task in largest_gpu_need_first(tasks):
+            if room.lacks(task):
+                return False
+            room = Room(self.node, [*room.placed, room.place(task)])
+        static = [port for task in tasks for port in task.spec.static_ports]
+        are_free = len(set(static) - set(self.taken_ports)) == len(static)
+        return are_free and sum(map(self.ports_needed, tasks)) <= len(self.free_ports())
 
     def free(self, task, name):
         if name != GPU:

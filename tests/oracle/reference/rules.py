@@ -3,6 +3,7 @@
 from placement_worker.events.model import AnyOf
 from placement_worker.events.operators import predicate
 from tests.oracle.reference.room import Room
+from tests.oracle.reference.state import may_evict, outranks, reached
 
 MOST_STOPPING = 1000
 FAILURES_TO_AVOID = 5
@@ -48,16 +49,33 @@ def broken_rule(cell, task, node, placed):
     return None
 
 
-def holders_ahead(cell, task, node):
-    position = cell.unit_of(task)[0].queue_position
-    holders = [holder for holder in cell.waiting if holder.reserved is node]
-    return [holder for holder in holders if cell.unit_of(holder)[0].queue_position < position]
+def reservation_ahead(cell, task, node):
+    held = next((each for each in cell.reservations if node in each.seats.values()), None)
+    return held if held and held.position < cell.position_of(task) else None
+
+
+def binds(cell, reservation, task):
+    promise = task.spec.max_runtime
+    ends_in_time = promise and reservation.start and cell.now + promise <= reservation.start
+    return not ends_in_time and not outranks(reservation.seats, task)
+
+
+def room_at(cell, time, unit, node, placed):
+    """Once the promises up to then are kept, and the tasks that the unit could preempt are gone."""
+    staying = [each for each in placed if each.node is node and not reached(time, cell.ends_at(each))]
+    own_gang = [each for each in staying if each.task.gang and each.task.gang == unit[0].gang]
+    return Room(node, [each for each in staying if each in own_gang or not may_evict(unit, each, placed)])
 
 
 def visible_room(cell, task, node, placed):
-    room = Room(node, placed)
-    for holder in holders_ahead(cell, task, node):
-        room.set_aside(holder)
+    room, reservation = Room(node, placed), reservation_ahead(cell, task, node)
+    if reservation and binds(cell, reservation, task):
+        holders = [holder for holder, seat in reservation.seats.items() if seat is node]
+        if reservation.start:
+            room.set_aside_later(holders, room_at(cell, reservation.start, list(reservation.seats), node, placed))
+        else:
+            for holder in holders:
+                room.set_aside(holder)
     return room
 
 
@@ -83,8 +101,8 @@ def usage(cell, node, placed):
     return round(sum(weights[name] * shares[name] for name in weights) / sum(weights.values()), 9)
 
 
-def rank(cell, task, node, placed):
-    """A key by which the best node sorts first."""
+def wishes(cell, task, node, placed):
+    """A key by which the node that the task likes best sorts first."""
     spec = task.spec
     peers = tasks_of(placed, task.job, spec.group)
     failures = sum((job, node_id) == (task.job, node.id) for job, node_id, _ in cell.failures)
@@ -98,7 +116,13 @@ def rank(cell, task, node, placed):
     key.append(-sum(affinity.weight for affinity in spec.affinities if satisfies(node, affinity.constraint)))
     if "node" in spec.args("spread"):
         key.append(count_beside(node, "node", peers))
-    if (spec.strategy or cell.policy.strategy) == "fair":
+    return key
+
+
+def rank(cell, task, node, placed):
+    """The task's wishes, then the strategy, then the id."""
+    key = wishes(cell, task, node, placed)
+    if (task.spec.strategy or cell.policy.strategy) == "fair":
         key += [usage(cell, node, placed), count_beside(node, "node", placed)]
     else:
         key.append(-usage(cell, node, placed))

@@ -49,7 +49,6 @@ class Task:
     policy: Policy  # the one in force at its arrival
     first_try: int | None = None
     announced: bool = False
-    reserved: Node | None = None
 
     def __post_init__(self):
         self.ref = TaskRef(self.request.task, self.request.attempt)
@@ -58,7 +57,7 @@ class Task:
         self.needs = dict(self.request.resources)
         self.is_adoption = isinstance(self.request, TaskAdopt)
         self.gang = (self.job, self.request.gang.name) if self.request.gang else None
-        self.queue_position = (-self.spec.priority, self.order)
+        self.counts_tasks = bool(self.spec.args("distinct") or self.spec.args("neighbors"))
 
     def setting(self, name):
         own = getattr(self.spec, name)
@@ -106,6 +105,7 @@ class Placement:
     gpus: list
     dynamic_ports: list
     pooled: list  # the resources that it took from the revocable pool
+    since: int | None = None  # None while it is only planned
 
     @property
     def ports(self):
@@ -120,6 +120,39 @@ class Stopping:
     evicted_at: int
 
 
+@dataclass
+class Reservation:
+    seats: dict  # each member's node, in arrival order
+    position: tuple
+    start: int | None
+
+
+def without(placed, gone):
+    return [each for each in placed if each not in gone]
+
+
+def gang_mates(placement, placed):
+    """Itself among them."""
+    gang = placement.task.gang
+    return [each for each in placed if each.task.gang == gang] if gang else [placement]
+
+
+def outranks(unit, task):
+    return task.spec.preemptible and all(
+        each.spec.preempts and task.spec.priority < each.spec.priority for each in unit
+    )
+
+
+def may_evict(unit, placement, placed):
+    return outranks(unit, placement.task) and all(outranks(unit, each.task) for each in gang_mates(placement, placed))
+
+
+def are_alike(members):
+    """Whether any of them could take another's place, and no rule counts them."""
+    kinds = {(task.request.resources, task.spec, task.request.preferred_node) for task in members}
+    return len(kinds) == 1 and not members[0].counts_tasks
+
+
 def reached(now, time):
     return time is not None and now >= time
 
@@ -129,8 +162,9 @@ def reference(ref):
 
 
 class Cell:
-    def __init__(self, name):
+    def __init__(self, name, choices=None):
         self.name = name
+        self.choices = choices
         self.now = 0
         self.sent = 0  # of the event in hand: before `now` if it comes from a backlog
         self.forgotten_up_to = 0
@@ -140,6 +174,7 @@ class Cell:
         self.waiting = []  # in arrival order
         self.placed = []  # in placement order
         self.stopping = []  # in eviction order
+        self.reservations = []
         self.ended = {}  # reference: time
         self.removals = {}  # node id: (version, time)
         self.failures = []  # (job, node id, time)
@@ -176,11 +211,32 @@ class Cell:
         }
         self.decisions.append({name: value for name, value in decision.items() if value not in (None, [])})
 
-    def unit_of(self, task):
-        """The waiting tasks that are placed, or fail, together with this one."""
+    def ends_at(self, placement):
+        promise = placement.task.spec.max_runtime
+        return (self.now if placement.since is None else placement.since) + promise if promise else None
+
+    def occupy(self, placement):
+        placement.since = self.now
+        self.end_reservation(placement.task)
+        self.waiting.remove(placement.task)
+        self.placed.append(placement)
+
+    def waiting_members(self, task):
         if task.gang is None or task.is_adoption:
             return [task]
         return [other for other in self.waiting if other.gang == task.gang and not other.is_adoption]
+
+    def needed_members(self, task):
+        """The waiting members that its gang can't do without. The others are extras."""
+        members = self.waiting_members(task)
+        if task.gang is None or task.is_adoption or members[0].request.gang.min is None:
+            return members
+        return members[: max(0, members[0].request.gang.min - len(self.staying_members(members)))]
+
+    def unit_of(self, task):
+        """The waiting tasks that are placed together with this one."""
+        needed = self.needed_members(task)
+        return needed if task in needed else [task]
 
     def replaced_by(self, task):
         earlier = [old for old in self.placed if old.task.ref.task == task.ref.task]
@@ -192,17 +248,48 @@ class Cell:
         replaced = [old for member in unit for old in self.replaced_by(member)]
         return [each for each in self.placed if each.task.gang == unit[0].gang and each not in replaced]
 
-    def is_complete(self, unit):
-        return unit[0].gang is None or len(unit) + len(self.staying_members(unit)) >= unit[0].request.gang.size
+    def is_complete(self, task):
+        if task.gang is None or task.is_adoption:
+            return True
+        members = self.waiting_members(task)
+        gang = members[0].request.gang
+        return len(members) + len(self.staying_members(members)) >= (gang.min or gang.size)
 
-    def reset_incomplete_gangs(self):
+    def is_tried(self, task):
+        needed = self.needed_members(task)
+        return not task.is_adoption and self.is_complete(task) and (task in needed or not needed)
+
+    def position_of(self, task):
+        """Its place in the queue. The members that a gang needs stand where the first of them does."""
+        if task.gang and self.is_tried(task) and (needed := self.needed_members(task)):
+            is_running = any(each.task.gang == task.gang for each in self.placed)
+            return -needed[0].spec.priority, not is_running, needed[0].order
+        return -task.spec.priority, True, task.order
+
+    def review_gangs(self):
         for task in self.waiting:
-            if not self.is_complete(self.unit_of(task)):
-                task.first_try = task.reserved = None
+            if task.gang and not self.is_tried(task):
+                task.first_try = None
+        for each in list(self.reservations):
+            first, *_ = members = list(each.seats)
+            if not self.is_tried(first) or (self.unit_of(first), self.position_of(first)) != (members, each.position):
+                self.reservations.remove(each)
+
+    def holders(self):
+        """In queue order."""
+        return [
+            {"seats": {task.ref.task: node.id for task, node in each.seats.items()}, "start": each.start}
+            for each in sorted(self.reservations, key=lambda each: each.position)
+        ]
+
+    def reservation_of(self, task):
+        return next((each for each in self.reservations if task in each.seats), None)
 
     def end_reservation(self, task):
-        for member in self.unit_of(task):
-            member.reserved = None
+        self.reservations = [each for each in self.reservations if task not in each.seats]
+
+    def end_reservation_on(self, node):
+        self.reservations = [each for each in self.reservations if node not in each.seats.values()]
 
     def fail(self, task, reason, explanation=None):
         self.end_reservation(task)
@@ -211,8 +298,10 @@ class Cell:
         self.publish("task.failed", task.request, reason=reason, rounds=task.rounds(self.now), explanation=explanation)
 
     def fail_together(self, reasons, explanation=None):
-        """Fail these members of one unit for their own reason, and the other members with them."""
-        others = [member for member in self.unit_of(next(iter(reasons))) if member not in reasons]
+        """Fail these members of one gang for their own reason. If it needs one of them, the others fail too."""
+        first = next(iter(reasons))
+        is_needed = any(task in reasons for task in self.needed_members(first))
+        others = [member for member in self.waiting_members(first) if is_needed and member not in reasons]
         for task, reason in reasons.items():
             has_waited = task.announced or task.first_try is not None
             self.fail(task, reason, explanation if has_waited else None)

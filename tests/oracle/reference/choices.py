@@ -1,0 +1,17 @@
+"""Where the rules leave a choice open, the oracle can be offered one. It takes an offer only if it finds it valid."""
+
+
+class NoOffers:
+    """Leaves every choice to the oracle, which takes the first valid one that it finds."""
+
+    def placement(self, cell, unit):
+        """The evictions and assignments that place this unit next, as decisions."""
+        return []
+
+    def reservation(self, cell, unit):
+        """The ids of the nodes that this unit reserves next, one for each member."""
+        return []
+
+    def explanation(self, cell):
+        """That of the next decision."""
+        return {}

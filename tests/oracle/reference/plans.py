@@ -1,0 +1,66 @@
+"""One try: the members take their nodes one by one, without backtracking. Nothing is changed here."""
+
+from dataclasses import dataclass
+
+from tests.oracle.reference.rules import failed_check, rank, visible_room, wanted_nodes
+from tests.oracle.reference.state import without
+from tests.oracle.reference.victims import cost, preempt
+
+
+@dataclass
+class Plan:
+    evictions: list  # (placement, reason, by)
+    placements: list
+
+    @property
+    def cost(self):
+        return cost([old for old, reason, _ in self.evictions if reason == "preempted"])
+
+
+def replacements(cell, unit):
+    evictions = {}
+    for task in unit:
+        for old in cell.replaced_by(task):
+            evictions.setdefault(old, (old, "replaced", task))
+    return list(evictions.values())
+
+
+def placed_as_seen_by(cell, unit):
+    return without(cell.placed, [old for old, _, _ in replacements(cell, unit)])
+
+
+def partial_plan(cell, unit, choices, may_preempt):
+    """`choices` gives each member its nodes, in the order of their turns. It ends at the first that finds none."""
+    plan = Plan(replacements(cell, unit), [])
+    placed = placed_as_seen_by(cell, unit)
+    for task, nodes in choices.items():
+        wanted = wanted_nodes(cell, task, nodes)
+        fitting = [node for node in wanted if not failed_check(cell, task, node, placed)]
+        node = min(fitting, key=lambda node: rank(cell, task, node, placed), default=None)
+        if node is None and may_preempt:
+            node, victims = preempt(cell, task, wanted, placed)
+            plan.evictions += [(victim, "preempted", task) for victim in victims]
+            placed = without(placed, victims)
+        if node is None:
+            break
+        stopping_ports = [port for entry in cell.stopping if entry.node_id == node.id for port in entry.ports]
+        stopping_ports += [port for old, _, _ in plan.evictions if old.node is node for port in old.ports]
+        plan.placements.append(visible_room(cell, task, node, placed).place(task, stopping_ports))
+        placed = [*placed, plan.placements[-1]]
+    return plan
+
+
+def whole_plan(cell, unit, choices, may_preempt):
+    plan = partial_plan(cell, unit, choices, may_preempt)
+    if not any(task.counts_tasks for task in unit):
+        plan.placements.sort(key=lambda each: each.task.order)
+    return plan if len(plan.placements) == len(unit) else None
+
+
+def in_arrival_order(cell, unit, nodes, may_preempt=False):
+    return whole_plan(cell, unit, dict.fromkeys(unit, nodes), may_preempt)
+
+
+def on_nodes(cell, unit, seats, may_preempt=False):
+    """`seats` gives each member its one node, in the order of their turns."""
+    return whole_plan(cell, unit, {task: [node] for task, node in seats.items()}, may_preempt)
