@@ -23,6 +23,17 @@ def compact(changelog):
     return list(latest.items())
 
 
+def holders_of(state):
+    """As the oracle lists them."""
+    holders = {}
+    for task in sorted(state.queue.waiting.values(), key=lambda task: task.position):
+        if task.reserved is not None:
+            holder = state.cluster.reservations.by_row[state.cluster.nodes[task.reserved].row].whole.holder
+            entry = holders.setdefault(holder, {"seats": {}, "start": holder.expected_start})
+            entry["seats"][task.request.task] = task.reserved
+    return list(holders.values())
+
+
 class HostedEngine:
     def __init__(self, budget=None, restart_chance=0, compacted=False, tuning=None):
         self.config = Config(stores=restart_chance > 0, tuning=tuning or Tuning())
@@ -79,6 +90,9 @@ class HostedEngine:
         if self.compacted:
             self.changelog = compact(self.changelog)
         self.driver = Driver(restore(self.changelog, self.config), self.budget)
+
+    def holders(self):
+        return {name: holders_of(cell.state) for name, cell in self.driver.engine.cells.items()}
 
     def take(self):
         decisions, self.decisions = self.decisions, []

@@ -1,7 +1,7 @@
-"""What must hold whatever the history and the strategy, judged from the events and decisions alone.
+"""What must hold whatever the history and the strategy, judged from the log alone.
 
 The audit keeps its own ledger of who runs where. It borrows the oracle's records and per-node checks, but none of its
-choices: no ranking, queue, preemption or reservation.
+choices: no ranking, preemption or reservation. It is told who holds which nodes once an instant is over.
 """
 
 import json
@@ -10,11 +10,13 @@ from itertools import groupby
 from placement_worker.events.model import GPU, UNIT, NodeRemove, NodeUpdate, PolicyUpdate, TaskRef, TaskRequest
 from placement_worker.wire.decode import decode
 from tests.oracle.reference import HANDLERS
+from tests.oracle.reference.domains import domains
 from tests.oracle.reference.inputs import guess_gpus_again
-from tests.oracle.reference.plans import placed_as_seen_by
+from tests.oracle.reference.planning import searched
+from tests.oracle.reference.plans import in_arrival_order
 from tests.oracle.reference.room import devices_needed, need_per_device, pooled
-from tests.oracle.reference.rules import failed_check, wanted_nodes
-from tests.oracle.reference.state import Cell, Placement, Task, reached
+from tests.oracle.reference.rules import failed_check
+from tests.oracle.reference.state import Cell, Placement, Reservation, Task, outranks, reached
 
 
 class Audit:
@@ -25,10 +27,13 @@ class Audit:
         self.evicted_for = {}
         self.assigned_gangs = []
         self.last = {"seq": 0}
+        self.holders = []
+        self.promised = None  # the first holder's reservation, until something happens that may delay it
 
     def on_event(self, now, event):
         self.nodes.advance(now)
         if isinstance(event, NodeUpdate | NodeRemove | PolicyUpdate):
+            self.promised = None
             gpus_before = getattr(self.books.nodes.get(getattr(event, "node", None)), "gpu_count", 0)
             HANDLERS[type(event)](self.nodes, event)
             self.books.policy = self.nodes.policy
@@ -53,6 +58,8 @@ class Audit:
         if kind in ("task.evicted", "task.released"):
             placement = next((each for each in self.books.placed if each.task.ref == ref), None)
             assert placement and placement.node.id == decision["node"], f"{ref} ends where it doesn't run"
+            if decision.get("reason") == "runtime_exceeded":
+                assert now == self.books.ends_at(placement), f"{ref} is evicted, but not at its promised time"
             self.books.placed.remove(placement)
             if "by" in decision:
                 self.evicted_for.setdefault(TaskRef(**decision["by"]), []).append((placement, decision["reason"]))
@@ -71,6 +78,9 @@ class Audit:
         node = self.books.nodes[decision["node"]]
         placement = Placement(task, node, decision.get("gpus", []), decision.get("ports", []), pooled(task, node))
         evictions = self.evicted_for.pop(task.ref, [])
+        placement.since = self.books.now
+        if self.promised and (task.is_adoption or self.may_be_ahead(task, self.promised.position)):
+            self.promised = None
         if not task.is_adoption:
             assert not reached(self.books.now, task.deadline), f"{task.ref} is assigned too late"
             self.check_holders(placement)
@@ -79,6 +89,10 @@ class Audit:
             if task.gang:
                 self.assigned_gangs.append(task)
         self.books.placed.append(placement)
+
+    def may_be_ahead(self, task, position):
+        """A gang's place in the queue can change within an instant."""
+        return (-task.spec.priority, task.gang is None, 0 if task.gang else task.order) <= position
 
     def check_holders(self, new):
         task, others = new.task, [each for each in self.books.placed if each.node is new.node]
@@ -102,10 +116,12 @@ class Audit:
 
     def check_victims(self, task, node, victims):
         for victim in victims:
-            spec = victim.task.spec
-            assert spec.preemptible and spec.priority < task.spec.priority, f"{victim.task.ref} may not be preempted"
+            assert outranks([task], victim.task), f"{victim.task.ref} may not be preempted"
             if victim.task.gang:
-                assert all(each.task.gang != victim.task.gang for each in self.books.placed), "a gang is torn apart"
+                assert victim.task.gang != task.gang, f"{task.ref} preempts its own gang"
+                left = [each.task for each in self.books.placed if each.task.gang == victim.task.gang]
+                least = left and left[0].request.gang.min
+                assert not left or (least and len(left) >= least), "a gang is torn apart"
         if (
             task.gang
             or task.spec.args("neighbors")
@@ -117,16 +133,18 @@ class Audit:
             assert failed_check(self.books, task, node, [*self.books.placed, victim]), "a victim was not in the way"
 
     def may_be_reserved(self, task):
-        """At most how many nodes are reserved by tasks ahead of this one."""
-        firsts = [self.books.unit_of(other)[0] for other in self.books.waiting if not other.is_adoption]
-        ripe = [first for first in firsts if reached(self.books.now, first.may_reserve_at)]
-        return sum(first.queue_position < task.queue_position for first in ripe)
+        """Whether a task ahead of this one may hold a node."""
+        others = [other for other in self.books.waiting if other is not task and not other.is_adoption]
+        ripe = [other for other in others if reached(self.books.now, other.may_reserve_at)]
+        return any(self.may_be_ahead(other, self.books.position_of(task)) for other in ripe)
 
     def check_gangs_are_whole(self):
         for task in self.assigned_gangs:
             placed = [each for each in self.books.placed if each.task.gang == task.gang]
-            assert not self.books.unit_of(task), f"gang {task.gang} is partly placed"
-            assert len(placed) >= task.request.gang.size, f"gang {task.gang} is placed short of its size"
+            least = task.request.gang.min or task.request.gang.size
+            is_whole = task.request.gang.min or not self.books.waiting_members(task)
+            assert is_whole, f"gang {task.gang} is partly placed"
+            assert len(placed) >= least, f"gang {task.gang} is placed short of its minimum"
             if within := task.request.gang.within:
                 values = {each.node.attribute(within) for each in placed if each.task in self.assigned_gangs}
                 assert len(values) == 1 and None not in values, f"gang {task.gang} is not within one {within}"
@@ -139,12 +157,42 @@ class Audit:
         assert not self.evicted_for, f"tasks were evicted in vain, for {list(self.evicted_for)}"
         for each in books.placed:
             assert books.nodes.get(each.node.id) is each.node and each.node.state != "down", "a task is on a lost node"
+            assert not reached(now, books.ends_at(each)), f"{each.task.ref} outlives its promise"
+        books.reservations = [self.as_reservation(holder) for holder in self.holders]
         for task in books.waiting:
             assert task.announced and not reached(now, task.deadline), f"{task.ref} is overlooked"
-            if not task.gang and not task.is_adoption:
-                nodes, placed = wanted_nodes(books, task, books.nodes.values()), placed_as_seen_by(books, [task])
-                free = [node.id for node in nodes if not failed_check(books, task, node, placed)]
-                assert len(free) <= self.may_be_reserved(task), f"{task.ref} sleeps while {free} could take it"
+            if books.is_tried(task) and task is books.unit_of(task)[0]:
+                self.check_has_no_room(books.unit_of(task))
+        self.check_expected_starts()
+        books.reservations = []  # within an instant they are not known
+
+    def as_reservation(self, holder):
+        waiting = {task.ref.task: task for task in self.books.waiting}
+        seats = {waiting[name]: self.books.nodes[node_id] for name, node_id in holder["seats"].items()}
+        return Reservation(seats, self.books.position_of(next(iter(seats))), holder["start"])
+
+    def check_has_no_room(self, unit):
+        for nodes in domains(self.books, unit):
+            plan = searched(self.books, unit, nodes, False) if unit[1:] else in_arrival_order(self.books, unit, nodes)
+            assert not plan, f"{unit[0].ref} sleeps while {[each.node.id for each in plan.placements]} could take it"
+
+    def check_expected_starts(self):
+        books, before = self.books, self.promised
+        assert not any(reached(books.now, each.start) for each in books.reservations), "an expected start has passed"
+        first = min(books.reservations, key=lambda each: each.position, default=None)
+        if before and self.is_still_first(before, first):
+            holder = next(iter(before.seats))
+            start = getattr(books.reservation_of(holder), "start", None)
+            assert start and start <= before.start, f"the expected start of {holder.ref} slips"
+        # A task behind the holder may take what a counting rule allows: that is not room.
+        self.promised = first if first and first.start and not any(task.counts_tasks for task in first.seats) else None
+
+    def is_still_first(self, reservation, first):
+        books, members = self.books, list(reservation.seats)
+        if members[0] not in books.waiting or not books.is_tried(members[0]):
+            return False
+        is_the_same = (books.unit_of(members[0]), books.position_of(members[0])) == (members, reservation.position)
+        return is_the_same and (first is None or first.position >= reservation.position)
 
 
 def audit(log):
@@ -161,6 +209,8 @@ def audit(log):
                 audit_of(event.cell).on_event(now, event)
             elif kind == "decision":
                 audit_of(what["cell"]).on_decision(now, what)
+            elif kind == "reserved":
+                audit_of(what["cell"]).holders = what["holders"]
         for each in audits.values():
             each.on_rest(now)
     for each in audits.values():

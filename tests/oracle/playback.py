@@ -20,10 +20,12 @@ def timeline(history):
 def play(subject, history):
     """Everything that happens, in order, as (time, kind, what): each "accepted" or "rejected" event, and "decision".
 
+    Once an instant is over, a "reserved" entry lists the holders of each cell where they have changed.
+
     A task with a `runtime` is released that long after its assignment. An entry of type "outage" stops the worker for
     `down` seconds. It then gets the events that were sent meanwhile, and counts as behind for `behind` seconds more.
     """
-    log, runtimes = [], {}
+    log, runtimes, held = [], {}, {}
     pending = timeline(history)
     end = (pending[-1][0] if pending else START) + 3600 * SECOND
 
@@ -36,6 +38,15 @@ def play(subject, history):
                 pending.append((now + parse_duration(runtime), {"type": "task.release", **identity}))
                 pending.sort(key=lambda entry: entry[0])
 
+    def settle(now):
+        subject.settle(now)
+        collect(now)
+        holders = subject.holders()
+        for cell in sorted(held.keys() | holders.keys()):
+            if held.get(cell, []) != holders.get(cell, []):
+                held[cell] = holders.get(cell, [])
+                log.append((now, "reserved", {"type": "holders", "cell": cell, "holders": held[cell]}))
+
     back_at = caught_up_at = 0
     while True:
         times = [pending[0][0] if pending else None, subject.wake_at, caught_up_at if subject.behind else None]
@@ -47,8 +58,7 @@ def play(subject, history):
             sent, event = pending.pop(0)
             if isinstance(event, dict) and event.get("type") == "outage":
                 if not subject.behind:
-                    subject.settle(now)
-                    collect(now)
+                    settle(now)
                     back_at = now + parse_duration(event["down"])
                     caught_up_at = back_at + parse_duration(event["behind"])
                 continue
@@ -57,5 +67,4 @@ def play(subject, history):
             if not code and "runtime" in event:
                 runtimes[event.get("cell", "default"), event["task"], event.get("attempt", 0)] = event["runtime"]
             collect(now)
-        subject.settle(now)
-        collect(now)
+        settle(now)

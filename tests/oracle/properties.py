@@ -5,6 +5,9 @@ import time
 from itertools import zip_longest
 
 from placement_worker.cluster.tuning import Tuning
+from tests.oracle.batch_histories import batch_history
+from tests.oracle.engine_choices import EngineChoices
+from tests.oracle.exports import round_trips
 from tests.oracle.histories import random_history, with_outages
 from tests.oracle.hosted_engine import FollowedEngine, HostedEngine, WatchedEngine
 from tests.oracle.invariants import audit
@@ -32,7 +35,7 @@ def as_the_oracle_says_it(decision):
     kept = {name: value for name, value in decision.items() if name not in ("message", "round", "snapshot")}
     explanation = kept.get("explanation")
     if explanation and explanation["cause"] != "no_fit":
-        kept["explanation"] = {"cause": explanation["cause"], "nodes": explanation["nodes"]}
+        kept["explanation"] = {name: explanation[name] for name in explanation.keys() - {"ruled_out", "closest"}}
     return kept
 
 
@@ -42,9 +45,10 @@ def assert_same(expected, actual):
 
 
 def equals_the_oracle(history):
-    log = play(HostedEngine(), history)
+    choices = EngineChoices(history)
+    log = choices.log
     comparable = [(now, kind, as_the_oracle_says_it(what) if kind == "decision" else what) for now, kind, what in log]
-    assert_same(play(Oracle(), history), comparable)
+    assert_same(play(Oracle(choices), history), comparable)
 
 
 def keeps_the_invariants(history):
@@ -77,6 +81,12 @@ def survives_takeovers(history):
     assert_same(play(HostedEngine(), history), play(FollowedEngine(budget=2, restart_chance=0.03), history))
 
 
+def survives_exports(history):
+    for exported, loaded in round_trips(history):
+        assert_same(exported, loaded)
+
+
+HISTORIES = {"mixed": random_history, "batch": batch_history}
 PROPERTIES = {
     each.__name__: each
     for each in (
@@ -87,6 +97,7 @@ PROPERTIES = {
         ignores_readers,
         survives_restarts,
         survives_takeovers,
+        survives_exports,
     )
 }
 
@@ -99,20 +110,20 @@ def fault_of(check, history):
     return None
 
 
-def counterexample(name, seed):
+def counterexample(name, kind, seed):
     """A report with a minimal failing history, if the property fails on this seed's history."""
-    check = PROPERTIES[name]
-    history = random_history(seed) if check is equals_the_oracle else random_history(seed, EVERY_STRATEGY)
-    if check is not keeps_the_invariants:
+    check, generate = PROPERTIES[name], HISTORIES[kind]
+    history = generate(seed) if check is equals_the_oracle else generate(seed, EVERY_STRATEGY)
+    if check not in (keeps_the_invariants, survives_exports):
         history = with_outages(history, seed)
     if not (fault := fault_of(check, history)):
         return None
-    kind = fault.partition(":")[0]
+    error = fault.partition(":")[0]
     give_up_at = time.monotonic() + SHRINKING_SECONDS
 
     def still_fails(shorter):
-        return time.monotonic() < give_up_at and (fault_of(check, shorter) or "").startswith(kind)
+        return time.monotonic() < give_up_at and (fault_of(check, shorter) or "").startswith(error)
 
     history = shrink(history, still_fails)
-    lines = [f"{name} fails on seed {seed}:", *map(json.dumps, history), fault_of(check, history)]
+    lines = [f"{name} fails on the {kind} history of seed {seed}:", *map(json.dumps, history), fault_of(check, history)]
     return "\n".join(lines)

@@ -2,27 +2,30 @@
 
 import argparse
 import sys
+from itertools import product
 
-from tests.oracle.properties import PROPERTIES, counterexample
+from tests.oracle.properties import HISTORIES, PROPERTIES, counterexample
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=1000, help="the first seed")
-    parser.add_argument("--seeds", type=int, default=5000, help="how many histories")
+    parser.add_argument("--seeds", type=int, default=5000, help="how many histories of each kind")
     parser.add_argument("--only", choices=PROPERTIES, help="one property instead of all")
+    parser.add_argument("--kind", choices=HISTORIES, help="one kind of history instead of both")
     parser.add_argument("--failures", type=int, default=1, help="stop after this many")
     options = parser.parse_args()
+    names, kinds = [options.only] if options.only else PROPERTIES, [options.kind] if options.kind else HISTORIES
     failures = 0
     for count, seed in enumerate(range(options.first, options.first + options.seeds), 1):
-        for name in [options.only] if options.only else PROPERTIES:
-            if report := counterexample(name, seed):
+        for name, kind in product(names, kinds):
+            if report := counterexample(name, kind, seed):
                 print(report, end="\n\n", flush=True)
                 failures += 1
             if failures == options.failures:
                 return 1
         if count % 100 == 0 or count == options.seeds:
-            print(f"{count} histories, {failures} failures", flush=True)
+            print(f"{count} seeds, {failures} failures", flush=True)
     return 1 if failures else 0
 
 

@@ -2,23 +2,12 @@
 
 import pytest
 
+from tests.oracle.events import node, release, request
 from tests.oracle.hosted_engine import HostedEngine
 from tests.oracle.playback import START, play
 from tests.oracle.reference import Oracle
 
 pytestmark = pytest.mark.parametrize("subject", [Oracle, HostedEngine])
-
-
-def node(name, cpu=1, **fields):
-    return {"type": "node.update", "node": name, "resources": {"cpu": cpu}, **fields}
-
-
-def request(task, cpu=0, **fields):
-    return {"type": "task.request", "task": task, "resources": {"cpu": cpu}, **fields}
-
-
-def release(task, **fields):
-    return {"type": "task.release", "task": task, **fields}
 
 
 def assignments(subject, *history):

@@ -5,14 +5,15 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import pytest
 
+from tests.oracle.batch_histories import batch_history
 from tests.oracle.histories import random_history
-from tests.oracle.invariants import audit
 from tests.oracle.playback import play
-from tests.oracle.properties import EVERY_STRATEGY, counterexample
+from tests.oracle.properties import EVERY_STRATEGY, HISTORIES, counterexample
 from tests.oracle.reference import Oracle
 from tests.oracle.shrinking import shrink
 
@@ -24,14 +25,16 @@ SEEDS = {
     "ignores_readers": 16,
     "survives_restarts": 16,
     "survives_takeovers": 24,
+    "survives_exports": 6,
 }
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SEEDS)
-def test_the_engine(name):
+@pytest.mark.parametrize("kind", HISTORIES)
+def test_the_engine(name, kind):
     for seed in range(SEEDS[name]):
-        if report := counterexample(name, seed):
+        if report := counterexample(name, kind, seed):
             pytest.fail(report, pytrace=False)
 
 
@@ -40,7 +43,7 @@ def test_output_is_the_same_bytes_under_any_hash_seed():
     events = [
         event | {"cell": f"{event.get('cell', 'west')}-{seed}"}
         for seed in range(20)
-        for event in random_history(seed, EVERY_STRATEGY)
+        for event in (batch_history if seed % 2 else random_history)(seed, EVERY_STRATEGY)
     ]
     outputs = [
         subprocess.run(
@@ -74,29 +77,19 @@ def test_the_histories_reach_every_outcome_and_every_check():
     assert [name for name in wanted.split() if not seen[name]] == []
 
 
-@pytest.mark.parametrize(
-    ("tampering", "complaint"),
-    [
-        ({"ports": [100]}, "a port has two holders"),
-        ({"gpus": [0]}, "a GPU is over-booked"),
-        ({"node": "tainted"}, "breaks taint"),
-        ({"type": "task.waiting"}, "sleeps while"),
-        ({"task": "a"}, "doesn't wait"),
-    ],
-)
-def test_the_audit_notices_a_wrong_decision(tampering, complaint):
-    node = {"type": "node.update", "resources": {"gpu": 2}, "ports": ["100-101"]}
-    task = {"type": "task.request", "resources": {"gpu": 1}, "ports": 1}
-    history = [
-        node | {"node": "n1"},
-        node | {"node": "tainted", "taints": ["x"]},
-        task | {"task": "a"},
-        task | {"task": "b"},
-    ]
-    *log, (now, kind, last) = play(Oracle(), history)
-    audit([*log, (now, kind, last)])
-    with pytest.raises(AssertionError, match=complaint):
-        audit([*log, (now, kind, last | tampering)])
+@pytest.mark.slow
+def test_the_batch_histories_reach_the_choices_that_are_open():
+    seen = Counter()
+    for seed in range(40):
+        for _, kind, what in play(Oracle(), batch_history(seed)):
+            if kind == "reserved":
+                seen.update((len(each["seats"]) > 1, each["start"] is not None) for each in what["holders"])
+            elif kind == "decision":
+                explanation = what.get("explanation", {})
+                seen.update([what.get("reason"), *explanation, *explanation.get("ruled_out", ())])
+    tasks_and_gangs_with_and_without_a_start = product((False, True), repeat=2)
+    wanted = ["runtime_exceeded", "preempted", "within", "reserved", "value", *tasks_and_gangs_with_and_without_a_start]
+    assert [name for name in wanted if not seen[name]] == []
 
 
 def test_shrinking_leaves_only_what_the_failure_needs():

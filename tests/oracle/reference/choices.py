@@ -8,10 +8,10 @@ class NoOffers:
         """The evictions and assignments that place this unit next, as decisions."""
         return []
 
-    def reservation(self, cell, unit):
-        """The ids of the nodes that this unit reserves next, one for each member."""
+    def reservations(self, cell, unit):
+        """What this unit reserves before the next decision. Each is a list of node ids, one for each member."""
         return []
 
     def explanation(self, cell):
-        """That of the next decision."""
+        """The next one that is published."""
         return {}

@@ -83,9 +83,10 @@ def closest_seats(cell, unit):
 
 
 def offered_seats(cell, unit):
-    node_ids = cell.choices.reservation(cell, unit)
-    seats = node_ids and {task: cell.nodes[node_id] for task, node_id in zip(unit, node_ids, strict=True)}
-    return seats if seats and serves(cell, unit, seats) else None
+    for node_ids in cell.choices.reservations(cell, unit):
+        seats = {task: cell.nodes[node_id] for task, node_id in zip(unit, node_ids, strict=True)}
+        if serves(cell, unit, seats):
+            yield seats
 
 
 def soonest(cell, unit, *options):
@@ -105,7 +106,7 @@ def may_reserve(cell, unit):
 
 
 def choose_seats(cell, unit):
-    offer = offered_seats(cell, unit)
+    offer = next(offered_seats(cell, unit), None)
     if is_ahead_of_all(cell, unit) and (earliest := earliest_seats(cell, unit)):
         return soonest(cell, unit, offer, earliest)
     if offer and expected_start(cell, unit, offer):
@@ -118,7 +119,7 @@ def review_reservation(cell, unit):
     if held and serves(cell, unit, held.seats):
         seats = held.seats
         if is_ahead_of_all(cell, unit):
-            seats = soonest(cell, unit, seats, offered_seats(cell, unit), earliest_seats(cell, unit))
+            seats = soonest(cell, unit, seats, *offered_seats(cell, unit), earliest_seats(cell, unit))
     else:
         cell.end_reservation(unit[0])
         seats = may_reserve(cell, unit) and choose_seats(cell, unit)
