@@ -9,13 +9,19 @@ ATTRIBUTES = ("rack", "rack", "rack", "zone", "zone", "node", "disk")
 class BatchGenerator(Generator):
     def choose_features(self):
         """Few of the other rules, or too little would run for a promise or a spare member to matter."""
-        kept = self.pick((0.2, 0.5, 1))
+        kept = self.pick((0.1, 0.3, 0.5, 1))
         features = [name for name in super().choose_features() if self.chance(kept)]
-        likely = (*FEATURES, "promises", "preemption", "reservations", "reservations")
-        return [*features, "gangs", *(name for name in likely if self.chance(0.55))]
+        likely = (*FEATURES, "promises", "unlike", "preemption", "preemption")
+        return [*features, "gangs", "reservations", *(name for name in likely if self.chance(0.55))]
+
+    def choose_focus(self):
+        return self.pick(("cpu", "cpu", "gpus", super().choose_focus()))
 
     def shape(self):
         shape = super().shape()
+        if self.focus == "cpu":  # seldom memory, which some nodes lack
+            shape["resources"] = shape["resources"] | {"cpu": self.pick((0.5, 1, 1, 1.5, 2, 2, 3, 4))}
+            shape["resources"]["memory"] = shape["resources"]["memory"] if self.chance(0.3) else 0
         if self.uses("promises", 0.75):
             shape["max_runtime"] = self.pick((0, 0.5, 1, 2, 3, 5, 5, 8, 8, 13, 30))
         if self.uses("polite", 0.25):
@@ -25,7 +31,7 @@ class BatchGenerator(Generator):
     def gang(self):
         size = self.pick((1, 2, 2, 3, 3, 4, 4, 5))
         gang = {"name": f"g{self.random.randrange(30)}", "size": size}
-        if self.chance(0.35):
+        if self.chance(0.4):
             gang["within"] = self.pick(ATTRIBUTES)
         if self.uses("elastic", 0.7):
             gang["min"] = self.random.randint(1, size)

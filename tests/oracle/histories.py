@@ -47,8 +47,7 @@ class Generator:
         self.pick = self.random.choice
         self.strategies = strategies
         self.features = self.choose_features()
-        # What the tasks compete for. Unless that is CPU, they need little of it.
-        self.focus = self.pick(("cpu", "cpu", "cpu", "gpus", "ports", "revocable", "distinct", "neighbors"))
+        self.focus = self.choose_focus()
         self.is_large = seed % 8 == 7
         count = self.random.randint(25, 40) if self.is_large else self.pick((1, 2, 2, 3, 3, 4, 5, 6, 12))
         self.nodes = [f"n{index}" for index in range(count)]
@@ -62,6 +61,10 @@ class Generator:
         density = self.pick((0.1, 0.2, 0.3, 0.5, 0.9))
         favoured = ("gangs", "preemption", "reservations", "churn", "attempts")
         return [name for name in FEATURES if self.chance(max(density, 0.55 * (name in favoured)))]
+
+    def choose_focus(self):
+        """What the tasks compete for. Unless that is CPU, they need little of it."""
+        return self.pick(("cpu", "cpu", "cpu", "gpus", "ports", "revocable", "distinct", "neighbors"))
 
     def chance(self, probability):
         return self.random.random() < probability
