@@ -14,6 +14,7 @@ from tests.oracle.invariants import audit
 from tests.oracle.playback import play
 from tests.oracle.reference import Oracle
 from tests.oracle.shrinking import shrink
+from tests.oracle.tight_histories import tight_history
 
 SHRINKING_SECONDS = 60
 EVERY_STRATEGY = ("fair", "binpack", "defrag", "defrag")
@@ -86,7 +87,7 @@ def survives_exports(history):
         assert_same(exported, loaded)
 
 
-HISTORIES = {"mixed": random_history, "batch": batch_history}
+HISTORIES = {"mixed": random_history, "batch": batch_history, "tight": tight_history}
 PROPERTIES = {
     each.__name__: each
     for each in (

@@ -12,7 +12,7 @@ def main():
     parser.add_argument("--first", type=int, default=1000, help="the first seed")
     parser.add_argument("--seeds", type=int, default=5000, help="how many histories of each kind")
     parser.add_argument("--only", choices=PROPERTIES, help="one property instead of all")
-    parser.add_argument("--kind", choices=HISTORIES, help="one kind of history instead of both")
+    parser.add_argument("--kind", choices=HISTORIES, help="one kind of history instead of all")
     parser.add_argument("--failures", type=int, default=1, help="stop after this many")
     options = parser.parse_args()
     names, kinds = [options.only] if options.only else PROPERTIES, [options.kind] if options.kind else HISTORIES

@@ -7,7 +7,6 @@ from tests.oracle.reference.domains import domains, ranked_domains
 from tests.oracle.reference.plans import partial_plan, placed_as_seen_by
 from tests.oracle.reference.room import Room
 from tests.oracle.reference.rules import failed_check
-from tests.oracle.reference.state import are_alike
 
 
 def explain(cell, task):
@@ -26,15 +25,13 @@ def explain(cell, task):
 
 
 def nearest_try(cell, unit):
-    within, best = unit[0].request.gang.within, {"fit": 0}
+    """The most members that arrival order places in any value. Which of the values is named is open."""
+    within, tries = unit[0].request.gang.within, []
     for nodes in ranked_domains(cell, unit):
-        fit = len(partial_plan(cell, unit, dict.fromkeys(unit, nodes), may_preempt=True).placements)
-        if fit > best["fit"]:
-            best = {"fit": fit, "value": nodes[0].attribute(within)} if within else {"fit": fit}
-    if are_alike(unit):
-        return best
-    offer = cell.choices.explanation(cell)
-    return {name: offer[name] for name in ("fit", "value") if name in offer} or best
+        if fit := len(partial_plan(cell, unit, dict.fromkeys(unit, nodes), may_preempt=True).placements):
+            tries.append({"fit": fit, "value": nodes[0].attribute(within)} if within else {"fit": fit})
+    offer = cell.choices.explanation(cell).get("value")
+    return max(tries, key=lambda each: (each["fit"], each.get("value") == offer), default={"fit": 0})
 
 
 def refusals(cell, task, placed):

@@ -30,7 +30,7 @@ def placed_as_seen_by(cell, unit):
 
 
 def partial_plan(cell, unit, choices, may_preempt):
-    """`choices` gives each member its nodes, in the order of their turns. It ends at the first that finds none."""
+    """`choices` gives each member its nodes, in the order of their turns. It passes over those that find none."""
     plan = Plan(replacements(cell, unit), [])
     placed = placed_as_seen_by(cell, unit)
     for task, nodes in choices.items():
@@ -42,7 +42,7 @@ def partial_plan(cell, unit, choices, may_preempt):
             plan.evictions += [(victim, "preempted", task) for victim in victims]
             placed = without(placed, victims)
         if node is None:
-            break
+            continue
         stopping_ports = [port for entry in cell.stopping if entry.node_id == node.id for port in entry.ports]
         stopping_ports += [port for old, _, _ in plan.evictions if old.node is node for port in old.ports]
         plan.placements.append(visible_room(cell, task, node, placed).place(task, stopping_ports))

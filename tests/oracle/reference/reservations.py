@@ -127,4 +127,5 @@ def review_reservation(cell, unit):
         cell.end_reservation(unit[0])
         for node in seats.values():
             cell.end_reservation_on(node)
-        cell.reservations.append(Reservation(seats, cell.position_of(unit[0]), expected_start(cell, unit, seats)))
+        start, is_extra = expected_start(cell, unit, seats), not cell.needed_members(unit[0])
+        cell.reservations.append(Reservation(seats, cell.position_of(unit[0]), start, is_extra))

@@ -125,6 +125,7 @@ class Reservation:
     seats: dict  # each member's node, in arrival order
     position: tuple
     start: int | None
+    is_extra: bool = False
 
 
 def without(placed, gone):
@@ -272,7 +273,8 @@ class Cell:
                 task.first_try = None
         for each in list(self.reservations):
             first, *_ = members = list(each.seats)
-            if not self.is_tried(first) or (self.unit_of(first), self.position_of(first)) != (members, each.position):
+            standing = self.unit_of(first), self.position_of(first), not self.needed_members(first)
+            if not self.is_tried(first) or standing != (members, each.position, each.is_extra):
                 self.reservations.remove(each)
 
     def holders(self):
