@@ -26,7 +26,8 @@ TASK = COMMON | {
     "revocable": True,
     "priority": -3,
     "preemptible": True,
-    "gang": {"name": "g", "size": 2, "within": "rack"},
+    "gang": {"name": "g", "size": 2, "within": "rack", "min": 1, "compact": "labels.zone"},
+    "max_runtime": "1h30m",
     "runtime": "1m",
     "progress": {"waited": 2, "tried_for": 0, "time_left": "1m", "reserved": "n"},
 }
@@ -42,7 +43,7 @@ WITH_EVERY_FIELD = {
     | {"constraints": [SSD, {"any_of": [[{"attribute": "ram", "op": "<", "value": "-1.5"}]]}]}
     | {"affinities": [SSD | {"weight": -100}, {"any_of": [[SSD]], "weight": 1}]}
     | {"distinct": [{"by": "rack", "limit": 2, "scope": "group"}], "neighbors": [{"job": "db", "max": 0}]}
-    | {"preferred_node": "n", "preferred_wait": 2, "deadline": "2026-01-01T01:00:00+01:00"},
+    | {"preferred_node": "n", "preferred_wait": 2, "preempts": False, "deadline": "2026-01-01T01:00:00+01:00"},
     "task.release": COMMON | {"task": "t", "attempt": 0, "outcome": "failed"},
     "task.adopt": TASK | {"node": "n", "gpus": [3, 1], "ports": [31001, 31000], "unpooled": ["memory"]},
     "policy.update": COMMON
@@ -102,6 +103,11 @@ def test_a_release_tells_no_attempt_from_attempt_0():
 
 def test_a_gang_needs_no_job():
     assert request(gang={"name": "g", "size": 2}).gang == model.Gang("g", 2)
+
+
+def test_batch_fields_at_their_defaults_are_the_same_as_none():
+    gang = {"name": "g", "size": 2}
+    assert request(max_runtime=0, preempts=True, gang=gang | {"min": 2}) == request(gang=gang)
 
 
 def test_equal_meanings_give_equal_events_and_share_one_spec():

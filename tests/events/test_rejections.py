@@ -27,6 +27,10 @@ def policy(**fields):
     return {"type": "policy.update"} | fields
 
 
+def member(**fields):
+    return request(gang={"name": "g", "size": 2} | fields)
+
+
 def requiring(op, value):
     return request(constraints=[{"attribute": "a", "op": op, "value": value}])
 
@@ -61,6 +65,17 @@ def rejection_of(event):
         (request(attempt=-1), "attempt: expected 0 or more, got -1"),
         (request(priority=1.5), "priority: expected an integer, got 1.5"),
         (request(preemptible="no"), 'preemptible: expected true or false, got "no"'),
+        (request(preempts="never"), 'preempts: expected true or false, got "never"'),
+        (adoption(preempts=False), "preempts: unknown field"),
+        (request(max_runtime="02:00:00"), "max_runtime: expected a duration"),
+        (request(max_runtime=-1), "max_runtime: expected a duration"),
+        (adoption(max_runtime=True), "max_runtime: expected a duration"),
+        (member(min=0), "gang.min: expected 1 or more, got 0"),
+        (member(min=3), "gang.min: expected at most the gang's size (2), got 3"),
+        (member(min="1"), "gang.min: expected an integer"),
+        (adoption(gang={"name": "g", "size": 2, "min": 3}), "gang.min: expected at most the gang's size"),
+        (member(compact=True), "gang.compact: expected a string"),
+        (member(compact=""), "gang.compact: a name or id must not be empty"),
         (request(metadata=[]), "metadata: expected an object"),
         (request(resources={"cpu": True}), "resources.cpu: expected a quantity"),
         (request(resources={"gpu": 1.5}), "resources.gpu: expected whole devices, or a share of one"),

@@ -6,7 +6,7 @@ import typer
 
 from placement_worker.cli.connection import with_settings
 from placement_worker.cli.operating import REFUSED, STILL_WAITING, AsJson, Cell, load, talk
-from placement_worker.cli.printing import attempt_name, in_words, place, say, say_json, say_table
+from placement_worker.cli.printing import attempt_name, in_words, place, say, say_json, say_table, to_the_second
 from placement_worker.cli.streams import reporting_file_errors
 from placement_worker.events.decisions import Decision
 from placement_worker.events.model import DEFAULT_CELL
@@ -45,8 +45,7 @@ def explain(
         else:
             for attempt in attempts:
                 if attempt.node is not None:
-                    where = place(attempt.node, attempt.gpus, attempt.ports)
-                    say(f"{attempt_name(task, attempt.attempt)} is placed on {where}.")
+                    _print_placed(attempt, attempt.node, now)
                 elif why is not None:
                     _print_waiting(attempt, why, now)
     raise typer.Exit(STILL_WAITING if why else 0 if attempts else REFUSED)
@@ -57,7 +56,13 @@ def _print_absent(task: str, cell: str, last: Decision | None, rejected_topic: s
     if last is None:
         say(f"No recent decision names it. Its request may be unread so far, in another cell, or on {rejected_topic}.")
     else:
-        say(f"At {last.time[:19]}Z: {in_words(last)}")
+        say(f"At {to_the_second(last.time)}: {in_words(last)}")
+
+
+def _print_placed(task: "TaskInfo", node: str, now: int) -> None:
+    say(f"{attempt_name(task.task, task.attempt)} is placed on {place(node, task.gpus, task.ports)}.")
+    if task.ends_by is not None:
+        say(f"It must end by {_moment(task.ends_by, now)}.")
 
 
 def _print_waiting(task: "TaskInfo", why: "Why", now: int) -> None:
@@ -81,3 +86,14 @@ def _print_waiting(task: "TaskInfo", why: "Why", now: int) -> None:
         say(f"Closest: {closest.node}, short of {' and '.join(f'{n} {name}' for name, n in closest.short.items())}.")
     if task.reserved is not None:
         say(f"It has reserved {task.reserved}.")
+    if task.expected_start is not None:
+        say(f"It is expected to start by {_moment(task.expected_start, now)}.")
+        if task.deadline is not None and parse_time(task.deadline) <= parse_time(task.expected_start):
+            say("Its deadline comes first, so it fails unless room is freed early.")
+
+
+def _moment(time: str, now: int) -> str:
+    from placement_worker.simulate.summary import rough_duration
+
+    left = parse_time(time) - now
+    return f"{to_the_second(time)}, " + (f"in {rough_duration(left)}" if left > 0 else "which has passed")

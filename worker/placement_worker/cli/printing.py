@@ -73,6 +73,10 @@ def used(resource: str, use: "Use | None") -> str | None:
     return None if use is None else f"{amount(resource, use.used)}/{amount(resource, use.capacity)}"
 
 
+def to_the_second(time: str) -> str:
+    return f"{time[:19]}Z"
+
+
 def attempt_name(task: str, attempt: int) -> str:
     return f"{task} (attempt {attempt})" if attempt else task
 

@@ -23,6 +23,17 @@ def constraint(text: str) -> dict[str, Any]:
     fail(f"--constraint {text!r}: expected a test such as disk==ssd, 'rack in r1,r2' or 'gpu_model exists'")
 
 
+def gang(name: str | None, parts: dict[str, Any], count: int | None) -> dict[str, Any] | None:
+    """`parts` are the gang's other fields, each from the flag --gang-FIELD."""
+    if name is None:
+        if parts:
+            fail(f"--gang-{min(parts)}: name the gang with --gang")
+        return None
+    if count is None and "size" not in parts:
+        fail("--gang: give its size with --count or --gang-size")
+    return {"name": name, "size": count} | parts
+
+
 def pairs(texts: Iterable[str], flag: str) -> dict[str, str]:
     found = {}
     for text in texts:

@@ -48,6 +48,13 @@ def submit(
     constraint: Annotated[Texts, _part("TEST", "Such as disk==ssd or 'rack in r1,r2'. Repeatable.")] = None,
     priority: Annotated[int | None, _part("N", "Higher goes first.")] = None,
     timeout: Annotated[str | None, _part("DURATION", "How long it may wait for a node.")] = None,
+    max_runtime: Annotated[str | None, _part("DURATION", "It is evicted this long after it is placed.")] = None,
+    preempts: Annotated[bool | None, _part("", "Whether it may evict others.", "--preempts/--no-preempts")] = None,
+    gang: Annotated[str | None, _part("NAME", "Place the tasks together, as this gang.")] = None,
+    gang_size: Annotated[int | None, _part("N", "How many members the gang has. By default --count.")] = None,
+    gang_min: Annotated[int | None, _part("N", "The gang may start with this many.")] = None,
+    gang_within: Annotated[str | None, _part("ATTRIBUTE", "The gang stays on one value, such as one zone.")] = None,
+    gang_compact: Annotated[str | None, _part("ATTRIBUTE", "The gang takes as few values as it can.")] = None,
     field: Annotated[Texts, _part("FIELD=VALUE", "Any other field, as JSON or text. Repeatable.", "--set")] = None,
 ) -> None:
     """Send files of events, or a request made from flags. If any event is invalid, none is sent.
@@ -61,6 +68,8 @@ def submit(
     constraints = list(map(request_flags.constraint, constraint or ()))
     request = _given(task=task, attempt=attempt, job=job, priority=priority, timeout=timeout)
     request |= _given(resources=resources or None, constraints=constraints or None)
+    gang_parts = _given(size=gang_size, min=gang_min, within=gang_within, compact=gang_compact)
+    request |= _given(max_runtime=max_runtime, preempts=preempts, gang=request_flags.gang(gang, gang_parts, count))
     more = request_flags.fields(field or ())
     if twice := more.keys() & {*request, "type", "task", "cell"}:
         fail(f"--set {min(twice)}: that field is set by a flag of its own")

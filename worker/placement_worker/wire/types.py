@@ -63,7 +63,7 @@ class Affinity(Constraint, kw_only=True):
 
 
 class Gang(Object, kw_only=True):
-    """All `size` members are placed or none; with `within`, all on one value of that attribute."""
+    """`min` of its `size` members are placed together or not at all; with `within`, on one value of that attribute."""
 
     name: Name
     size: GangSize

@@ -1,5 +1,5 @@
 // One node or one task, close up.
-import { amount, bar, byId, clock, count, el, fill, get, link, meters, number } from "./dom.js";
+import { amount, bar, byId, count, el, fill, get, link, meters, moment, number } from "./dom.js";
 
 const TONES = { ready: "good", placed: "good", cordoned: "warn", waiting: "warn", down: "bad" };
 const LISTED_TASKS = 100;
@@ -23,7 +23,9 @@ export function nodeSummary(node) {
 async function describeNode(cell, id) {
   const query = { cell, node: id };
   const [node, tasks] = await Promise.all([get("api/node", query), get("api/tasks", { ...query, limit: LISTED_TASKS })]);
-  const rows = tasks.items.map((task) => [link("task", task.task), task.job, needs(task).join(", ")]);
+  const timed = tasks.items.some((task) => task.ends_by);
+  const end = (task) => (timed ? [task.ends_by && moment(task.ends_by)] : []);
+  const rows = tasks.items.map((task) => [link("task", task.task), task.job, needs(task).join(", "), ...end(task)]);
   return [
     nodeSummary(node),
     facts({
@@ -36,7 +38,7 @@ async function describeNode(cell, id) {
       ports: node.ports.capacity && `${number(node.ports.used)} of ${number(node.ports.capacity)}`,
       "reserved for": node.reserved_for && link("task", node.reserved_for),
     }),
-    rows.length > 0 && table(["Task", "Job", "Holds"], rows),
+    rows.length > 0 && table(["Task", "Job", "Holds", ...(timed ? ["Must end by"] : [])], rows),
     tasks.total > rows.length && el("p.dim", `and ${number(tasks.total - rows.length)} more`),
   ];
 }
@@ -54,19 +56,25 @@ async function describeTask(cell, id) {
       needs: chips(needs(task)),
       GPUs: task.gpus?.join(", "),
       ports: task.ports?.join(", "),
-      arrived: clock(task.arrived),
-      deadline: task.deadline && clock(task.deadline),
+      arrived: moment(task.arrived),
+      "must end by": task.ends_by && moment(task.ends_by),
+      deadline: task.deadline && moment(task.deadline),
       reserved: task.reserved && link("node", task.reserved),
+      "expected start": task.expected_start && moment(task.expected_start),
     }),
   ]);
   if (!why) return described;
-  const { nodes, closest } = why.explanation;
+  const { nodes, closest, members, fit, value } = why.explanation;
   const steps = why.steps.map((step) => [step.rule, number(step.ruled_out), number(step.left), bar(step.left / (nodes || 1))]);
   return [
     ...described,
     el("p.notice", why.message),
     steps.length > 0 && table(["Rule", "Rules out", "Nodes left", ""], steps),
-    closest && facts({ "closest node": link("node", closest.node) }),
+    (closest || members) &&
+      facts({
+        "gang's best try": members && `${number(fit)} of ${count(members, "member")}${value ? `, in ${value}` : ""}`,
+        "closest node": closest && link("node", closest.node),
+      }),
   ];
 }
 

@@ -41,6 +41,13 @@ export const number = (value) => (value < 100 ? numbers : rounded).format(value)
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
 
+/** With the date unless it is today, since a batch job can run or wait for days. */
+export function moment(time) {
+  const date = new Date(time);
+  if (date.toDateString() === new Date().toDateString()) return clock(time);
+  return `${date.toLocaleDateString("en-GB", { dateStyle: "medium" })}, ${clock(time)}`;
+}
+
 export function amount(resource, value) {
   if (resource !== "memory" && resource !== "disk") return number(value);
   const power = Math.min(5, Math.floor(Math.log2(Math.max(1, value)) / 10));

@@ -15,7 +15,7 @@ const REASONS = {
   constraint: "constraint not met", distinct: "distinct limit reached", neighbors: "neighbors rule not met",
   revocable: "no revocable pool", ports: "no free ports", reserved: "room is reserved",
   preferred_node: "holding out for a node", gang_incomplete: "gang incomplete", gang_no_fit: "gang doesn't fit",
-  unknown_node: "node to adopt on is not up",
+  unknown_node: "node to adopt on is not up", within: "no room beside its gang",
 };
 
 const chosen = new URLSearchParams(location.hash.slice(1)); // the cell and resource, so that a view can be shared
