@@ -10,14 +10,13 @@ from benchmarks.backfill.swf import read_swf
 from benchmarks.bench import Bench
 from benchmarks.figures import Figure, Target, number
 
-LOGS = 3
-JOBS = 1000
+JOBS = 10_000  # as in the published log. On 1,000, one job that starts a minute later can move a mean by half
 OVERSTATED = 5
 
 
 def against_easy(bench: Bench) -> Iterator[Figure]:
     count = bench.size(JOBS, least=40)
-    sources = {f"{LOGS} logs of {count:,} jobs": [lublin(seed, count) for seed in range(LOGS)]}
+    sources = {f"{count:,} jobs": [lublin(0, count)]}
     if bench.swf:
         jobs = read_swf(bench.swf)
         sources[f"`{bench.swf.name}`"] = [jobs[: bench.size(len(jobs))]]

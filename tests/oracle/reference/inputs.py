@@ -119,7 +119,7 @@ def check_gang(cell, task):
         return agrees and len(waiting) + len(staying) < task.request.gang.size
 
     first_asked = cell.now - (task.request.progress.waited if task.request.progress else 0)
-    adopted_since = [each for each in placed if each.task.is_adoption and each.task.arrived > first_asked]
+    adopted_since = [each for each in placed if each.task.is_adoption and each.task.arrived >= first_asked]
     if not suits(placed) and not suits([each for each in placed if each not in adopted_since]):
         raise Rejection("invalid", "it disagrees with its gang, or its gang is full")
 

@@ -93,11 +93,11 @@ class GangState:
             if not self.comparisons[comparison]:
                 del self.comparisons[comparison]
 
-    def without_adoptions_after(self, time: int) -> "GangState":
+    def without_adoptions_since(self, time: int) -> "GangState":
         earlier = GangState(self.identity)
         earlier.waiting = self.waiting
         for name, task in self.placed.items():
-            if type(task.request) is not TaskAdopt or task.arrived_at <= time:
+            if type(task.request) is not TaskAdopt or task.arrived_at < time:
                 earlier.placed[name] = task
         earlier.recount_leaving()
         return earlier
@@ -165,7 +165,7 @@ class Gangs:
         fault = None if gang is None else gang.fault(request)
         if fault is not None and gang is not None and request.progress is not None:
             # It was accepted once. Adoptions are not checked, and those made since then may have changed the gang.
-            fault = gang.without_adoptions_after(now - request.progress.waited).fault(request)
+            fault = gang.without_adoptions_since(now - request.progress.waited).fault(request)
         if fault is not None:
             raise Rejection("invalid", fault)
         earlier = None if gang is None else gang.waiting.get(request.task)
