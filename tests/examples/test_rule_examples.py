@@ -1,4 +1,4 @@
-"""The examples in docs/rules.md and examples/ do what the page says, through the real command."""
+"""The examples in docs/rules.md, docs/batch.md and examples/ do what the pages say, through the real command."""
 
 import json
 import re
@@ -11,8 +11,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/rules.md").read_text()
-RULES = dict(section.split("\n", 1) for section in PAGE.split("\n### ")[1:])
+SECTIONS = {
+    f"{page}: {section.splitlines()[0]}": section
+    for page in ("rules", "batch")
+    for section in (ROOT / f"docs/{page}.md").read_text().split("\n### ")[1:]
+}
 START = datetime.fromisoformat("2026-01-01T00:00:00Z")
 
 
@@ -37,13 +40,14 @@ def digest(decision):
     if explanation := decision.get("explanation"):
         counts = [f"{check}={count}" for check, count in sorted(explanation["ruled_out"].items())]
         words += counts if explanation["cause"] == "no_fit" else [explanation["cause"]]
+        words += [f"{field}={explanation[field]}" for field in ("members", "fit", "value") if field in explanation]
     return " ".join(words)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", SECTIONS)
 def test_each_rule_has_an_example_that_decides_as_shown(rule):
-    events, shown = re.search(r"```jsonl\n(.*?)```\n```text\n(.*?)```", RULES[rule], re.DOTALL).groups()
+    events, shown = re.search(r"```jsonl\n(.*?)```\n```text\n(.*?)```", SECTIONS[rule], re.DOTALL).groups()
     lines, decided = shown.splitlines(), [digest(decision) for decision in simulate("-", events)]
     if lines[0] == "...":
         lines, decided = lines[1:], decided[1 - len(lines) :]
