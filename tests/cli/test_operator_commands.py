@@ -23,18 +23,6 @@ NODES = """
 """
 
 
-@pytest.fixture
-def command(installation, cell):
-    def run(line, *more, status=0, stdin=None, cell=cell):
-        flags = ["--bootstrap-servers", installation.bootstrap_servers, "--prefix", installation.prefix, "--cell", cell]
-        name, *words = line.split()
-        result = CliRunner().invoke(app, [name, *flags, *words, *map(str, more)], input=stdin, catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result.stdout + result.stderr
-
-    return run
-
-
 def rows(output):
     return [" ".join(line.split()) for line in output.splitlines()]
 

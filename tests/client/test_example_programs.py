@@ -4,7 +4,7 @@ import asyncio
 import sys
 from contextlib import contextmanager
 
-from placement_worker.client import TaskRequest
+from placement_worker.client import Gang, TaskRequest
 from placement_worker.devbroker.tether import TetheredProcess
 from tests.support.waiting import wait_until
 from tests.support.workers import ROOT
@@ -49,4 +49,21 @@ async def test_the_launcher_waits_for_the_old_task_even_across_its_own_crash(cli
     with running("launcher.py", installation, cell, tmp_path, "--stop-seconds", 0):
         await until(lambda: tasks() == ["web.1"], "the second attempt alone")
         await until(lambda: '"to_stop":[]' in books.read_text(), "the release")
+    assert (await client.place(TaskRequest(cell=cell, task="other"))).after == ()
+
+
+async def test_the_launcher_stops_a_member_that_ran_too_long_and_starts_an_extra(client, installation, cell, tmp_path):
+    def tasks():
+        return sorted(path.name for path in tmp_path.glob("running/*"))
+
+    def member(task, **fields):
+        return TaskRequest(cell=cell, task=task, resources={"cpu": 1}, gang=Gang(name="g", size=3, min=1), **fields)
+
+    await client.send({"type": "node.update", "cell": cell, "node": "n", "resources": {"cpu": 2}})
+    with running("launcher.py", installation, cell, tmp_path, "--stop-seconds", 0):
+        await client.place(member("stays"))
+        await client.place(member("late", max_runtime="100ms"))
+        await client.place(member("extra"))
+        await until(lambda: tasks() == ["extra.0", "stays.0"], "the extra in place of the late member")
+        await until(lambda: '"to_stop":[]' in (tmp_path / "books.json").read_text(), "the release")
     assert (await client.place(TaskRequest(cell=cell, task="other"))).after == ()

@@ -32,3 +32,24 @@ def site(kafka, tmp_path_factory):
         bed.decisions(at_least=9)
         wait_until(lambda: site.request("/readyz").status == 200, "the worker to be ready")
         yield site
+
+
+@pytest.fixture(scope="session")
+def batch_site(kafka, tmp_path_factory):
+    """A worker of its own, where `large` waits for `running` to end, and a gang has room for one of two members."""
+    bed, log = Bed(kafka, unique_prefix()), tmp_path_factory.mktemp("batch-site") / "worker.log"
+    with Worker(kafka, bed.prefix, log, "--partitions", 1, "--http", "127.0.0.1:0") as worker:
+        gang = {"name": "g", "size": 2, "within": "zone"}
+        bed.tasks(
+            {"type": "policy.update", "timeout": 0},
+            node("n1", 4, zone="a"),
+            node("n2", resources={"gpu": 1}, zone="b"),
+            request("running", 3, max_runtime="3d"),
+            request("large", 4, reserve_after="1ms"),
+            *(request(f"w{number}", resources={"gpu": 1}, gang=gang) for number in range(2)),
+        )
+        site = Site(worker)
+        site.bed = bed
+        bed.decisions(at_least=4)
+        wait_until(lambda: b'"reserved":"n1"' in site.request("/api/task", task="large").body, "the reservation")
+        yield site

@@ -1,5 +1,6 @@
 import base64
 import socket
+from datetime import datetime, timedelta
 
 import pytest
 from aiohttp import web
@@ -33,6 +34,16 @@ def test_one_thing_is_found_by_any_id(site):
     assert site.json("/api/task", task="big-0")["why"]["explanation"]["closest"] == {"node": "n2", "short": {"cpu": 5}}
     assert site.json("/api/node", cell=HOSTILE, node=HOSTILE)["labels"] == {HOSTILE: HOSTILE}
     assert site.json("/api/task", cell=HOSTILE, task=HOSTILE)["attempts"][0]["node"] == HOSTILE
+
+
+def test_tasks_say_when_they_end_and_start_and_how_near_a_gang_came(batch_site):
+    (running,) = batch_site.json("/api/tasks")["items"]
+    assigned = datetime.fromisoformat(batch_site.bed.decisions()[0]["time"])
+    assert datetime.fromisoformat(running["ends_by"]) == assigned + timedelta(days=3)
+    waiting = batch_site.json("/api/tasks", state="waiting")["items"]
+    assert [task.get("expected_start") for task in waiting] == [running["ends_by"], None, None]
+    explanation = batch_site.json("/api/task", task="w0")["why"]["explanation"]
+    assert [explanation[field] for field in ("members", "fit", "value")] == [2, 1, "b"]
 
 
 @pytest.mark.parametrize(

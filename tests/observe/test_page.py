@@ -1,5 +1,6 @@
 """The live page in headless Chromium."""
 
+from datetime import datetime
 from urllib.parse import urlencode
 
 import pytest
@@ -95,3 +96,22 @@ def test_users_text_stays_text(page):
     page.click("#details button[data-kind=node]")
     page.shows("#details", f"{HOSTILE_AS_SHOWN}={HOSTILE_AS_SHOWN}")
     assert page.browser.execute_script("return [document.images.length, document.scripts.length]") == [1, 1]
+
+
+def test_it_shows_when_tasks_end_and_start_and_how_near_a_gang_came(browser, batch_site):
+    end = batch_site.json("/api/task", task="running")["attempts"][0]["ends_by"]
+    local = datetime.fromisoformat(end).astimezone()
+    shown = (f"{local.day} {local:%b}", f"{local:%Y, %H:%M:%S}")  # apart, since browsers differ on "Sep" and "Sept"
+    page = Page(browser, batch_site)
+    for task, texts in {
+        "running": (f"must end by{shown[0]}", shown[1]),
+        "w0": ("gang's best try1 of 2 members, in b",),
+        "large": (f"expected start{shown[0]}", shown[1]),
+    }.items():
+        page.open()
+        page.shows("#reasons", "short of cpu")
+        page.find("#query").send_keys(f"{task}\n")
+        page.shows("#details", *texts)
+    page.click("#details button[data-kind=node]")
+    page.shows("#details", "Must end by", *shown)
+    assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []

@@ -112,6 +112,13 @@ def test_the_summary_counts_what_happens_between_its_samples_and_the_end():
     assert not any(line.startswith("still waiting") for line in lines)
 
 
+def test_the_summary_counts_the_tasks_that_outlive_their_max_runtime():
+    events = [node(cpu=3), task("punctual", max_runtime=5, runtime=5), task("late", max_runtime=5, runtime=6)]
+    result = run("simulate", "-", "--summary", events=[*events, task("endless", max_runtime=9)])
+    lines = {" ".join(line.split()) for line in result.stderr.splitlines()}
+    assert lines >= {"Simulated 9s", "placed 3", "evicted: runtime_exceeded 2", "released 1"}
+
+
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
