@@ -81,7 +81,7 @@ def test_a_training_gang_preempts_its_way_into_one_rack_and_is_repaired_there():
         "65s worker-2 assigned r2-4",
         "65s worker-3 assigned r2-1 after=notebook-2",
         "600s worker-1 evicted r2-3 node_down",
-        "605s worker-1#1 waiting gang_no_fit",
+        "605s worker-1#1 waiting gang_no_fit members=1 fit=0",
         "900s worker-1#1 assigned r2-5",
     ]
 
