@@ -13,6 +13,8 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 def export_without_seq(engine, cell):
     events = engine.export(cell)
     del events[0]["metadata"]["export"]["seq"]
+    for event in events:  # at the limit on reservations, who has one depends on the order in which they were made
+        event.get("progress", {}).pop("reserved", None)
     return events
 
 

@@ -120,7 +120,8 @@ def check_gang(cell, task):
 
     first_asked = cell.now - (task.request.progress.waited if task.request.progress else 0)
     adopted_since = [each for each in placed if each.task.is_adoption and each.task.arrived >= first_asked]
-    if not suits(placed) and not suits([each for each in placed if each not in adopted_since]):
+    earlier = [each for each in placed if each not in adopted_since]
+    if not suits(placed) and not (task.request.progress and suits(earlier)):
         raise Rejection("invalid", "it disagrees with its gang, or its gang is full")
 
 

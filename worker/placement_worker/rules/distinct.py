@@ -35,7 +35,7 @@ class Distinct(Rule[tuple[DistinctArgs, ...]]):
             count = CountFilter(
                 f"distinct:{index}", words, context.cluster, context.job, each.by, group, most=each.limit - 1
             )
-            count.quota = Quota(count.tally, each.limit)
+            count.quota = Quota(count.tally, each.limit, each.by)
             filters.append(count)
         return filters
 

@@ -27,6 +27,7 @@ class Quota(Struct, frozen=True):
 
     tally: Tally
     limit: int
+    by: str  # the attribute whose values are the domains
 
 
 class Filter:

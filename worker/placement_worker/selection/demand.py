@@ -118,7 +118,7 @@ class Demand:
         if scope is Scope.NODE:
             self.needs[tally.group, quota.limit, scope] = Need(1, left[codes])
         else:
-            self.allowances[tally, quota.limit] = Allowance(codes, left)
+            self.allowances[quota.by, tally.group, quota.limit] = Allowance(codes, left)
 
 
 def _may_pass(alike: Alike, reach: int, rows: slice) -> Any:

@@ -4,7 +4,7 @@ A key is a JSON array: the kind of record, the cell, and what tells it from othe
 array that starts with the format version. Fields go by position, so new ones are added at the end, with a default.
 `Spec`, `Gang`, `TaskRef` and `Policy` are stored as objects, which makes their field names part of the format.
 
-Each record gets the oldest version that says all of it. So a cell that uses nothing new can be rolled back.
+Each record gets the oldest version that says all of it. So a topic on which nothing new was used can be rolled back.
 """
 
 from typing import Any
