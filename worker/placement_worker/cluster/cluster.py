@@ -30,6 +30,7 @@ from placement_worker.cluster.room import Room
 from placement_worker.cluster.task import Position, Task
 from placement_worker.cluster.tuning import Tuning
 from placement_worker.events.model import GPU, UNIT
+from placement_worker.events.queues import ANY_QUEUE
 
 TASK_COUNT_BITS = 21
 _MAX_USAGE = 2**41  # 2,000 times overfilled; with the task count it fills 62 bits
@@ -219,10 +220,14 @@ class Cluster:
         self.reservations.add(row, part)
         self.write_room_beside(row)
 
-    def gone_by(self, node: Node, time: int, reach: int) -> list[Task]:
-        """The node's tasks that will have ended by then, and those below this priority that can be preempted."""
+    def gone_by(self, node: Node, time: int, reach: int, queue: str | None = ANY_QUEUE) -> list[Task]:
+        """The node's tasks that will have ended by then, and the queue's below this priority that can be preempted."""
         standing = self.gangs.standing
-        return [task for task in node.tasks.values() if task.ends_at <= time or standing(task) < reach]
+        return [
+            task
+            for task in node.tasks.values()
+            if task.ends_at <= time or (standing(task) < reach and queue in (ANY_QUEUE, task.request.queue))
+        ]
 
     def room_beside(self, row: int) -> Room:
         """What a task may use of a reserved node, if the reservation binds it."""
@@ -231,7 +236,7 @@ class Cluster:
         if whole.start is None:
             room.set_aside(part.requests)
         else:
-            room.set_aside_later(part.requests, Room(node, self.gone_by(node, whole.start, whole.reach)))
+            room.set_aside_later(part.requests, Room(node, self.gone_by(node, whole.start, whole.reach, whole.queue)))
         return room
 
     def write_room_beside(self, row: int) -> None:

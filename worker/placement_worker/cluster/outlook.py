@@ -11,6 +11,7 @@ from placement_worker.cluster.columns import Column, ResourceColumns
 from placement_worker.cluster.room import Room
 from placement_worker.cluster.task import NEVER, NO_REACH
 from placement_worker.events.model import TaskRequest
+from placement_worker.events.queues import ANY_QUEUE
 
 LAST_PROMISE = NEVER - 1  # a horizon past every promise
 _MOST_OUTLOOKS = 8
@@ -19,7 +20,7 @@ _MOST_OUTLOOKS = 8
 def ready_at(cluster: Cluster, row: int, requests: Sequence[TaskRequest], reach: int) -> int:
     """When the node will hold the requests: 0 if it does now, `NEVER` if no promise makes it."""
     node = cluster.node_at(row)
-    evicted = cluster.gone_by(node, 0, reach)
+    evicted = cluster.gone_by(node, 0, reach, requests[0].queue)
     room = Room(node, evicted)
     if room.holds(requests):
         return 0
@@ -31,13 +32,13 @@ def ready_at(cluster: Cluster, row: int, requests: Sequence[TaskRequest], reach:
 
 
 class Outlook:
-    """Each node's room at the horizon: once the promises up to then are kept, and the tasks below `reach` are evicted.
+    """Each node's room at the horizon: once the promises up to then are kept, and a queue's below `reach` are gone.
 
     Moving the horizon costs as much as there are promises on the way.
     """
 
-    def __init__(self, cluster: Cluster, reach: int) -> None:
-        self._cluster, self.reach = cluster, reach
+    def __init__(self, cluster: Cluster, reach: int, queue: str | None) -> None:
+        self._cluster, self.reach, self.queue = cluster, reach, queue
         self._begin()
 
     def _begin(self) -> None:
@@ -67,7 +68,7 @@ class Outlook:
         cluster, horizon = self._cluster, self.horizon
         for row in rows:
             if (node := cluster.at_row[row]) is not None:
-                gone = cluster.gone_by(node, horizon, self.reach)
+                gone = cluster.gone_by(node, horizon, self.reach, self.queue)
                 self.room.write(row, *Room(node, gone).as_row())
                 self.freed_at[row] = max([task.ends_at for task in gone if task.ends_at <= horizon], default=0)
 
@@ -77,14 +78,15 @@ class Outlooks:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._kept: dict[tuple[int, int | None], Outlook] = {}
+        self._kept: dict[tuple[int, str | None, int | None], Outlook] = {}
 
-    def at(self, horizon: int, reach: int) -> Outlook:
+    def at(self, horizon: int, reach: int, queue: str | None = ANY_QUEUE) -> Outlook:
         """It is good until the cell changes, or until the next call."""
         # Reaches that take the same victims share one.
         reach = max([level + 1 for level in self._cluster.preemptible.priorities if level < reach], default=NO_REACH)
-        key = reach, horizon if horizon in (0, LAST_PROMISE) else None
-        outlook = self._kept[key] = self._kept.pop(key) if key in self._kept else Outlook(self._cluster, reach)
+        queue = ANY_QUEUE if reach == NO_REACH else queue
+        key = reach, queue, horizon if horizon in (0, LAST_PROMISE) else None
+        outlook = self._kept[key] = self._kept.pop(key) if key in self._kept else Outlook(self._cluster, reach, queue)
         if len(self._kept) > _MOST_OUTLOOKS:
             del self._kept[next(iter(self._kept))]
         outlook.move_to(horizon)

@@ -1,6 +1,6 @@
 """Nodes that waiting tasks have reserved."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,7 +23,7 @@ class Reservation(Struct, eq=False):
     members: Sequence[Task]
     rows: Column  # one for each member
     position: Position
-    reach: int  # it could preempt the tasks below this priority
+    reach: int  # it could preempt the tasks of its own queue below this priority
     start: int | None
     stale: set[int]  # the rows that have changed since the holder's last turn
     timed: bool = False  # `ready_at` is known for its other rows
@@ -31,6 +31,10 @@ class Reservation(Struct, eq=False):
     @property
     def holder(self) -> Task:
         return self.members[0]
+
+    @property
+    def queue(self) -> str | None:
+        return self.members[0].request.queue
 
 
 class NodeReservation(Struct, frozen=True):
@@ -52,13 +56,15 @@ class ReservedNodes:
         self.left = ResourceColumns(length)  # on reserved rows, what a task that they bind may use
         self.ports = PortIndex(caches)
         self.start: Column = np.full(length, NO_START, np.int64)
-        self.reach: Column = np.full(length, NO_REACH, np.int64)
+        self.reach: Column = np.full(length, NO_REACH, np.int64)  # over the queue that `seen_by` last named
+        self.by_queue: dict[str | None, dict[int, Reservation]] = {}  # by row
         self.ready_at: Column = np.zeros(length, np.int64)  # when the row will hold its part, as of the holder's turn
         self.log = log
         self._positions: list[Position] = []  # in queue order, once for each row
         self._rows: list[int] = []
         self._ahead: Column = np.zeros(length, np.bool_)  # true for the first `_count` of the rows
         self._count = 0
+        self._queue: str | None = None
 
     def grow(self, length: int) -> None:
         self._ahead, self.ready_at = grown(self._ahead, length), grown(self.ready_at, length)
@@ -72,25 +78,63 @@ class ReservedNodes:
 
     def add(self, row: int, part: NodeReservation) -> None:
         whole = part.whole
-        index = bisect_left(self._positions, whole.position)
-        self._positions.insert(index, whole.position)
-        self._rows.insert(index, row)
-        if index < self._count:
-            self._count += 1
-            self._ahead[row] = True
+        self._line_up([row], whole.position)
         self.by_row[row] = part
-        self.start[row], self.reach[row] = NO_START if whole.start is None else whole.start, whole.reach
+        self.by_queue.setdefault(whole.queue, {})[row] = whole
+        self.start[row] = NO_START if whole.start is None else whole.start
+        self.reach[row] = whole.reach if whole.queue == self._queue else NO_REACH
         self.ports.book(row, part.static_ports, 1)
-        self.log.record(row)
 
     def remove(self, row: int) -> None:
         part = self.by_row.pop(row)
-        index = self._rows.index(row, bisect_left(self._positions, part.whole.position))
-        del self._positions[index], self._rows[index]
-        self._count -= index < self._count
-        self._ahead[row], self.start[row], self.reach[row] = False, NO_START, NO_REACH
+        whole = part.whole
+        index = self._rows.index(row, bisect_left(self._positions, whole.position))
+        self._take_out(index, index + 1)
+        del self.by_queue[whole.queue][row]
+        if not self.by_queue[whole.queue]:
+            del self.by_queue[whole.queue]
+        self.start[row], self.reach[row] = NO_START, NO_REACH
         self.ports.book(row, part.static_ports, -1)
-        self.log.record(row)
+
+    def move(self, moves: dict[Reservation, Position]) -> None:
+        """Their holders have new places in the queue."""
+        positions, taken = self._positions, {}
+        for whole in moves:
+            taken[whole] = self._take_out(
+                bisect_left(positions, whole.position), bisect_right(positions, whole.position)
+            )
+        for whole, position in moves.items():
+            whole.position = position
+            self._line_up(taken[whole], position)
+
+    def _line_up(self, rows: list[int], position: Position) -> None:
+        index = bisect_left(self._positions, position)
+        self._positions[index:index], self._rows[index:index] = [position] * len(rows), rows
+        if index < self._count:
+            self._count += len(rows)
+            self._ahead[rows] = True
+        self.log.rows += rows
+
+    def _take_out(self, start: int, stop: int) -> list[int]:
+        rows = self._rows[start:stop]
+        del self._positions[start:stop], self._rows[start:stop]
+        if start < self._count:
+            self._count -= min(self._count, stop) - start
+            self._ahead[rows] = False
+        self.log.rows += rows
+        return rows
+
+    def seen_by(self, queue: str | None) -> None:
+        """Make `reach` that over this queue's tasks. The rows that it flips go into the change log."""
+        if queue != self._queue:
+            for name in (self._queue, queue):
+                for row, whole in self.by_queue.get(name, {}).items():
+                    self.reach[row] = whole.reach if name == queue else NO_REACH
+                    self.log.record(row)
+            self._queue = queue
+
+    def rows_between(self, after: Position, before: Position) -> list[int]:
+        return self._rows[bisect_right(self._positions, after) : bisect_left(self._positions, before)]
 
     def ahead_of(self, position: Position) -> Column:
         """Which rows are reserved by a task ahead of this position.
@@ -113,11 +157,6 @@ class ReservedNodes:
         while index and count < most:
             count, index = count + 1, bisect_left(self._positions, self._positions[index - 1])
         return count
-
-    def on_row(self, row: int, position: Position) -> NodeReservation | None:
-        """The row's reservation, if its holder is ahead of this position."""
-        part = self.by_row.get(row)
-        return part if part is not None and part.whole.position < position else None
 
     def allow_another(self, position: Position, nodes: int) -> bool:
         """Reservations stop at a tenth of the nodes, except for a task that is ahead of every holder."""

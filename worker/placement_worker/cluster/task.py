@@ -1,6 +1,6 @@
 """One attempt of a task, from its arrival to its end."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from msgspec import Struct
 
@@ -12,10 +12,14 @@ NO_PRIORITY = 2**62  # above any: the standing of a task that nobody may preempt
 NO_REACH = -NO_PRIORITY  # below any: the reach of a task that preempts nobody
 _YEAR_10000 = 253_402_300_800 * SECOND  # no later time can be written
 
-Position: TypeAlias = tuple[int, int]
+Position: TypeAlias = tuple[Any, ...]
 """A place in the queue; a lower one goes first. The queue hands them out, and everyone else only compares them."""
 FRONT: Position = (-(2**67), 0)
 BACK: Position = (2**67, 0)
+
+
+Rank: TypeAlias = tuple[int, int, float]
+"""Among queues, a lower one has the better claim: 0 if guaranteed and 1 if borrowed, the priority negated, a level."""
 
 
 class Cycle(Struct, frozen=True, gc=False):
@@ -23,6 +27,8 @@ class Cycle(Struct, frozen=True, gc=False):
 
     now: int
     position: Position
+    rank: Rank | None = None  # of the asker, in a cell that queues share
+    may_reclaim: bool = False  # it has waited `reclaim_after`
 
 
 class Terms(Struct, frozen=True, array_like=True, gc=False):

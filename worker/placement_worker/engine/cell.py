@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from placement_worker.cluster.task import NEVER
+from placement_worker.cluster.task import NEVER, Cycle, Task
 from placement_worker.engine.handlers import nodes, policy, tasks
 from placement_worker.engine.scheduling.cycle import Scheduler
 from placement_worker.engine.scheduling.diagnosis import Diagnoser
 from placement_worker.engine.scheduling.round import RoundRunner
+from placement_worker.engine.sharing.round import SharedRounds
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.state.failures import FAILURE_WINDOW
 from placement_worker.engine.store.cell_store import CellStore
@@ -41,8 +42,20 @@ class Cell:
         self.state = state = store.state
         self.diagnoser = Diagnoser(state)
         self.noted = False  # the engine has it down as due and as changed
-        self._rounds = RoundRunner(state, Scheduler(state, self.diagnoser))
+        scheduler = Scheduler(state, self.diagnoser)
+        self._plain_rounds, self._shared_rounds = (
+            RoundRunner(state, scheduler),
+            SharedRounds(state, scheduler, self.diagnoser),
+        )
         self._node_event: Iterator[None] | None = None
+
+    @property
+    def _rounds(self) -> RoundRunner | SharedRounds:
+        return self._plain_rounds if self.state.tree is None else self._shared_rounds
+
+    def cycle(self, task: Task, now: int) -> Cycle:
+        """How the cell looks from this waiting task's turn."""
+        return Cycle(now, task.position) if self.state.tree is None else self._shared_rounds.cycle(task, now)
 
     @property
     def busy(self) -> bool:
@@ -115,15 +128,19 @@ class Cell:
 
     @property
     def next_round_at(self) -> int:
-        state, promise = self.state, self.state.cluster.promises.earliest
-        if state.context.hold and promise <= state.context.now:  # its release may be in the input that is still to come
-            promise = NEVER
-        return min(state.queue.timers.earliest, state.stopping.timers.earliest, promise)
+        state, expiry = self.state, self._next_expiry
+        if state.context.hold and expiry <= state.context.now:  # the input that is still to come may forestall it
+            expiry = NEVER
+        return min(state.queue.timers.earliest, state.stopping.timers.earliest, expiry)
+
+    @property
+    def _next_expiry(self) -> int:
+        return min(self.state.cluster.promises.earliest, self.state.lingering.earliest_end)
 
     @property
     def is_overdue(self) -> bool:
         """It has tasks to fail or evict as soon as expiry is not on hold."""
-        return bool(self.state.queue.overdue) or self.state.cluster.promises.earliest <= self.state.context.now
+        return bool(self.state.queue.overdue) or self._next_expiry <= self.state.context.now
 
     @property
     def next_forgetting_at(self) -> int:

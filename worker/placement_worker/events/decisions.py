@@ -7,11 +7,15 @@ from msgspec import Struct
 from placement_worker.events.model import TaskRef
 
 Quantities: TypeAlias = dict[str, int | float | str]
-Cause: TypeAlias = Literal["no_fit", "preferred_node", "gang_incomplete", "gang_no_fit", "unknown_node"]
+Cause: TypeAlias = Literal[
+    "no_fit", "preferred_node", "gang_incomplete", "gang_no_fit", "unknown_node", "queue_limit", "queue_guarantees"
+]
 FailureReason: TypeAlias = Literal[
     "deadline_exceeded", "max_rounds_exceeded", "cancelled", "gang_failed", "overloaded", "invalid", "too_large"
 ]
-EvictionReason: TypeAlias = Literal["node_down", "node_removed", "revoked", "preempted", "replaced", "runtime_exceeded"]
+EvictionReason: TypeAlias = Literal[
+    "node_down", "node_removed", "revoked", "preempted", "reclaimed", "replaced", "runtime_exceeded"
+]
 RejectionCode: TypeAlias = Literal["malformed", "invalid", "too_large", "unknown_node", "conflict", "duplicate"]
 
 
@@ -20,6 +24,14 @@ class Closest(Struct, frozen=True):
 
     node: str
     short: Quantities
+
+
+class QueueAmounts(Struct, frozen=True):
+    """A task waits because `used` and `need` together are more than `allowed`."""
+
+    need: int | float | str
+    used: int | float | str
+    allowed: int | float | str
 
 
 class Explanation(Struct, frozen=True, omit_defaults=True):
@@ -34,6 +46,11 @@ class Explanation(Struct, frozen=True, omit_defaults=True):
     members: int | None = None  # how many wait, extras aside
     fit: int | None = None  # the most of them that any try placed
     value: str | None = None  # of `within`, in that try
+
+    # Under `queue_limit` and `queue_guarantees`.
+    queue: str | None = None  # for a limit, the one that sets it
+    resource: str | None = None
+    amounts: QueueAmounts | None = None
 
 
 class Decision(Struct, tag_field="type", omit_defaults=True, gc=False):
@@ -60,6 +77,7 @@ class TaskAssigned(Decision, tag="task.assigned", gc=False):
     after: tuple[TaskRef, ...] = ()
     job: str | None = None
     metadata: dict[str, Any] | None = None
+    queue: str | None = None
 
 
 class TaskWaiting(Decision, tag="task.waiting", gc=False):
@@ -70,6 +88,7 @@ class TaskWaiting(Decision, tag="task.waiting", gc=False):
     explanation: Explanation
     job: str | None = None
     metadata: dict[str, Any] | None = None
+    queue: str | None = None
 
 
 class TaskFailed(Decision, tag="task.failed", gc=False):
@@ -81,6 +100,7 @@ class TaskFailed(Decision, tag="task.failed", gc=False):
     explanation: Explanation | None = None
     job: str | None = None
     metadata: dict[str, Any] | None = None
+    queue: str | None = None
 
 
 class TaskEvicted(Decision, tag="task.evicted", gc=False):
@@ -91,6 +111,8 @@ class TaskEvicted(Decision, tag="task.evicted", gc=False):
     by: TaskRef | None = None
     job: str | None = None
     metadata: dict[str, Any] | None = None
+    queue: str | None = None
+    message: str | None = None  # why it was `reclaimed`
 
 
 class TaskReleased(Decision, tag="task.released", gc=False):
@@ -100,6 +122,7 @@ class TaskReleased(Decision, tag="task.released", gc=False):
     outcome: str  # an Outcome
     job: str | None = None
     metadata: dict[str, Any] | None = None
+    queue: str | None = None
 
 
 class TaskAdopted(Decision, tag="task.adopted", gc=False):
@@ -109,6 +132,7 @@ class TaskAdopted(Decision, tag="task.adopted", gc=False):
     gpus: tuple[int, ...] = ()
     job: str | None = None
     metadata: dict[str, Any] | None = None
+    queue: str | None = None
 
 
 DECISION_TYPES = {str(kind.__struct_config__.tag): kind for kind in Decision.__subclasses__()}

@@ -8,6 +8,7 @@ from msgspec import Meta
 from placement_worker.events import limits, values
 from placement_worker.events.model import SECOND
 from placement_worker.events.quantity import QUANTITY_PATTERN, parse_amounts
+from placement_worker.events.queues import named_queue, parse_limit, queue_weight
 from placement_worker.events.reader import ReadBy
 from placement_worker.events.times import DURATION_PATTERN, parse_duration, parse_retry_interval, parse_time
 
@@ -29,6 +30,9 @@ Quantity: TypeAlias = Annotated[float, Meta(ge=0)] | Annotated[str, Meta(pattern
 Resources: TypeAlias = Annotated[
     dict[Name, Quantity], Meta(max_length=limits.MAX_RESOURCE_NAMES), ReadBy(parse_amounts)
 ]
+Limit: TypeAlias = Annotated[dict[Name, Quantity], Meta(max_length=limits.MAX_RESOURCE_NAMES), ReadBy(parse_limit)]
+QueueName: TypeAlias = Annotated[str, Meta(min_length=1, max_length=limits.MAX_NAME_CHARS), ReadBy(named_queue)]
+QueueWeight: TypeAlias = Annotated[float, Meta(ge=limits.MIN_QUEUE_WEIGHT), ReadBy(queue_weight)]
 _Duration: TypeAlias = (
     Annotated[float, Meta(ge=0, le=limits.MAX_DURATION // SECOND)]
     | Annotated[str, Meta(pattern=f"^(?:{DURATION_PATTERN})$")]

@@ -19,12 +19,15 @@ MAX_GPUS = 64
 MAX_GANG_SIZE = 10_000
 MAX_DURATION = 365 * 86_400 * SECOND
 MAX_TASK_PORTS = 10_000  # dynamic ones, and static ones
+MAX_QUEUE_DEPTH = 8
+MAX_QUEUES = 10_000  # in a policy, and with tasks in a cell
 MAX_LIST_ITEMS = 20_000  # of any list or map that has no limit of its own
 
 # Ranges that are part of a field's meaning: outside them an event is `invalid`.
 MAX_PORT = 65_535
 MAX_SPREAD = 4
 MAX_AFFINITY_WEIGHT = 100
+MIN_QUEUE_WEIGHT = 1e-9
 MIN_RETRY_INTERVAL = SECOND // 100
 
 # Checked by the engine, for each cell.

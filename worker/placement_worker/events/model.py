@@ -10,11 +10,13 @@ from msgspec import Raw, Struct
 UNIT = 1000
 SECOND = 1_000_000
 DEFAULT_CELL = "default"
+DEFAULT_QUEUE = "default"
 GPU = "gpu"
 
 NodeState: TypeAlias = Literal["ready", "cordoned", "down"]
 Strategy: TypeAlias = Literal["fair", "binpack", "defrag"]
 Outcome: TypeAlias = Literal["finished", "failed", "cancelled"]
+Reclaim: TypeAlias = Literal["fair", "guarantee"]
 Amounts: TypeAlias = tuple[tuple[str, int], ...]
 """Resource names with their amounts, sorted by name, without zeros."""
 PortRanges: TypeAlias = tuple[tuple[int, int], ...]
@@ -113,6 +115,7 @@ class TaskRequest(Event, gc=False):
     deadline: int | None = None
     runtime: int | None = None  # for `simulate`; no part of an event's content
     progress: Progress | None = None  # no part of an event's content
+    queue: str | None = None  # None for the default queue
 
 
 class TaskAdopt(TaskRequest, gc=False):
@@ -156,6 +159,13 @@ class Role(Struct, frozen=True):
     suppressed: bool = False
 
 
+class QueueSettings(Struct, frozen=True, omit_defaults=True):
+    weight: float = 1.0
+    guarantee: Amounts = ()
+    limit: Amounts = ()  # unlike other amounts, it keeps its zeros
+    max_priority: int | None = None
+
+
 class Policy(Struct, frozen=True):
     strategy: Strategy = "fair"
     weights: tuple[tuple[str, float], ...] = (("cpu", 1.0), ("memory", 1.0))  # sorted, without zeros
@@ -166,6 +176,9 @@ class Policy(Struct, frozen=True):
     reserve_after: int = 10 * SECOND
     stop_grace: int = 300 * SECOND
     dedupe_window: int = 3600 * SECOND
+    queues: dict[str, QueueSettings] = {}
+    reclaim: Reclaim = "fair"
+    reclaim_after: int = 30 * SECOND
 
 
 class PolicyUpdate(Event, gc=False):

@@ -49,7 +49,10 @@ class NodeSelector:
 
     def class_of(self, request: TaskRequest, cycle: Cycle) -> SchedulingClass:
         """The request's filters and scorers, as seen at this time and from this place in the queue."""
-        reserved = self._reservations.ahead_of(cycle.position) if self._reservations.by_row else None
+        reserved = None
+        if self._reservations.by_row:
+            reserved = self._reservations.ahead_of(cycle.position)
+            self._reservations.seen_by(request.queue)
         latest = self._latest if self._specs else None
         if (
             latest is not None

@@ -11,6 +11,7 @@ from placement_worker.events.constraints import ConstraintBuilder, check_count
 from placement_worker.events.limits import MAX_GPUS
 from placement_worker.events.model import DEFAULT_CELL, GPU, UNIT, Amounts, InputEvent, PortRanges, Spec
 from placement_worker.events.quantity import format_quantity
+from placement_worker.events.queues import check_queues
 from placement_worker.events.reader import Fields, read_object
 from placement_worker.events.values import BadValue, choice, expected, too_large
 from placement_worker.rules.registry import rule_that_needs_job
@@ -164,6 +165,9 @@ def _policy_changes(fields: Fields) -> Fields:
     if "roles" in fields:
         builder = ConstraintBuilder()
         fields["roles"] = {name: _role(name, role, builder) for name, role in fields["roles"].items()}
+    if "queues" in fields:
+        fields["queues"] = {name: model.QueueSettings(**queue) for name, queue in fields["queues"].items()}
+        check_queues(fields["queues"])
     return fields
 
 

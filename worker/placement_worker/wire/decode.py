@@ -29,6 +29,7 @@ from placement_worker.events.model import (
 )
 from placement_worker.events.nesting import is_too_deep
 from placement_worker.events.quantity import parse_amounts
+from placement_worker.events.queues import named_queue
 from placement_worker.events.reader import Fields, read_object
 from placement_worker.events.rejection import Rejection
 from placement_worker.events.times import parse_duration, parse_time
@@ -85,6 +86,7 @@ class _RequestHead(_Shortcut, gc=False):
     preferred_node: fields.Name | None = None
     deadline: str | None = None
     runtime: float | str | None = None
+    queue: str | None = None
 
 
 if TYPE_CHECKING:
@@ -140,6 +142,8 @@ def decode(raw: bytes | None) -> InputEvent:
             request.deadline = parse_time(given.deadline)
         if given.runtime is not None:
             request.runtime = parse_duration(given.runtime)
+        if given.queue is not None:
+            request.queue = named_queue(given.queue)
         request.preferred_node = given.preferred_node
         if given.job is not None or not (spec.rules and rule_that_needs_job(spec)):
             return request

@@ -28,7 +28,7 @@ _TYPES = {
 }
 _DURATIONS = (
     "at", "runtime", "preferred_wait", "timeout", "reserve_after", "retry_interval", "stop_grace", "dedupe_window",
-    "waited", "tried_for", "time_left", "max_runtime",
+    "waited", "tried_for", "time_left", "max_runtime", "reclaim_after",
 )  # fmt: skip
 
 
@@ -65,6 +65,12 @@ def _groups(any_of: AnyOf) -> list[list[dict[str, Any]]]:
     return [list(map(_constraint, group)) for group in any_of.groups]
 
 
+def _queue(settings: model.QueueSettings) -> dict[str, Any]:
+    defaults = asdict(model.QueueSettings())
+    given = {name: value for name, value in asdict(settings).items() if value != defaults[name]}
+    return {name: dict(format_amounts(value)) if isinstance(value, tuple) else value for name, value in given.items()}
+
+
 _WRITERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_DURATIONS, format_duration),
     **dict.fromkeys(("attribute", "within", "compact"), attribute_name),
@@ -75,6 +81,7 @@ _WRITERS: dict[str, Callable[[Any], Any]] = {
     "deadline": format_time,
     "labels": dict,
     "metadata": metadata_value,
+    "queues": lambda queues: {name: _queue(settings) for name, settings in queues.items()},
     "resources": lambda amounts: dict(format_amounts(amounts)),
     "revocable": lambda value: value if isinstance(value, bool) else dict(format_amounts(value)),
     "roles": lambda roles: {name: _plain(role) for name, role in roles.items()},

@@ -14,19 +14,22 @@ from placement_worker.events.fields import (
     GangSize,
     Integer,
     LabelValue,
+    Limit,
     Metadata,
     Name,
     Operand,
     PortCount,
     PortRange,
     Ports,
+    QueueName,
+    QueueWeight,
     Resources,
     RetryInterval,
     Text,
     Time,
     Weight,
 )
-from placement_worker.events.model import NodeState, Outcome, Strategy
+from placement_worker.events.model import NodeState, Outcome, Reclaim, Strategy
 from placement_worker.events.operators import Op
 from placement_worker.events.reader import Fields, ReadBy, read_object
 from placement_worker.rules.distinct import DistinctArgs
@@ -96,6 +99,16 @@ class Role(Object, kw_only=True):
     suppressed: bool | None = None
 
 
+class Queue(Object, kw_only=True):
+    """What one queue is owed and allowed. `limit` and `max_priority` cover the queues below it too."""
+
+    weight: Annotated[QueueWeight | None, _doc("Its share beside its siblings, of what is not guaranteed (1)")] = None
+    guarantee: Annotated[Resources | None, _doc("What no other queue may evict it from")] = None
+    limit: Annotated[Limit | None, _doc("The most that its placed tasks may use")] = None
+    max_priority: Annotated[Integer | None, _doc("A request above it is rejected")] = None
+
+
+Queues: TypeAlias = Annotated[dict[Name, Queue], Meta(max_length=limits.MAX_QUEUES)]
 Constraints: TypeAlias = Annotated[list[Constraint], Meta(max_length=limits.MAX_CONSTRAINTS)]
 Affinities: TypeAlias = Annotated[list[Affinity], Meta(max_length=limits.MAX_CONSTRAINTS)]
 Labels: TypeAlias = Annotated[dict[Name, LabelValue], Meta(max_length=limits.MAX_LABELS)]
@@ -147,6 +160,7 @@ class Task(Event, kw_only=True):
     max_runtime: Annotated[Duration | None, _doc("It is evicted this long after it is placed; 0 is never")] = None
     runtime: Annotated[Duration | None, _doc("For simulate: the time from its placement to its release")] = None
     progress: Progress | None = None
+    queue: Annotated[QueueName | None, _doc('Whose share it counts towards, such as "ml/train" ("default")')] = None
 
 
 class _Request(Task, kw_only=True):
@@ -212,6 +226,9 @@ class PolicyUpdate(Event, tag="policy.update", kw_only=True):
     reserve_after: Annotated[Duration | None, _doc("How long a task waits before it reserves; 0 is never")] = None
     stop_grace: Annotated[Duration | None, _doc("How long an evicted task is taken to be still stopping")] = None
     dedupe_window: Annotated[Duration | None, _doc("How long ended attempts are remembered")] = None
+    queues: Annotated[Queues | None, _doc("By name. * stands for each name that is not listed")] = None
+    reclaim: Annotated[Reclaim | None, _doc("Whether to evict for fair shares, or only for guarantees")] = None
+    reclaim_after: Annotated[Duration | None, _doc("How long a task waits before it reclaims; 0 is at once")] = None
 
 
 EVENT_TYPES: dict[str, type[Event]] = {

@@ -13,4 +13,6 @@ def apply_update(state: CellState, update: PolicyUpdate, trace: str | None) -> b
     if state.policy.current.roles != before.roles:
         unschedulable.notify_all()
     unschedulable.notify(Change.ANY_NODE)
+    if state.tree is not None or state.policy.current.queues:
+        state.share()
     return True

@@ -10,6 +10,7 @@ from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.store.records import stored_weight
 from placement_worker.events.model import Progress, Spec, TaskAdopt, TaskRef, TaskRelease, TaskRequest
 from placement_worker.events.rejection import Rejection
+from placement_worker.queues.admission import check_request
 from placement_worker.wire.rule_fields import all_fields
 
 _NOT_CONTENT = ("at", "runtime", "progress")
@@ -21,14 +22,21 @@ def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> 
     known = earlier is not None or task_id in state.cluster.placed or task_id in state.ended.by_task
     if known and _is_repeat(state, request):
         return False
+    policy, tree = state.policy.current, state.tree
+    if tree is None and policy.queues:  # they are the worker's defaults
+        tree = state.share()
+    if tree is not None and type(request) is TaskRequest:
+        check_request(tree, request)
     if request.gang is not None and type(request) is TaskRequest:
         weight = stored_weight(request.resources, request.spec, request.metadata)
         state.gangs.check(request, state.context.now, weight, state.context.config.limits.gang_kib)
 
+    if tree is None and request.queue is not None:
+        state.share()
     if earlier is not None:
         _give_way(state, earlier, request)
 
-    context, queue, policy = state.context, state.queue, state.policy.current
+    context, queue = state.context, state.queue
     now, spec = context.now, request.spec
     if request.deadline is None and spec.timeout is None:
         deadline = now + spec.preferred_wait + policy.timeout if policy.timeout else NEVER

@@ -55,7 +55,7 @@ class CellView:
     def __init__(self, cell: Cell) -> None:
         self.state = cell.state
         self._cluster = cell.state.cluster
-        self._diagnoser = cell.diagnoser
+        self._cell = cell
 
     def summary(self) -> CellInfo:
         state, cluster = self.state, self._cluster
@@ -158,18 +158,26 @@ class CellView:
         firsts: dict[object, Task] = {}
         for size, task in sets:
             request, spec = task.request, task.request.spec
-            kind = (request.resources, spec, request.job if spec.args("distinct") else None, request.preferred_node)
+            kind = (
+                request.resources,
+                spec,
+                request.job if spec.args("distinct") else None,
+                request.preferred_node,
+                request.queue,
+            )
             sizes[kind] += size
             firsts.setdefault(kind, task)
         yield from ((sizes[kind], task) for kind, task in firsts.items())
 
     def _why(self, task: Task, now: int | None) -> tuple[Explanation, str]:
-        explanation, message = self._diagnoser.explain(task, self.state.context.now if now is None else now)
+        explanation, message = self._cell.diagnoser.explain(
+            task, self._cell.cycle(task, self.state.context.now if now is None else now)
+        )
         return msgspec.convert(msgspec.to_builtins(explanation), Explanation), message  # tasks share the original
 
     def _steps(self, task: Task, explanation: Explanation) -> tuple[Step, ...]:
         request = task.request
-        if explanation.cause in ("gang_incomplete", "unknown_node"):
+        if explanation.cause in ("gang_incomplete", "unknown_node", "queue_limit", "queue_guarantees"):
             return ()
         steps, left = [], explanation.nodes
         if explanation.cause == "preferred_node":
@@ -179,7 +187,7 @@ class CellView:
         if outside := explanation.ruled_out.get("within"):
             left -= outside
             steps.append(Step("within", "beside the placed members of its gang", outside, left))
-        for each in self.state.selector.class_of(request, Cycle(self.state.context.now, task.position)).filters:
+        for each in self.state.selector.class_of(request, self._cell.cycle(task, self.state.context.now)).filters:
             if isinstance(each, Reserved) and not self._cluster.reservations.by_row:
                 continue  # a cached class keeps it after the last reservation has ended
             ruled_out = explanation.ruled_out.get(each.name, 0)

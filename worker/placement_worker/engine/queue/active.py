@@ -12,10 +12,11 @@ position_of = attrgetter("position")
 class ActiveQueue:
     """A round passes along the queue once. A task that is activated behind the cursor waits for the next round."""
 
-    __slots__ = ("_in_late", "_late", "_sorted", "cursor", "next_round")
+    __slots__ = ("_in_late", "_late", "_sorted", "cursor", "in_shared_round", "next_round")
 
     def __init__(self) -> None:
         self.cursor = BACK  # the position of the last task tried; between rounds, all have had their turn
+        self.in_shared_round = False  # it has no cursor, and takes tasks from `next_round` as they come
         self.next_round: list[Task] = []
         self._sorted: list[Task] = []  # those that the round began with, last first
         self._late: list[tuple[Position, Task]] = []  # a heap of those activated since
@@ -23,7 +24,7 @@ class ActiveQueue:
 
     @property
     def in_round(self) -> bool:
-        return self.cursor != BACK
+        return self.in_shared_round or self.cursor != BACK
 
     def begin_round(self, cursor: Position = FRONT) -> None:
         tasks, self.cursor = self.next_round, cursor
@@ -33,7 +34,7 @@ class ActiveQueue:
         self._sorted = sorted(tasks, key=position_of, reverse=True)
 
     def end_round(self) -> None:
-        self.cursor = BACK
+        self.cursor, self.in_shared_round = BACK, False
 
     def defer_rest(self) -> None:
         self.next_round = list(

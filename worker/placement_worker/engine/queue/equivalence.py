@@ -65,6 +65,11 @@ class EquivalenceClass:
     def after(self, position: Position) -> Task | None:
         return next(self.tasks.irange_key(position, inclusive=(False, True)), None)
 
+    def keeps_waits_in_order(self, task: Task) -> bool:
+        """Whether those ahead of it have waited longer, and those behind less. Only `progress` can upset that."""
+        ahead = next(self.tasks.irange_key(max_key=task.position, inclusive=(True, False), reverse=True), task)
+        return ahead.arrived_at <= task.arrived_at <= (self.after(task.position) or task).arrived_at
+
 
 class ClassTable:
     """The classes as columns, so that finding those that a change may help takes no loop over them."""

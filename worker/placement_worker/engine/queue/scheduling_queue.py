@@ -23,6 +23,7 @@ class SchedulingQueue:
         self.unschedulable = UnschedulableQueue(self.active, tuning)
         self.timers: Timers[Task] = Timers()
         self.overdue: dict[Task, None] = {}  # past their last round while expiry was on hold
+        self.departed: list[Task] | None = None  # for a shared cell's turns, which take them from here
 
     def add(self, task: Task) -> None:
         task.position = -task.request.spec.priority, task.arrival
@@ -35,6 +36,8 @@ class SchedulingQueue:
             self.unschedulable.remove(task)
             self.timers.set(task, NEVER)
             self.overdue.pop(task, None)
+        if self.departed is not None:
+            self.departed.append(task)
         task.position = FRONT  # so that the active queue passes over it
 
     def move(self, task: Task, ahead: bool) -> None:
@@ -42,6 +45,10 @@ class SchedulingQueue:
         self.active.discard(task)
         task.position = -task.request.spec.priority, task.arrival - ahead * PRECEDENCE
         self.active.activate(task)
+
+    def activate_overdue(self) -> None:
+        self.active.next_round += self.overdue
+        self.overdue.clear()
 
     def in_order(self) -> list[Task]:
         return sorted(self.waiting.values(), key=position_of)

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from placement_worker.cluster.gangs import gang_id, own_standing
 from placement_worker.cluster.node import Node
-from placement_worker.cluster.task import NEVER, Task
+from placement_worker.cluster.task import BACK, NEVER, Task
 from placement_worker.cluster.tuning import Tuning
 from placement_worker.engine.queue.active import ActiveQueue
 from placement_worker.engine.queue.equivalence import ClassTable, EquivalenceClass, HelpedBy, Wants
@@ -43,6 +43,7 @@ class UnschedulableQueue:
         self.node_changes = NodeChanges()  # since the last round began
         self.has_news = False  # in `node_changes`, since the round last looked
         self.task_subscribers = 0  # without any, placing and releasing need look nothing up
+        self.changed_nodes: dict[str, None] | None = None  # for a shared cell's turns, which take them from here
         self._active = active
         self._classes: dict[Hashable, EquivalenceClass] = {}
         self._subscribers: dict[Subscription, dict[EquivalenceClass, None]] = {}
@@ -62,6 +63,13 @@ class UnschedulableQueue:
         self.has_news = bool(changes)
         return changes
 
+    def take_news(self) -> tuple[list[EquivalenceClass], NodeChanges]:
+        """For a shared round: the classes that were notified, and the changes to nodes."""
+        news = list(self._next_round), self.node_changes
+        self._next_round.clear()
+        self.node_changes, self.has_news = NodeChanges(), False
+        return news
+
     # Coming and going
 
     def add_task(self, task: Task, only_on: str | None, old_nodes: Sequence[str], helped_by: HelpedBy) -> None:
@@ -69,11 +77,18 @@ class UnschedulableQueue:
         request = task.request
         job = request.job if reads_job(request.spec) else None
         shared = not old_nodes and request.replaces is None and task.reserved is None
-        key = (
-            (request.resources, request.spec, job, only_on, task.terms.reserve_after, gang_id(request))
-            if shared
-            else task
+        key: Hashable = (
+            request.resources,
+            request.spec,
+            job,
+            only_on,
+            task.terms.reserve_after,
+            gang_id(request),
+            request.queue,
         )
+        if shared and self.changed_nodes is not None and key in self._classes:
+            shared = self._classes[key].keeps_waits_in_order(task)
+        key = key if shared else task
         found = self.class_of.get(task)
         if found is None or not shared or found.key != key:
             self.remove(task)
@@ -82,8 +97,8 @@ class UnschedulableQueue:
                 found = EquivalenceClass(key, request, (request.spec, job) if shared else None)
                 self._open(found, _wants([task], 1), subscriptions(task, only_on, old_nodes))
             self._join(found, task)
-        if found.first is not task:  # one ahead of it may want a reservation though this one doesn't yet
-            helped_by |= found.helped_by & HelpedBy.RESERVATION
+        if found.first is not task:  # one ahead of it may have waited long enough to reserve or reclaim
+            helped_by |= found.helped_by
         self.table.mark(found, helped_by)
 
     def add_gang(
@@ -159,6 +174,8 @@ class UnschedulableQueue:
             self.notify((Change.NODE_ROOM, node.id))
 
     def node_changed(self, node: Node) -> None:
+        if self.changed_nodes is not None:
+            self.changed_nodes[node.id] = None
         if not self._classes:
             return
         if self.table.waiting_for_nodes:
@@ -176,7 +193,7 @@ class UnschedulableQueue:
         for each in self._subscribers.get(change, ()):
             if each.first.position <= self._active.cursor:
                 self._next_round[each] = None
-            if self._active.in_round:
+            if self._active.cursor != BACK:
                 self.activate_next(each)
 
     def notify_all(self) -> None:

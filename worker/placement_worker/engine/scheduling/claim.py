@@ -124,7 +124,8 @@ class TimedClaim(Claim):
 
     def _room(self, row: int) -> Room:
         node = self._cluster.node_at(row)
-        return Room(node, self._cluster.gone_by(node, self._outlook.horizon, self._outlook.reach))
+        outlook = self._outlook
+        return Room(node, self._cluster.gone_by(node, outlook.horizon, outlook.reach, outlook.queue))
 
     def _costs(self, kind: SchedulingClass, rows: Any) -> Any:
         """0 to 1 for the time until the room is freed, the latest first; 1 more if it takes room that is free now."""

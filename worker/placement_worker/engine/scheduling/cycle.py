@@ -7,6 +7,7 @@ from placement_worker.cluster.task import NEVER, Cycle, Task
 from placement_worker.engine.queue.equivalence import HelpedBy
 from placement_worker.engine.scheduling.diagnosis import Diagnoser
 from placement_worker.engine.scheduling.gang import GangTry
+from placement_worker.engine.scheduling.limits import evict_for_limits, refusal_in
 from placement_worker.engine.scheduling.placement import TaskPlacer
 from placement_worker.engine.scheduling.plan import Plan
 from placement_worker.engine.scheduling.prospect import Prospect
@@ -28,10 +29,9 @@ class Scheduler:
         self._state, self._context, self._queue, self._diagnoser = state, state.context, state.queue, diagnoser
         self._placer = TaskPlacer(state)
 
-    def schedule(self, plan: Plan, task: Task) -> None:
+    def schedule(self, plan: Plan, task: Task, cycle: Cycle) -> None:
         """The plan must be empty, and is left so."""
-        request, now = task.request, self._context.now
-        cycle = Cycle(now, task.position)
+        request, now = task.request, cycle.now
         if request.gang is not None or type(request) is not TaskRequest:
             self._schedule_with_others(plan, task, cycle)
             return
@@ -42,7 +42,9 @@ class Scheduler:
             return
         if task.first_try is None:
             task.first_try = now  # a first try always publishes a decision, which stores this
-        if not self._placer.place(plan, task, cycle):
+        if cycle.rank is not None:
+            self._admit_and_place(plan, Unit([task]), cycle, alone=True)
+        elif not self._placer.place(plan, task, cycle):
             self._miss(plan, Prospect(self._state, Unit([task]), cycle), alone=True)
         elif plan.evictions:
             self._commit_if_it_fits(plan, [task])
@@ -60,7 +62,7 @@ class Scheduler:
         elif cycle.now >= task.deadline:
             self._fail(plan, [task] if gang is None or gang.complete else list(gang.waiting.values()), cycle)
         else:
-            self._announce(task, cycle)
+            self._announce(plan, task, cycle)
             self._queue.unschedulable.remove(task)
             self._queue.timers.set(task, task.deadline)
 
@@ -75,11 +77,24 @@ class Scheduler:
         for member in () if unit.started else unit.members:
             if member.first_try is None:
                 self._state.set_first_try(member, cycle.now)
-        prospect = Prospect(self._state, unit, cycle)
-        if GangTry(self._placer, plan, prospect).place():
+        self._admit_and_place(plan, unit, cycle, alone)
+
+    def _admit_and_place(self, plan: Plan, unit: Unit, cycle: Cycle, alone: bool) -> None:
+        tree, before, prospect = self._state.tree, plan.checkpoint(), Prospect(self._state, unit, cycle)
+        refused = tree is not None and refusal_in(plan, tree, unit) is not None
+        admitted = tree is None or not refused or evict_for_limits(plan, tree, unit, cycle)
+        if admitted and (
+            self._placer.place(plan, unit.first, cycle)
+            if unit.first.request.gang is None
+            else GangTry(self._placer, plan, prospect).place()
+        ):
             self._commit_if_it_fits(plan, unit.members)
-        else:
-            self._miss(plan, prospect, alone)
+            return
+        if refused:
+            plan.rollback(before)
+            in_doubt, prospect = prospect.in_doubt, Prospect(self._state, unit, cycle)
+            prospect.in_doubt = in_doubt
+        self._miss(plan, prospect, alone, refused, admitted)
 
     def _commit_if_it_fits(self, plan: Plan, members: Sequence[Task]) -> None:
         if (fault := plan.oversize()) is None:
@@ -96,7 +111,7 @@ class Scheduler:
                 if now >= task.deadline:
                     failures.append((task, "deadline_exceeded", "Its deadline passed before it could be tried.", None))
             elif now >= min(task.deadline, task.last_round_at):
-                explanation, message = self._diagnoser.diagnose(task, cycle)
+                explanation, message = self._diagnoser.diagnose(plan, task, cycle)
                 if now >= task.deadline:
                     failures.append((task, "deadline_exceeded", f"Its deadline passed. {message}", explanation))
                 else:
@@ -111,8 +126,8 @@ class Scheduler:
         if not alone:
             self._state.fail_gang_mates(failures[0][0])
 
-    def _miss(self, plan: Plan, prospect: Prospect, alone: bool) -> None:
-        """No node took them."""
+    def _miss(self, plan: Plan, prospect: Prospect, alone: bool, refused: bool = False, admitted: bool = True) -> None:
+        """No node took them. `refused` by their queue, they may still have been `admitted` by evicting."""
         unit, cycle, queue = prospect.unit, prospect.cycle, self._queue
         now, first = cycle.now, unit.first
         if not unit.started:
@@ -125,15 +140,17 @@ class Scheduler:
         if not unit.announced:
             unit.announced = True
             for task in unit.members:
-                self._announce(task, cycle)
+                self._announce(plan, task, cycle)
                 if task is not first:
                     queue.timers.set(task, NEVER)
         hopeful = self._diagnoser.could_ever_fit(first, cycle) if alone else not is_impossible(prospect, prospect.empty)
-        may_reserve = hopeful and now >= first.reserves_at
-        if first.reserved is not None or may_reserve:
+        may_reserve = hopeful and not refused and now >= first.reserves_at
+        if refused:
+            self._state.reservations.unreserve(first)
+        elif first.reserved is not None or may_reserve:
             ReservationReview(prospect).run()
 
-        helped_by = HelpedBy.ROOM if hopeful else HelpedBy.NODES
+        helped_by = HelpedBy.NOTHING if not admitted else HelpedBy.ROOM if hopeful else HelpedBy.NODES
         if may_reserve and first.reserved is None:
             helped_by |= HelpedBy.RESERVATION
         old_nodes = [self._state.cluster.node_at(each.task.row).id for each in plan.evictions]
@@ -144,10 +161,10 @@ class Scheduler:
         else:  # it subscribes to that one node
             queue.unschedulable.add_task(first, only_on, old_nodes, helped_by & HelpedBy.RESERVATION)
         plan.rollback()
-        queue.timers.set(first, unit.next_time(now))
+        queue.timers.set(first, self._state.next_time(unit))
 
-    def _announce(self, task: Task, cycle: Cycle) -> None:
+    def _announce(self, plan: Plan, task: Task, cycle: Cycle) -> None:
         if not task.announced:
             task.announced = True
-            explanation, message = self._diagnoser.diagnose(task, cycle)
+            explanation, message = self._diagnoser.diagnose(plan, task, cycle)
             self._state.decisions.waiting(task, message, explanation)

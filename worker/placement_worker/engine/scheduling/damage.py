@@ -7,14 +7,16 @@ import numpy as np
 from placement_worker.cluster.preemptible import LARGEST
 from placement_worker.cluster.task import NO_PRIORITY, NO_REACH
 from placement_worker.engine.scheduling.prospect import Prospect
+from placement_worker.rules.preemption import Cost
 
 _ROUNDING = 1e-6
 
 
-def least_damage(prospect: Prospect, codes: Sequence[int]) -> list[tuple[int, int]]:
+def least_damage(prospect: Prospect, codes: Sequence[int]) -> list[Cost]:
     """The top priority and the number of victims that the most numerous kind of member needs by itself."""
     cluster, domains = prospect.state.cluster, prospect.domains
-    if len(codes) < 2 or prospect.has_counting_rules:  # under those, a victim can open nodes other than its own
+    # Under counting rules a victim can open nodes other than its own, and among queues more than priority counts.
+    if len(codes) < 2 or prospect.has_counting_rules or prospect.cycle.rank is not None:
         return [(NO_REACH, 0)] * len(codes)
     now, then, index, rows = prospect.free.demands[0], prospect.at_most.demands[0], cluster.preemptible, cluster.every
     names = [name for name, _ in now.kind.needs if name in cluster.listed]

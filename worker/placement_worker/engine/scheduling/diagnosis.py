@@ -11,9 +11,11 @@ from placement_worker.engine.scheduling.plan import Plan
 from placement_worker.engine.scheduling.prospect import Prospect
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.state.units import Unit
-from placement_worker.events.decisions import Explanation
-from placement_worker.events.model import Gang, TaskAdopt
+from placement_worker.events.decisions import Explanation, QueueAmounts
+from placement_worker.events.model import Gang, TaskAdopt, TaskRequest
+from placement_worker.events.quantity import format_quantity
 from placement_worker.events.values import attribute_name
+from placement_worker.queues.admission import Refusal, refusal
 from placement_worker.rules.filter import nodes as count_of_nodes
 from placement_worker.selection.explain import Explainer
 
@@ -24,21 +26,21 @@ class Diagnoser:
         self._explainer, self._placer = Explainer(state.cluster), TaskPlacer(state)
         self._latest: tuple[tuple[Unit, int, int, int], Nearest] | None = None  # members are explained one by one
 
-    def explain(self, task: Task, now: int) -> tuple[Explanation, str]:
-        """What a cycle at this time would say. It changes nothing."""
+    def explain(self, task: Task, cycle: Cycle) -> tuple[Explanation, str]:
+        """What this cycle would say. It changes nothing."""
         gang = self._state.gangs.waits_in(task)
         unit = gang.needed if gang is not None and gang.needs and task in gang.needed else Unit([task])
         with Plan(self._state) as plan:
             if gang is None or not gang.needs or unit is gang.needed:
                 for member in unit.replacers:
                     plan.unassume_replaced(member)
-            return self.diagnose(task, Cycle(now, unit.first.position))
+            return self.diagnose(plan, task, cycle if cycle.rank else Cycle(cycle.now, unit.first.position))
 
     def could_ever_fit(self, task: Task, cycle: Cycle) -> bool:
         return self._explainer.could_ever_fit(self._state.selector.class_of(task.request, cycle))
 
-    def diagnose(self, task: Task, cycle: Cycle) -> tuple[Explanation, str]:
-        """As the cell stands, with whatever an open plan has assumed."""
+    def diagnose(self, plan: Plan, task: Task, cycle: Cycle) -> tuple[Explanation, str]:
+        """As the cell stands, with whatever the plan has assumed."""
         request, state, cluster = task.request, self._state, self._state.cluster
         nodes = len(cluster.nodes)
         if isinstance(request, TaskAdopt):
@@ -49,6 +51,10 @@ class Diagnoser:
         if members is not None and gang is not None and not members.complete:
             wanted = f"its {gang.size} members" if gang.min is None else f"the {gang.min} members that it needs"
             return Explanation("gang_incomplete", nodes, {}), f"Gang {gang.name} has {members.count} of {wanted}."
+        if state.tree is not None:
+            unit = members.needed if members is not None and members.needs else Unit([task])
+            if (refused := refusal(state.tree, request, unit.needs, self._replaced(unit, plan))) is not None:
+                return _not_admitted(refused, request, nodes)
         if members is not None and gang is not None and members.needs:
             return self._as_gang(task, gang, members.needed, cycle)
 
@@ -59,13 +65,17 @@ class Diagnoser:
         if among is not None and (outside := (nodes if open_to_it is None else len(open_to_it)) - len(among)):
             assert gang is not None and gang.within is not None
             found = structs.replace(found, ruled_out={"within": outside} | found.ruled_out)
-            refusal = f"{count_of_nodes(outside, 'is', 'are')} outside its gang's {attribute_name(gang.within)}"
-            reasons = f"{refusal}; {reasons}" if len(among) else refusal
+            apart = f"{count_of_nodes(outside, 'is', 'are')} outside its gang's {attribute_name(gang.within)}"
+            reasons = f"{apart}; {reasons}" if len(among) else apart
         if open_to_it is not None:
             reasons = reasons if len(open_to_it) else "there is no such node"
             message = f"It holds out for node {request.preferred_node}: {reasons}."
             return Explanation("preferred_node", nodes, found.ruled_out, found.closest), message
         return found, f"No node can take it: {reasons}."
+
+    def _replaced(self, unit: Unit, plan: Plan) -> list[Task]:
+        """An extra's turn has not taken away what the needed members replace."""
+        return [*unit.replaced(self._state.cluster.placed), *(each.task for each in plan.evictions)]
 
     def _within(self, extra: Task, cycle: Cycle, among: Column | None) -> Column:
         prospect = Prospect(self._state, Unit([extra]), cycle)
@@ -80,7 +90,8 @@ class Diagnoser:
             with Plan(state) as plan:
                 for member in unit.replacers:  # an extra's turn has not done so
                     plan.unassume_replaced(member)
-                near = nearest(self._placer, Prospect(state, unit, Cycle(cycle.now, unit.first.position)))
+                own = cycle if cycle.rank else Cycle(cycle.now, unit.first.position)
+                near = nearest(self._placer, Prospect(state, unit, own))
         among = open_rows(cluster, task, cycle, None)
         refusals = self._explainer.refusals(state.selector.class_of(task.request, cycle), among)
         self._latest = self._stamp(unit, cycle), near
@@ -96,6 +107,21 @@ class Diagnoser:
 
     def _stamp(self, unit: Unit, cycle: Cycle) -> tuple[Unit, int, int, int]:
         return unit, cycle.now, self._state.cluster.log.generation, self._state.decisions.snapshot
+
+
+def _not_admitted(refused: Refusal, request: TaskRequest, nodes: int) -> tuple[Explanation, str]:
+    queue, name = refused.queue.name, refused.resource
+    need, used, allowed = (format_quantity(name, amount) for amount in (refused.need, refused.used, refused.allowed))
+    asks = f"{'it' if request.gang is None else 'its gang'} needs {need}"
+    if refused.cause == "queue_limit":
+        message = f"Queue {queue} uses {used} {name} of its limit of {allowed}, and {asks}."
+    else:
+        message = (
+            f"Queue {queue} uses {used} {name} for tasks that can't be preempted, and {asks}. "
+            f"Other queues' guarantees leave it {allowed} for such tasks; a preemptible one may borrow more."
+        )
+    amounts = QueueAmounts(need, used, allowed)
+    return Explanation(refused.cause, nodes, {}, queue=queue, resource=name, amounts=amounts), message
 
 
 def main_reason(explanation: Explanation) -> str:

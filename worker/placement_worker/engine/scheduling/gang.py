@@ -14,6 +14,7 @@ from placement_worker.engine.scheduling.placement import TaskPlacer
 from placement_worker.engine.scheduling.plan import Checkpoint, Plan
 from placement_worker.engine.scheduling.prospect import Prospect
 from placement_worker.engine.scheduling.search import THOROUGH_SEARCHES, Found, Seating, search, search_values
+from placement_worker.rules.preemption import Cost
 from placement_worker.selection.compact import Compaction
 from placement_worker.selection.survey import Survey
 
@@ -91,7 +92,7 @@ class GangTry:
         prospect, plan = self._prospect, self._plan
         codes, before = prospect.in_order(prospect.at_most.roomy), plan.checkpoint()
         floors = least_damage(prospect, codes)
-        best: tuple[tuple[int, int], int, bool] | None = None
+        best: tuple[Cost, int, bool] | None = None
         doubts = 0
         for floor, index in sorted(zip(floors, range(len(codes)), strict=True)):
             if best is not None and (floor, index) > best[:2]:

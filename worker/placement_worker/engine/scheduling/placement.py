@@ -19,7 +19,7 @@ class TaskPlacer:
     def __init__(self, state: CellState) -> None:
         self._state, self._cluster, self._selector = state, state.cluster, state.selector
         self._suspects = state.failures.suspects
-        self._preemptor = Preemptor(state.cluster, state.preemption)
+        self._preemptor = Preemptor(state)
 
     def place(
         self, plan: Plan, task: Task, cycle: Cycle, among: Column | None = None, may_preempt: bool = True
@@ -33,9 +33,9 @@ class TaskPlacer:
             among = open_rows(self._cluster, task, cycle, among)
             row = selector.choose(kind, request.preferred_node, self.failing_nodes(task, cycle), among)
         if row == NO_ROW:
-            if may_preempt and self._state.preemption.has_victims(spec):
+            if may_preempt and self._state.preemption.has_victims(request, cycle):
                 wishes = selector.wishes(kind, request.preferred_node, self.failing_nodes(task, cycle))
-                row = self._preemptor.make_room(plan, task, kind, wishes, among)
+                row = self._preemptor.make_room(plan, task, cycle, kind, wishes, among)
             if row == NO_ROW:
                 return False
         task.row = row

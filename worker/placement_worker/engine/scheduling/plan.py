@@ -5,10 +5,10 @@ from typing import Self, TypeAlias
 from msgspec import Struct
 
 from placement_worker.cluster.columns import NO_ROW
-from placement_worker.cluster.task import NEVER, Task
+from placement_worker.cluster.task import NEVER, Cycle, Task
 from placement_worker.engine.state.cell_state import CellState
-from placement_worker.engine.state.gangs import replaced_by
 from placement_worker.engine.state.stopping import reference_bytes
+from placement_worker.engine.state.units import replaced_by
 from placement_worker.events.decisions import EvictionReason
 from placement_worker.events.model import TaskAdopt
 
@@ -19,6 +19,7 @@ class Eviction(Struct, frozen=True, gc=False):
     task: Task
     reason: EvictionReason
     by: Task
+    message: str | None
 
 
 class Plan(Struct, eq=False, gc=False):
@@ -46,12 +47,16 @@ class Plan(Struct, eq=False, gc=False):
         self.state.cluster.book(task, 1)
         self.assumed.append(task)
 
-    def unassume(self, task: Task, reason: EvictionReason, by: Task) -> None:
+    def unassume(self, task: Task, reason: EvictionReason, by: Task, message: str | None = None) -> None:
         """Count a placed task as gone."""
         self.state.cluster.book(task, -1)
-        self.evictions.append(Eviction(task, reason, by))
+        self.evictions.append(Eviction(task, reason, by, message))
         if ports := task.held_ports:
             self.ports_left.setdefault(task.row, []).extend(ports)
+
+    def preempt(self, victim: Task, by: Task, cycle: Cycle) -> None:
+        reason, message = self.state.preemption.grounds(victim, by.request, cycle)
+        self.unassume(victim, reason, by, message)
 
     def unassume_replaced(self, task: Task) -> None:
         for old in replaced_by(task.request, self.state.cluster.placed):
@@ -78,7 +83,7 @@ class Plan(Struct, eq=False, gc=False):
         after = {task.row: state.stopping.bytes_on(state.cluster.node_at(task.row).id) for task in self.assumed}
         size = 0
         for eviction in self.evictions:
-            size += _decision_bytes(eviction.task) + 3 * reference_bytes(eviction.by.ref)
+            size += _decision_bytes(eviction.task) + 3 * reference_bytes(eviction.by.ref) + len(eviction.message or "")
             if eviction.task.row in after and state.policy.current.stop_grace:
                 after[eviction.task.row] += reference_bytes(eviction.task.ref)
         if max(after.values()) > limits.after_kib << 10:
@@ -97,7 +102,7 @@ class Plan(Struct, eq=False, gc=False):
         if self.evictions:
             evictions, self.evictions, self.ports_left = self.evictions, [], {}
             for eviction in evictions:
-                state.evict(eviction.task, eviction.reason, eviction.by.ref)
+                state.evict(eviction.task, eviction.reason, eviction.by.ref, eviction.message)
         decisions, stopping = state.decisions, state.stopping.by_node
         for task in assumed:
             node = state.cluster.at_row[task.row]

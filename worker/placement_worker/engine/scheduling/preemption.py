@@ -14,9 +14,12 @@ from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import NO_ROW, Column
 from placement_worker.cluster.gangs import PlacedGang
 from placement_worker.cluster.preemptible import AT_LOWEST, LARGEST
-from placement_worker.cluster.task import NEVER, Task
+from placement_worker.cluster.task import NEVER, Cycle, Task
 from placement_worker.engine.scheduling.plan import Plan
+from placement_worker.engine.scheduling.reclaim_bounds import reclaim_bounds
+from placement_worker.engine.state.cell_state import CellState
 from placement_worker.events.model import TaskRequest
+from placement_worker.queues.reclaim import ReclaimPolicy
 from placement_worker.rules.filter import Scope
 from placement_worker.rules.preemption import PreemptionPolicy, Victim
 from placement_worker.rules.scorer import Scorer
@@ -27,48 +30,61 @@ from placement_worker.selection.costs import RULED_OUT, cheapest
 class _Candidates:
     """Each row's cost: exact for those in `victims`, and a lower bound for the rest."""
 
-    def __init__(self, cluster: Cluster, rows: Column, bounds: tuple[Column, Column]) -> None:
+    def __init__(self, cluster: Cluster, rows: Column, bounds: Sequence[Column]) -> None:
         self.changes = Cursor(cluster.log)
-        self.rows = rows
-        self.top, self.count = bounds
+        self.rows, self.costs = rows, bounds
         self.victims: dict[int, list[Task]] = {}
 
 
 class Preemptor:
     """Searches for victims. It relies on the preemption policy for who may be one."""
 
-    def __init__(self, cluster: Cluster, policy: PreemptionPolicy) -> None:
-        self._cluster, self._policy = cluster, policy
-        self._known: Cache[SchedulingClass, _Candidates] = cluster.caches.new()
+    def __init__(self, state: CellState) -> None:
+        self._state, self._cluster = state, state.cluster
+        self._known: Cache[SchedulingClass, _Candidates] = state.cluster.caches.new()
+
+    @property
+    def _policy(self) -> PreemptionPolicy:
+        return self._state.preemption
 
     def make_room(
-        self, plan: Plan, task: Task, kind: SchedulingClass, wishes: Sequence[Scorer], among: Column | None
+        self,
+        plan: Plan,
+        task: Task,
+        cycle: Cycle,
+        kind: SchedulingClass,
+        wishes: Sequence[Scorer],
+        among: Column | None,
     ) -> int:
         """Add victims to the plan and return their row, or `NO_ROW`. Wishes, then ids, decide between equal costs."""
-        cluster, request = self._cluster, task.request
+        cluster, request, policy = self._cluster, task.request, self._policy
         if any(name not in cluster.listed for name, _ in kind.needs):
             return NO_ROW
-        cluster.note_changed_gangs()
-        cluster.preemptible.refresh(cluster.at_row, [name for name, _ in kind.needs])
-        found = self._candidates(request, kind, among)
-        ranks, ranked = self._floors(request, wishes, found.rows), set[int]()
-        while (index := cheapest((found.top, found.count, *ranks))) != NO_ROW:
+        if isinstance(policy, ReclaimPolicy):
+            found = _Candidates(cluster, *reclaim_bounds(cluster, policy, request, cycle, kind, among))
+        else:
+            found = self._candidates(request, kind, among)
+        ranks, ranked = self._floors(request, cycle, wishes, found.rows), set[int]()
+        while (index := cheapest((*found.costs, *ranks))) != NO_ROW:
             row = int(found.rows[index])
             if row not in found.victims:
-                victims = found.victims[row] = self._victims(request, kind, row)
-                found.top[index], found.count[index] = self._policy.cost(victims) if victims else (RULED_OUT, 0)
+                victims = found.victims[row] = self._victims(request, cycle, kind, row)
+                for column, part in zip(found.costs, policy.cost(victims) if victims else [RULED_OUT], strict=False):
+                    column[index] = part
             elif wishes and row not in ranked:
                 ranked.add(row)
                 for column, cost in zip(ranks, self._costs_without(found.victims[row], wishes, row), strict=True):
                     column[index] = cost
             else:
                 for victim in found.victims[row]:
-                    plan.unassume(victim, "preempted", task)
+                    plan.preempt(victim, task, cycle)
                 return row
         return NO_ROW
 
     def _candidates(self, request: TaskRequest, kind: SchedulingClass, among: Column | None) -> _Candidates:
         cluster = self._cluster
+        cluster.note_changed_gangs()
+        cluster.preemptible.refresh(cluster.at_row, [name for name, _ in kind.needs])
         # The costs can be kept only if a change on one node is not felt on others.
         lasts = among is None and not kind.compiled.dynamic and not self._policy.spares_own_gang(request)
         found = self._known.get(kind) if lasts else None
@@ -78,7 +94,7 @@ class Preemptor:
             return self._known.keep(kind, found, 2) if lasts else found
         rows = np.array(list(dict.fromkeys(changed)), np.intp)
         positions = cluster.whole().positions[rows]
-        found.top[positions], found.count[positions] = self._bounds(kind, rows)
+        found.costs[0][positions], found.costs[1][positions] = self._bounds(kind, rows)
         for row in rows.tolist():
             found.victims.pop(row, None)
         return found
@@ -96,12 +112,14 @@ class Preemptor:
             count = np.maximum(count, -(-short // np.maximum(amounts[LARGEST][rows], 1)))
         return np.where(possible & (top < reach), top, RULED_OUT), count
 
-    def _floors(self, request: TaskRequest, wishes: Sequence[Scorer], rows: Column) -> list[Column]:
+    def _floors(self, request: TaskRequest, cycle: Cycle, wishes: Sequence[Scorer], rows: Column) -> list[Column]:
         if not wishes:
             return []
         cluster = self._cluster
         may_shrink = np.zeros(cluster.length, np.bool_)
-        if request.job is not None and cluster.preemptible.has_any_of(request.job, self._policy.reach(request.spec)):
+        if request.job is not None and cluster.preemptible.has_any_of(
+            request.job, self._policy.widest_reach(request, cycle)
+        ):
             may_shrink[cluster.jobs.rows(request.job)] = True
         return [np.array(each.floor(rows, may_shrink[rows]), np.int64) for each in wishes]
 
@@ -113,7 +131,7 @@ class Preemptor:
             finally:
                 self._book(victims, 1)
 
-    def _victims(self, request: TaskRequest, kind: SchedulingClass, row: int) -> list[Task]:
+    def _victims(self, request: TaskRequest, cycle: Cycle, kind: SchedulingClass, row: int) -> list[Task]:
         """Assume that all it may evict are gone. Then keep each that it still fits beside, the dearest first."""
         cluster, dynamic = self._cluster, kind.compiled.dynamic
         # Once it fits, the rest would all be kept, so they need not be taken away. Unless it needs neighbors.
@@ -124,7 +142,7 @@ class Preemptor:
         broken: set[PlacedGang | None] = set()
         with cluster.trial():
             try:
-                for victim in reversed(self._policy.victims_on(cluster.node_at(row), request)):
+                for victim in reversed(self._policy.victims_among(cluster.node_at(row).tasks.values(), request, cycle)):
                     tasks = victim.tasks if sees_others else [task for task in victim.tasks if task.row == row]
                     self._book(tasks, -1)
                     gone.append((victim, tasks))
@@ -143,7 +161,7 @@ class Preemptor:
                     evicted += victim.everyone or tasks
                     if victim.everyone:
                         broken.add(victim.gang)
-                return evicted if kind.fits(row) else []
+                return list(dict.fromkeys(evicted)) if kind.fits(row) else []
             finally:
                 for _, tasks in gone:
                     self._book(tasks, 1)

@@ -50,7 +50,7 @@ class Prospect:
 
     @cached_property
     def may_preempt(self) -> bool:
-        return any(self.state.preemption.has_victims(kind[0].request.spec) for kind in self.kinds)
+        return any(self.state.preemption.has_victims(kind[0].request, self.cycle) for kind in self.kinds)
 
     # Values of `within`. Without it, the whole cell is one.
 
@@ -111,7 +111,8 @@ class Prospect:
         """With every task that it may evict gone."""
         if not self.may_preempt:
             return self.free
-        state, reach = self.state, self.unit.first.request.spec.priority
+        state = self.state
+        reach = state.preemption.widest_reach(self.unit.first.request, self.cycle)
         room = state.outlooks.at(0, reach).room
         return self._survey(lambda alike: Demand.after_evictions(state.cluster, alike, room, reach), self.allowed)
 

@@ -45,7 +45,8 @@ class ReservationReview:
 
     def _reserve(self, rows: Sequence[int]) -> Reservation:
         state, first = self._state, self._members[0]
-        state.reservations.reserve(self._members, [self._cluster.node_at(row).id for row in rows], self._start_on(rows))
+        node_ids = [self._cluster.node_at(row).id for row in rows]
+        state.reservations.reserve(self._members, node_ids, self._start_on(rows), self._position)
         if self._prospect.order_matters:  # these nodes may hold it already, though no search found that
             state.queue.active.activate(first)
         return state.reservations.by_task[first]
@@ -98,10 +99,11 @@ class ReservationReview:
     def _earliest(self, before: int) -> list[int]:
         """The rows that give the earliest start, if that is before this time."""
         promises, outlooks = self._cluster.promises, self._state.outlooks
+        queue = self._members[0].request.queue
         count = promises.count_by(before - 1) if promises else 0
 
         def may_fit(horizon: int) -> bool:
-            return bool(self._prospect.reservable(outlooks.at(horizon, self._reach).room).roomy.any())
+            return bool(self._prospect.reservable(outlooks.at(horizon, self._reach, queue).room).roomy.any())
 
         if not count or not may_fit(LAST_PROMISE if before == NEVER else before - 1):
             return []
@@ -109,7 +111,7 @@ class ReservationReview:
 
         def fits(index: int) -> bool:
             if (time := promises.time_of(index)) not in claims:
-                claims[time] = self._claim(outlooks.at(time, self._reach))
+                claims[time] = self._claim(outlooks.at(time, self._reach, queue))
             return bool(claims[time])
 
         index = _first(fits, _first(lambda index: may_fit(promises.time_of(index)), 0, count), count)

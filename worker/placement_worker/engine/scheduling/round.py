@@ -1,6 +1,6 @@
 """A round: the waiting tasks take their turns in queue order. Those that nothing can have helped are passed over."""
 
-from placement_worker.cluster.task import BACK, FRONT, Position
+from placement_worker.cluster.task import BACK, FRONT, Cycle, Position
 from placement_worker.engine.queue.hints import QueueingHint, hints_for
 from placement_worker.engine.queue.unschedulable import NodeChanges
 from placement_worker.engine.scheduling.cycle import Scheduler
@@ -8,7 +8,7 @@ from placement_worker.engine.scheduling.plan import Plan
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.rules.rule import Change
 
-_IDLE_CYCLE_WORK = 4  # a cycle that publishes nothing has scanned the nodes, which takes longer than a placement
+IDLE_CYCLE_WORK = 4  # a cycle that publishes nothing has scanned the nodes, which takes longer than a placement
 
 
 class RoundRunner:
@@ -24,9 +24,8 @@ class RoundRunner:
     def begin(self) -> None:
         queue = self._queue
         self._began_at = self._progress()
-        if queue.overdue and not self._state.context.hold:
-            queue.active.next_round += queue.overdue
-            queue.overdue.clear()
+        if not self._state.context.hold:
+            queue.activate_overdue()
         self._earlier = queue.unschedulable.begin_round()
         queue.active.begin_round()
 
@@ -46,11 +45,11 @@ class RoundRunner:
                     next_hint = self._renew_hints()
                 if (task := pop(next_hint)) is not None:
                     seq = decisions.seq
-                    schedule(plan, task)
+                    schedule(plan, task, Cycle(context.now, task.position))
                     if touched_gangs:
                         state.review_gangs()
                     if decisions.seq == seq:
-                        context.work += _IDLE_CYCLE_WORK
+                        context.work += IDLE_CYCLE_WORK
                 elif next_hint != BACK:
                     next(hint for hint in self._hints if hint.next == next_hint).advance()
                     next_hint = self._next_hint()

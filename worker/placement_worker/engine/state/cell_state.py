@@ -6,26 +6,32 @@ arrive ─▶ waiting ─▶ placed ─▶ released ─────────�
 """
 
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from placement_worker.cluster.cluster import Cluster
-from placement_worker.cluster.gangs import own_standing
+from placement_worker.cluster.gangs import PlacedGang, gang_id, own_standing
 from placement_worker.cluster.node import Node
 from placement_worker.cluster.outlook import Outlooks
-from placement_worker.cluster.task import Task
+from placement_worker.cluster.task import NEVER, Task
 from placement_worker.engine.context import Context
 from placement_worker.engine.queue.scheduling_queue import SchedulingQueue
 from placement_worker.engine.state.changes import Changed
 from placement_worker.engine.state.decision_log import DecisionLog
 from placement_worker.engine.state.failures import FailureHistory
 from placement_worker.engine.state.gangs import Gangs, GangState
+from placement_worker.engine.state.lingering import LingeringQueues
 from placement_worker.engine.state.nodes import Nodes
 from placement_worker.engine.state.policy import CellPolicy
 from placement_worker.engine.state.reservations import Reservations
 from placement_worker.engine.state.stopping import Stop, StoppingTasks
 from placement_worker.engine.state.tombstones import DedupeWindow, EndedAttempts, RemovedNodes
+from placement_worker.engine.state.units import Unit
 from placement_worker.events.decisions import EvictionReason, Explanation, FailureReason
 from placement_worker.events.model import Outcome, TaskAdopt, TaskRef
+from placement_worker.queues.line import band_of
+from placement_worker.queues.reclaim import ReclaimPolicy
+from placement_worker.queues.tree import QueueTree
 from placement_worker.rules.preemption import PreemptionPolicy
 from placement_worker.selection.defrag.history import History
 from placement_worker.selection.defrag.strategy import Defrag
@@ -59,11 +65,31 @@ class CellState:
         self.defrag = Defrag(cluster, History(changed.mix))
         self.selector = NodeSelector(cluster, self.defrag, policy)
         self.preemption = PreemptionPolicy(cluster)
+        self.lingering = LingeringQueues(changed)
+        self.tree: QueueTree | None = None  # while queues share the cell
 
     def set_policy(self, overrides: dict[str, Any]) -> None:
         self.policy.replace(overrides)
         self.selector.set_policy(self.policy.current)
         self.stopping.set_grace(self.policy.current.stop_grace, self.context.now)
+
+    def share(self) -> QueueTree:
+        """Start to share the cell between queues, or start again with the policy and resources that it has now."""
+        nodes = [(node.id, node.resources) for node in self.cluster.nodes.values() if node.state != "down"]
+        tree = self.tree = QueueTree(self.policy.current, nodes)
+        for task in sorted(self.cluster.placed.values(), key=attrgetter("order")):
+            tree.book(task, 1)
+        for task in self.queue.waiting.values():
+            tree.count(task.request, 1)
+        for name in self.lingering.since:
+            tree.linger(name, True)
+        self.preemption = ReclaimPolicy(self.cluster, tree)
+        self.queue.departed, self.queue.unschedulable.changed_nodes = [], {}
+        return tree
+
+    def stop_sharing(self) -> None:
+        self.tree = self.queue.departed = self.queue.unschedulable.changed_nodes = None
+        self.preemption = PreemptionPolicy(self.cluster)
 
     @property
     def is_empty(self) -> bool:
@@ -76,6 +102,7 @@ class CellState:
             or self.nodes.removed.by_node
             or self.stopping.by_task
             or self.failures.times
+            or self.lingering.since
         )
 
     # Waiting
@@ -84,6 +111,8 @@ class CellState:
         request = task.request
         self.queue.add(task)
         self.changed.tasks[request.task] = None
+        if self.tree is not None:
+            self.tree.count(request, 1)
         if type(request) is TaskAdopt:
             self.nodes.adoptions.setdefault(request.node, {})[task] = None
         elif request.gang is not None:
@@ -92,6 +121,8 @@ class CellState:
     def dequeue(self, task: Task) -> None:
         request = task.request
         self.queue.remove(task)
+        if self.tree is not None:
+            self.tree.count(request, -1)
         if task.reserved is not None:
             self.reservations.unreserve(task)
         if type(request) is TaskAdopt:
@@ -101,6 +132,14 @@ class CellState:
                 del adoptions[request.node]
         elif request.gang is not None:
             self.gangs.remove_waiting(task)
+
+    def reclaims_at(self, task: Task) -> int:
+        return NEVER if self.tree is None else task.arrived_at + self.policy.current.reclaim_after
+
+    def next_time(self, unit: Unit) -> int:
+        """The next time that changes what the unit may do."""
+        now, reclaims_at = self.context.now, self.reclaims_at(unit.first)
+        return min(unit.next_time(now), reclaims_at if reclaims_at > now else NEVER)
 
     def set_first_try(self, task: Task, time: int | None) -> None:
         """A task's rounds count from this time."""
@@ -139,6 +178,8 @@ class CellState:
         if self.cluster.placed.get(request.task) is not task:
             self.cluster.book(task, 1)
         task.order = order
+        if self.tree is not None:
+            self.tree.book(task, 1)
         if request.gang is not None:
             self.gangs.add_placed(task)
         if request.spec.max_runtime:
@@ -156,17 +197,27 @@ class CellState:
         if self.cluster.placed.get(request.task) is task:
             self.cluster.book(task, -1)
         self.queue.unschedulable.task_unbound(request, node)
+        if self.tree is not None:
+            self.tree.book(task, -1)
         if request.spec.max_runtime:
             self.cluster.promises.book(task, -1)
         if self.cluster.reservations.by_row:
             self.reservations.task_unbound(task)
         if request.gang is not None:
             self.gangs.remove_placed(task)
-            if (rest := self.cluster.gangs.of(request)) is not None and rest.standing < own_standing(task):
+            rest = self.cluster.gangs.of(request)
+            if rest is not None and (rest.standing < own_standing(task) or self._stood_apart(task, rest)):
                 for row in dict.fromkeys(mate.row for mate in rest.members):  # it kept them from being preempted
                     self.queue.unschedulable.room_freed(self.cluster.node_at(row))
                     self.reservations.node_changed(row)
         return node
+
+    def _stood_apart(self, member: Task, rest: PlacedGang) -> bool:
+        """Only an adoption can put it in another queue, or at another priority, than the rest of its gang."""
+        if self.tree is None:
+            return False
+        line = self.tree.of(member.request).line
+        return len(line.members(gang_id(member.request), band_of(member.request.spec))) < len(rest.members)
 
     def release(self, task: Task, outcome: Outcome) -> None:
         request, node, now = task.request, self.unbind(task), self.context.now
@@ -175,9 +226,12 @@ class CellState:
         if outcome == "failed" and request.job is not None:
             self.failures.add(request.job, node.id, now)
 
-    def evict(self, task: Task, reason: EvictionReason, by: TaskRef | None = None) -> None:
+    def evict(self, task: Task, reason: EvictionReason, by: TaskRef | None = None, message: str | None = None) -> None:
         request, node, now = task.request, self.unbind(task), self.context.now
-        self.decisions.evicted(task, node, reason, by)
+        self.decisions.evicted(task, node, reason, by, message)
+        if self.tree is not None and reason in ("preempted", "reclaimed") and "/" in (name := request.queue or ""):
+            self.lingering.add(name, now)  # the weight of a queue at the top changes no other's rank
+            self.tree.linger(name, True)
         self.ended.add(request.task, request.attempt, now)
         if self.policy.current.stop_grace or reason in ("node_down", "node_removed"):  # else its grace is over already
             self.stopping.add(task.ref, Stop(node.id, now, self.decisions.seq, task.held_ports))

@@ -54,6 +54,7 @@ class DecisionLog:
         decision = TaskAssigned(
             self.cell, self.seq + 1, self.round, self.snapshot, context.time, request.task, request.attempt,
             node.id, node.host, self._quantities, rounds, task.ports, task.gpus, after, request.job, metadata,
+            request.queue,
         )  # fmt: skip
         self._record(task, decision)
 
@@ -63,8 +64,8 @@ class DecisionLog:
     def failed(self, task: Task, reason: FailureReason, message: str, explanation: Explanation | None = None) -> None:
         self._publish(TaskFailed, task, reason, message, task.rounds(self._context.now), explanation)
 
-    def evicted(self, task: Task, node: Node, reason: EvictionReason, by: TaskRef | None) -> None:
-        self._publish(TaskEvicted, task, node.id, reason, by)
+    def evicted(self, task: Task, node: Node, reason: EvictionReason, by: TaskRef | None, message: str | None) -> None:
+        self._publish(TaskEvicted, task, node.id, reason, by, message=message)
 
     def released(self, task: Task, node: Node, outcome: Outcome) -> None:
         self._publish(TaskReleased, task, node.id, outcome)
@@ -72,11 +73,11 @@ class DecisionLog:
     def adopted(self, task: Task, node: Node) -> None:
         self._publish(TaskAdopted, task, node.id, task.gpus)
 
-    def _publish(self, kind: Any, task: Task, *fields: object) -> None:
+    def _publish(self, kind: Any, task: Task, *fields: object, **more: object) -> None:
         """Every decision starts and ends with the same fields."""
         request = task.request
         head = (self.cell, self.seq + 1, self.round, self.snapshot, self._context.time, request.task, request.attempt)
-        self._record(task, kind(*head, *fields, request.job, request.metadata))
+        self._record(task, kind(*head, *fields, request.job, request.metadata, request.queue, **more))
 
     def _record(self, task: Task, decision: Decision) -> None:
         context = self._context

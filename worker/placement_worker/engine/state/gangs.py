@@ -5,22 +5,12 @@ from collections.abc import Collection, Sequence
 from itertools import islice
 
 from placement_worker.cluster.task import Task
-from placement_worker.engine.state.units import Unit
+from placement_worker.engine.state.units import Unit, replaced_by
 from placement_worker.events.limits import MAX_GANG_COMPARISONS
-from placement_worker.events.model import Amounts, Comparison, Spec, TaskAdopt, TaskRequest
+from placement_worker.events.model import DEFAULT_QUEUE, Amounts, Comparison, Spec, TaskAdopt, TaskRequest
 from placement_worker.events.rejection import Rejection
-from placement_worker.events.values import attribute_name
+from placement_worker.events.values import attribute_name, show
 from placement_worker.rules.constraints import costly_comparisons
-
-
-def replaced_by(request: TaskRequest, placed: dict[str, Task]) -> list[Task]:
-    """The tasks among `placed` that this one takes over from: its earlier attempt, and the one that it names."""
-    olds = [placed[request.task]] if request.task in placed else []
-    if (named := request.replaces) is not None and named.task != request.task:
-        old = placed.get(named.task)
-        if old is not None and old.request.attempt == named.attempt:
-            olds.append(old)
-    return olds
 
 
 class GangState:
@@ -233,4 +223,5 @@ def _terms(request: TaskRequest) -> list[tuple[str, object]]:
         ("gang.compact", _quoted(gang.compact)),
         ("priority", request.spec.priority),
         ("preemptible", str(request.spec.preemptible).lower()),
+        ("queue", show(request.queue or DEFAULT_QUEUE)),
     ]

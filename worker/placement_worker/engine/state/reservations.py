@@ -7,7 +7,7 @@ import numpy as np
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.outlook import ready_at
 from placement_worker.cluster.reservations import NO_START, NodeReservation, Reservation
-from placement_worker.cluster.task import NEVER, Task
+from placement_worker.cluster.task import NEVER, Position, Task
 from placement_worker.engine.queue.scheduling_queue import SchedulingQueue
 from placement_worker.engine.state.changes import Changed
 from placement_worker.events.model import TaskRequest
@@ -21,10 +21,10 @@ class Reservations:
         self._cluster, self._queue, self._changed = cluster, queue, changed
         self._reserved = cluster.reservations
 
-    def reserve(self, members: Sequence[Task], node_ids: Sequence[str], start: int | None) -> None:
+    def reserve(self, members: Sequence[Task], node_ids: Sequence[str], start: int | None, position: Position) -> None:
         rows = [self._cluster.nodes[node_id].row for node_id in node_ids]
         reach = min([PreemptionPolicy.reach(task.request.spec) for task in members])
-        whole = Reservation(members, np.array(rows, np.intp), members[0].position, reach, start, set())
+        whole = Reservation(members, np.array(rows, np.intp), position, reach, start, set())
         members[0].expected_start = start
         by_row: dict[int, list[TaskRequest]] = {}
         for task, node_id, row in zip(members, node_ids, rows, strict=True):
@@ -49,6 +49,18 @@ class Reservations:
             self._cluster.log.record(row)
             self._queue.unschedulable.room_freed(self._cluster.node_at(row))
         self.generation += 1
+
+    def move(self, moves: dict[Reservation, Position]) -> None:
+        """These holders' turns have changed. One that falls back may let others use or take its nodes."""
+        unschedulable, first = self._queue.unschedulable, self._reserved.first
+        for whole, position in moves.items():
+            if position > whole.position:
+                for row in dict.fromkeys(whole.rows.tolist()):
+                    unschedulable.room_freed(self._cluster.node_at(row))
+                unschedulable.reservation_possible()
+        self._reserved.move(moves)
+        if self._cluster.promises and self._reserved.first is not first:
+            self._wake(self._reserved.first)
 
     def take_away(self, row: int) -> None:
         """The node's holder, if it has one, loses all its nodes and chooses again at its turn."""

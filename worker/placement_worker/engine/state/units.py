@@ -1,6 +1,7 @@
 """Waiting tasks that are placed together or not at all: the members that a gang needs, or one task."""
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from operator import attrgetter
 
@@ -8,8 +9,19 @@ import numpy as np
 
 from placement_worker.cluster.columns import Column
 from placement_worker.cluster.task import NEVER, Task
+from placement_worker.events.model import Amounts, TaskRequest
 
 _ARRIVAL = attrgetter("arrival")
+
+
+def replaced_by(request: TaskRequest, placed: dict[str, Task]) -> list[Task]:
+    """The tasks among `placed` that this one takes over from: its earlier attempt, and the one that it names."""
+    olds = [placed[request.task]] if request.task in placed else []
+    if (named := request.replaces) is not None and named.task != request.task:
+        old = placed.get(named.task)
+        if old is not None and old.request.attempt == named.attempt:
+            olds.append(old)
+    return olds
 
 
 class Unit:
@@ -20,6 +32,7 @@ class Unit:
         self.replacers = [task for task in members if task.request.attempt or task.request.replaces is not None]
         self.deadline = min([task.deadline for task in members])
         self.last_round_at = NEVER
+        self._needs: Amounts | None = None
         self.started = self.announced = False
         self._kinds = _grouped(members, lambda task: None)
         self._holds_out_until = max([task.holds_out_until for task in members])
@@ -29,6 +42,20 @@ class Unit:
     def __contains__(self, member: Task) -> bool:
         """For a waiting member of the same gang."""
         return member.arrival <= self.members[-1].arrival
+
+    @property
+    def needs(self) -> Amounts:
+        """Of all its members together."""
+        if self._needs is None:
+            total: Counter[str] = Counter()
+            for kind in self._kinds if len(self.members) > 1 else ():
+                total.update({name: amount * len(kind) for name, amount in kind[0].request.resources})
+            self._needs = tuple(sorted(total.items())) if total else self.first.request.resources
+        return self._needs
+
+    def replaced(self, placed: dict[str, Task]) -> list[Task]:
+        """The tasks that its members take over from."""
+        return list({old: None for task in self.replacers for old in replaced_by(task.request, placed)})
 
     def kinds(self, now: int) -> list[list[Task]]:
         """Members that could trade places, the most numerous first."""

@@ -13,6 +13,7 @@ from placement_worker.engine.store.codecs import (
     MixCodec,
     NodeCodec,
     PolicyCodec,
+    QueueCodec,
     StopCodec,
 )
 from placement_worker.engine.store.records import encode
@@ -25,6 +26,7 @@ CODECS: tuple[type[Codec[Any, Any]], ...] = (
     TaskCodec,
     StopCodec,
     FailuresCodec,
+    QueueCodec,
     MixCodec,
     CountersCodec,
 )

@@ -18,8 +18,10 @@ from placement_worker.engine.store.records import (
     MixRecord,
     NodeRecord,
     PolicyRecord,
+    QueueRecord,
     StopRecord,
     StoredNode,
+    format_of_policy,
 )
 from placement_worker.events.model import Policy, TaskRef
 
@@ -36,7 +38,7 @@ class PolicyCodec(Codec[NoKey, PolicyRecord]):
 
     def encode(self, key: NoKey) -> PolicyRecord | None:
         overrides = self._state.policy.overrides
-        return PolicyRecord(FIRST_FORMAT, overrides, self._state.window.floor) if overrides else None
+        return PolicyRecord(format_of_policy(overrides), overrides, self._state.window.floor) if overrides else None
 
     def upsert(self, key: NoKey, record: PolicyRecord) -> None:
         policy = msgspec.convert(record.fields, Policy)
@@ -141,6 +143,27 @@ class FailuresCodec(Codec[tuple[str, str], FailuresRecord]):
         yield
 
 
+class QueueCodec(Codec[str, QueueRecord]):
+    kind, record_type = "queue", QueueRecord
+
+    def changed(self) -> Iterable[str]:
+        return self._state.changed.queues
+
+    def encode(self, key: str) -> QueueRecord | None:
+        time = self._state.lingering.since.get(key)
+        return None if time is None else QueueRecord(2, time)
+
+    def upsert(self, key: str, record: QueueRecord) -> None:
+        self._state.lingering.since[key] = record.lost_task_at
+
+    def delete(self, key: str) -> None:
+        self._state.lingering.since.pop(key, None)
+
+    def activate(self) -> Iterator[None]:
+        self._state.lingering.sort()
+        yield
+
+
 class MixCodec(Codec[int, MixRecord]):
     kind, record_type = "mix", MixRecord
 
@@ -189,16 +212,17 @@ class CountersCodec(Codec[NoKey, CellRecord]):
         if not log.seq and state.is_empty:  # no decision names it, so it can start from nothing again
             return None
         return CellRecord(
-            FIRST_FORMAT,
+            FIRST_FORMAT if state.tree is None else 2,
             log.seq,
             log.round,
             log.seq_before_round,
             log.snapshot,
             state.queue.arrivals,
             state.ended.serial,
-            _packed(active.cursor) if active.in_round else None,
+            0 if active.in_shared_round else _packed(active.cursor) if active.in_round else None,
             state.nodes.unfinished,
             state.context.now,
+            state.tree is not None,
         )
 
     def upsert(self, key: NoKey, record: CellRecord) -> None:
@@ -218,9 +242,23 @@ class CountersCodec(Codec[NoKey, CellRecord]):
         nodes = self._state.nodes
         if nodes.unfinished is not None and nodes.unfinished.node not in self._state.cluster.nodes:
             nodes.unfinished = None  # its record was damaged, and has been dropped
-        if self.stored is not None and self.stored.cursor is not None:
-            self._state.queue.active.begin_round(_unpacked(self.stored.cursor))
+        state, stored = self._state, self.stored
+        if state.policy.current.queues or (stored is not None and stored.shared) or self._names_queues():
+            state.share()
+            state.queue.active.in_shared_round = stored is not None and stored.cursor is not None
+        elif stored is not None and stored.cursor is not None:
+            state.queue.active.begin_round(_unpacked(stored.cursor))
         yield
+
+    def _names_queues(self) -> bool:
+        """Only damaged counters can have lost the fact."""
+        state = self._state
+        tasks = (
+            (*state.cluster.placed.values(), *state.queue.waiting.values())
+            if self.stored is None or not self.stored.snapshot
+            else ()
+        )
+        return any(task.request.queue for task in tasks) or bool(state.lingering.since)
 
     def _count_on_from_tasks(self) -> None:
         """The counters were damaged, and have been dropped. New tasks must still come after the old ones."""
@@ -231,7 +269,7 @@ class CountersCodec(Codec[NoKey, CellRecord]):
 
 
 def _packed(position: Position) -> int:
-    return (position[0] << _ARRIVAL_BITS) + position[1]
+    return int((position[0] << _ARRIVAL_BITS) + position[1])
 
 
 def _unpacked(cursor: int) -> Position:

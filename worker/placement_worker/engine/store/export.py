@@ -82,6 +82,7 @@ def _adoption(task: Task, node: Node, now: int) -> TaskAdopt:
         *(request.cell, None, request.task, request.attempt, request.job, request.resources, spec),
         metadata=request.metadata,
         gang=request.gang,
+        queue=request.queue,
         node=node.id,
         gpus=task.gpus if task.gpus and has_all_gpus else None,
         ports=task.ports,

@@ -56,6 +56,7 @@ class CellRecord(Record):
     cursor: int | None  # the queue position at which a round was cut short
     node_event: NodeEvent | None
     time: int
+    shared: bool = False  # between queues; then any `cursor` only says that a round is under way
 
 
 class PolicyRecord(Record):
@@ -101,6 +102,7 @@ class StoredExtras(Stored, gc=False):
     replaces: TaskRef | None
     deadline: int | None
     adoption: StoredAdoption | None
+    queue: str | None = None
 
 
 class StoredTask(Stored, gc=False):
@@ -153,6 +155,12 @@ class FailuresRecord(Record, gc=False):
     times: tuple[int, ...]
 
 
+class QueueRecord(Record):
+    """`["queue", cell, queue]`"""
+
+    lost_task_at: int
+
+
 class MixRecord(Record):
     """`["mix", cell, page]`: some of the GPU requests that `defrag` learns from."""
 
@@ -186,7 +194,11 @@ def read_needs(raw: Raw) -> Amounts:
 def format_of(request: TaskRequest) -> int:
     spec, gang = request.spec, request.gang
     is_batch = spec.max_runtime or not spec.preempts or (gang is not None and (gang.min or gang.compact))
-    return 2 if is_batch else FIRST_FORMAT
+    return 2 if is_batch or request.queue else FIRST_FORMAT
+
+
+def format_of_policy(fields: dict[str, Any]) -> int:
+    return FIRST_FORMAT if fields.keys().isdisjoint(("queues", "reclaim", "reclaim_after")) else 2
 
 
 def stored_weight(resources: Amounts, spec: Spec, metadata: Raw | None) -> int:

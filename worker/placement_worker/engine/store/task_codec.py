@@ -107,7 +107,7 @@ class TaskCodec(Codec[str, TaskRecord]):
                 members = [task] if gang is None or gang.is_growing else gang.needed.members
                 node_ids = [held[member][0] if member in held else "" for member in members]
                 if all(node_id in state.cluster.nodes for node_id in node_ids):  # unless damaged records were dropped
-                    state.reservations.reserve(members, node_ids, start)
+                    state.reservations.reserve(members, node_ids, start, task.position)
 
     def _common(self, task: Task) -> tuple[int, str | None, Raw, Raw, Raw, StoredExtras | None, str | None, int]:
         """The fields of a `StoredTask`."""
@@ -116,14 +116,14 @@ class TaskCodec(Codec[str, TaskRecord]):
             self._needs, self._stored_needs, self._weight = request.resources, Raw(encode(request.resources)), 0
         if request.spec is not self._spec:
             self._spec, self._stored_spec, self._weight = request.spec, stored_spec(request.spec), 0
-        plain = not (request.gang or request.preferred_node or request.replaces) and request.deadline is None
+        plain = not (request.gang or request.preferred_node or request.replaces or request.queue)
         return (
             request.attempt,
             request.job,
             self._stored_needs,
             self._stored_spec,
             request.metadata or NO_METADATA,
-            None if plain and type(request) is TaskRequest else _extras(request),
+            None if plain and request.deadline is None and type(request) is TaskRequest else _extras(request),
             task.trace,
             task.arrived_at,
         )
@@ -143,9 +143,9 @@ class TaskCodec(Codec[str, TaskRecord]):
         else:
             tail = extras.gang, extras.preferred_node, extras.replaces, extras.deadline
             if extras.adoption is None:
-                request = TaskRequest(*head, *tail)
+                request = TaskRequest(*head, *tail, queue=extras.queue)
             else:
-                request = TaskAdopt(*head, *tail, **structs.asdict(extras.adoption))
+                request = TaskAdopt(*head, *tail, queue=extras.queue, **structs.asdict(extras.adoption))
         return Task(request, 0, stored.arrived_at, NEVER, self._state.policy.terms, stored.trace, weight)
 
 
@@ -153,4 +153,6 @@ def _extras(request: TaskRequest) -> StoredExtras:
     adoption = None
     if type(request) is TaskAdopt:
         adoption = StoredAdoption(request.node, request.gpus, request.ports, request.unpooled)
-    return StoredExtras(request.gang, request.preferred_node, request.replaces, request.deadline, adoption)
+    return StoredExtras(
+        request.gang, request.preferred_node, request.replaces, request.deadline, adoption, request.queue
+    )

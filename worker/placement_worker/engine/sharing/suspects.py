@@ -1,0 +1,238 @@
+"""The unschedulable classes that a change may have helped, as flags beside the class table.
+
+A class may be suspected in vain, but one that could be helped always is. The best suspect is tested when its turn
+comes, so once the freed room is taken the rest are cleared in one step.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from placement_worker.cluster.columns import NO_ROW, Column, grown
+from placement_worker.cluster.task import NO_PRIORITY, NO_REACH, Cycle, Position, Rank, Task
+from placement_worker.engine.queue.equivalence import EquivalenceClass, HelpedBy
+from placement_worker.engine.sharing.evidence import Evidence
+from placement_worker.engine.sharing.offers import Offers
+from placement_worker.engine.sharing.turns import Turns
+from placement_worker.engine.state.cell_state import CellState
+from placement_worker.queues.levels import GUARANTEED
+from placement_worker.queues.reclaim import ReclaimPolicy
+from placement_worker.queues.tree import QueueTree
+from placement_worker.selection.costs import cheapest
+
+# Why a class is suspected. The first three are as in `HelpedBy`.
+_ROOM, _NODES, _RESERVATION = HelpedBy.ROOM.value, HelpedBy.NODES.value, HelpedBy.RESERVATION.value
+_IMPROVED, _CERTAIN = 8, 16  # its rank or turn is better than it was; it is to be tried without a test
+_ALL = 31
+
+
+class _Known:
+    """The worst that a class has stood since it was last found stuck."""
+
+    __slots__ = ("admitted", "rank", "turn")
+
+    def __init__(self, rank: Rank, turn: Position, admitted: bool) -> None:
+        self.rank, self.turn, self.admitted = rank, turn, admitted
+
+
+class Suspects:
+    def __init__(self, state: CellState, tree: QueueTree, turns: Turns) -> None:
+        assert isinstance(state.preemption, ReclaimPolicy)
+        self._state, self._tree, self._turns, self._policy = state, tree, turns, state.preemption
+        self._unschedulable, self._table = state.queue.unschedulable, state.queue.unschedulable.table
+        self._evidence = Evidence(state)
+        self._known: dict[Offers, dict[EquivalenceClass, _Known]] = {}
+        self._any = False  # a flag may be set
+        self._flags: Column = np.zeros(0, np.uint8)
+        self._open: Column = np.zeros(0, np.uint8)  # all flags, or none if its queue refuses it whatever the room
+        self._tier: Column = np.zeros(0, np.int64)
+        self._level: Column = np.zeros(0)
+        self._turn_level: Column = np.zeros(0)
+        self._arrival: Column = np.zeros(0, np.int64)
+        self._pruned_at = -1
+
+    def note_stuck(self, found: EquivalenceClass, tried: Task) -> None:
+        """The task has just joined the class, or stayed in it."""
+        if (length := len(self._table.priority)) > len(self._flags):
+            for name in ("_flags", "_open", "_tier", "_level", "_turn_level", "_arrival"):
+                setattr(self, name, grown(getattr(self, name), length))
+        if found.first is tried:
+            offers = self._turns.shape_of[tried].offers
+            known = self._known.setdefault(offers, {})
+            if len(known) > 2 * len(offers.by_key) + 64 and not len(known) % 64:
+                self._drop_closed(known)
+            self._flags[found.slot] = 0
+            known[found] = _Known(*self._write(found, offers)[:3])
+
+    def insist(self, found: EquivalenceClass) -> None:
+        self._flags[found.slot] |= _CERTAIN
+        self._any = True
+
+    def first(self, before: Position) -> Task | None:
+        """The first task of the best class that passes its test, if its turn is before this one."""
+        self._take_news()
+        while self._any:
+            slots = self._flags.nonzero()[0]
+            if not len(slots):
+                self._any = False
+                self._evidence.clear()
+                break
+            table = self._table
+            columns = self._tier[slots], -table.priority[slots], self._turn_level[slots], self._arrival[slots]
+            slot = int(slots[0 if len(slots) == 1 else cheapest(columns)])
+            assert slot != NO_ROW
+            if (found := table.classes[slot]) is None:
+                self._flags[slot] = 0
+                continue
+            cycle = self._turns.cycle(found.first, self._state.context.now)
+            if cycle.position >= before:
+                break
+            if self._may_gain(found, cycle):
+                return found.first
+            self._state.context.work += 1
+            self._acquit(found, cycle, slots)
+        return None
+
+    # Raising flags
+
+    def _take_news(self) -> None:
+        turns, unschedulable, table = self._turns, self._unschedulable, self._table
+        for offers in turns.reordered:
+            if offers in self._known:
+                self._reorder(offers)
+        turns.reordered.clear()
+        if not unschedulable.class_of:
+            if unschedulable.wants_round:
+                unschedulable.take_news()
+            return
+        demoted, shifted = self._tree.standings.take_openings()
+        if demoted or shifted:
+            helped = self._evictors(slice(None))
+            if not demoted and shifted:
+                helped &= (self._tier != GUARANTEED) & (table.priority >= shifted[0]) & (self._level < shifted[1])
+            self._raise(helped * np.uint8(_CERTAIN))
+        if self._any and self._pruned_at != self._state.decisions.seq:
+            self._prune(self._flags.nonzero()[0], None)
+        self._pruned_at = self._state.decisions.seq
+        if unschedulable.wants_round:
+            notified, changes = unschedulable.take_news()
+            for found in notified:
+                self.insist(found)
+            wanted = table.helped_by & self._open
+            if changes.freed and (rows := self._evidence.add_freed(changes.freed)) is not None:
+                roomy = self._evidence.has_room(rows, slice(None), self._evictors(slice(None)), None)
+                self._raise(wanted & roomy * np.uint8(_ROOM))
+            if changes.changed or changes.reservable:
+                self._evidence.changed |= changes.changed
+                self._raise(wanted & (bool(changes.changed) * _NODES + changes.reservable * _RESERVATION))
+
+    def _raise(self, flags: Column) -> None:
+        self._flags |= flags
+        self._any = True
+
+    def _reorder(self, offers: Offers) -> None:
+        """The queue's ranks or turns have changed."""
+        classes, flags, cluster = self._known[offers], self._flags, self._state.cluster
+        self._drop_closed(classes)
+        for found, known in classes.items():
+            rank, turn, admitted, evicts = self._write(found, offers)
+            raised = 0
+            if admitted:
+                if not known.admitted:
+                    raised = _CERTAIN
+                elif (evicts and rank < known.rank) or (
+                    turn < known.turn
+                    and cluster.reservations.by_row
+                    and cluster.reservations.rows_between(turn, known.turn)
+                ):
+                    raised = _IMPROVED
+                if turn < known.turn and found.helped_by & _RESERVATION and cluster.may_reserve(turn):
+                    raised |= _RESERVATION
+                before = int(flags[found.slot])
+                if (after := before & ~_IMPROVED | raised) != before:
+                    flags[found.slot], self._any = after, True
+            elif evicts or found.first.reserved is not None:
+                self.insist(found)
+            else:
+                flags[found.slot] = 0
+            known.admitted = admitted
+            if raised & _IMPROVED:
+                known.rank, known.turn = max(rank, known.rank), max(turn, known.turn)
+            else:
+                known.rank, known.turn = rank, turn
+        if not classes:
+            del self._known[offers]
+
+    def _drop_closed(self, classes: dict[EquivalenceClass, _Known]) -> None:
+        for found in [found for found in classes if not found.tasks]:
+            del classes[found]
+
+    def _write(self, found: EquivalenceClass, offers: Offers) -> tuple[Rank, Position, bool, bool]:
+        """Bring its columns up to date. Returns its rank and turn, if it is admitted, and if it may have victims."""
+        first, slot = found.tasks[0], found.slot
+        shape = self._turns.shape_of[first]
+        rank, refused, _ = offers.verdict(shape)
+        turn = offers.turn(shape, first.position)
+        self._tier[slot], self._level[slot], self._turn_level[slot], self._arrival[slot] = rank[0], rank[2], *turn[2:]
+        if refused is None:
+            evicts = self._policy.outranks_any(offers.queue, rank, True)
+        else:
+            limits = offers.queue.limited if refused.cause == "queue_limit" else ()
+            evicts = bool(limits) and self._policy.outranks_any(offers.queue, rank, True, refused.queue)
+        self._open[slot] = _ALL if refused is None or evicts else 0
+        return rank, turn, refused is None, evicts
+
+    def _evictors(self, slots: slice | Column) -> Any:
+        """Which classes may have victims, once they have waited."""
+        table, (lowest, top) = self._table, self._tree.standings.worst()
+        if not self._state.cluster.preemptible.priorities:
+            return np.zeros(len(self._flags), np.bool_)[slots]
+        evictors = self._tier[slots] == GUARANTEED
+        if lowest != NO_PRIORITY:
+            priorities = table.priority[slots]
+            evictors |= priorities > lowest
+            evictors |= (priorities == lowest) & (self._level[slots] < top)
+        return evictors & (table.reach[slots] != NO_REACH)
+
+    # Clearing them
+
+    def _may_gain(self, found: EquivalenceClass, cycle: Cycle) -> bool:
+        flags, evidence, first = int(self._flags[found.slot]), self._evidence, found.first
+        offers = self._turns.shape_of[first].offers
+        assert cycle.rank is not None
+        known = self._known[offers][found]
+        evicts = self._table.reach[found.slot] != NO_REACH
+        evicts = evicts and self._policy.outranks_any(offers.queue, cycle.rank, cycle.may_reclaim)
+        if flags & _CERTAIN or (flags & _IMPROVED and evicts and cycle.rank < known.rank):
+            return True
+        if flags & _IMPROVED and (passed := self._state.cluster.reservations.rows_between(cycle.position, known.turn)):
+            if not found.helped_by & _ROOM or evidence.might_take(np.array(passed), found, cycle, evicts):
+                return True
+        return bool(
+            (flags & _ROOM and evidence.might_take(evidence.freed_rows(), found, cycle, evicts))
+            or (flags & _NODES and evidence.might_ever_take(np.array(list(evidence.changed)), found, cycle))
+            or (flags & _RESERVATION and evidence.might_reserve(found, cycle))
+        )
+
+    def _acquit(self, missed: EquivalenceClass, cycle: Cycle, slots: Column) -> None:
+        """Clear it, and whatever must miss for the same reason. All other suspects are behind it."""
+        table, flags, slot = self._table, int(self._flags[missed.slot]), missed.slot
+        known = self._known[self._turns.shape_of[missed.first].offers][missed]
+        assert cycle.rank is not None
+        known.rank, known.turn, self._flags[slot] = cycle.rank, cycle.position, 0
+        if flags & _RESERVATION and not self._state.cluster.may_reserve(cycle.position):
+            self._flags &= _ALL - _RESERVATION
+            flags -= _RESERVATION
+        if len(slots) > 1 and flags & (_ROOM | _NODES | _RESERVATION):
+            larger = table.rules[slots] == table.rules[slot]
+            for needs in table.needs.values():
+                larger &= needs[slots] >= needs[slot]
+            self._flags[slots[larger]] &= _ALL - (flags & (_NODES | _RESERVATION))
+            if flags & _ROOM:
+                self._prune(slots, cycle.position)
+
+    def _prune(self, slots: Column, turn: Position | None) -> None:
+        """Clear those for which the freed rows have too little room, at this turn or at any."""
+        if len(slots) and self._evidence.freed:
+            roomy = self._evidence.has_room(self._evidence.freed_rows(), slots, self._evictors(slots), turn)
+            self._flags[slots[~roomy]] &= _ALL - _ROOM

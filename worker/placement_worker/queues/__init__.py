@@ -1,0 +1,1 @@
+"""Queues that share a cell: their tree, what each may have, and the one rank for order and for eviction."""

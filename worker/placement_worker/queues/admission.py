@@ -1,0 +1,86 @@
+"""Which requests a queue accepts, and which of its waiting tasks may be placed."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from placement_worker.cluster.task import Task
+from placement_worker.events.limits import MAX_QUEUES
+from placement_worker.events.model import DEFAULT_QUEUE, Amounts, TaskRequest
+from placement_worker.events.queues import ANY_QUEUE, ancestors
+from placement_worker.events.rejection import Rejection
+from placement_worker.events.values import nearest, show
+from placement_worker.queues.queue import Queue
+from placement_worker.queues.tree import QueueTree
+
+
+class Refusal(Struct, frozen=True, gc=False):
+    """`used` and `need` together are more than `allowed`."""
+
+    cause: Literal["queue_limit", "queue_guarantees"]
+    queue: Queue  # for a limit, the one that sets it
+    resource: str
+    need: int
+    used: int
+    allowed: int
+
+
+def check_request(tree: QueueTree, request: TaskRequest) -> None:
+    """Raise `Rejection` if the request may not join its queue."""
+    name, listed = request.queue or DEFAULT_QUEUE, tree.policy.queues
+    if name != DEFAULT_QUEUE and listed:
+        if tree.is_parent(name):
+            below = min(other for other in listed if other.startswith(f"{name}/") and not tree.is_parent(other))
+            raise Rejection("invalid", f"queue: {show(name)} has queues below it; name one, such as {show(below)}")
+        if name not in listed and ANY_QUEUE not in listed:
+            closest = nearest(name, [other for other in listed if not tree.is_parent(other)])
+            raise Rejection("invalid", f"queue: {show(name)} is not listed; the nearest one is {show(closest)}")
+    for covering in (name, *ancestors(name)) if listed else ():
+        most = tree.settings_of(covering, has_tasks=covering == name).max_priority
+        if most is not None and request.spec.priority > most:
+            problem = f"{request.spec.priority} is above the max_priority of queue {show(covering)}, which is {most}"
+            raise Rejection("invalid", f"priority: {problem}")
+    if tree.in_use >= MAX_QUEUES and not (name in tree.by_name and tree.by_name[name].tasks):
+        raise Rejection("too_large", f"queue: a cell may have {MAX_QUEUES:,} queues with tasks")
+
+
+def refusal(tree: QueueTree, request: TaskRequest, needs: Amounts, gone: Sequence[Task]) -> Refusal | None:
+    """Why its queue can't have this much more, once these placed tasks are gone."""
+    queue = tree.of(request)
+    for above in queue.limited:
+        for name, need in needs:
+            if name in above.limit:
+                used = above.covered.get(name, 0)
+                if gone:
+                    used -= sum(held(task, name) for task in gone if above in tree.of(task.request).limited)
+                if used + need > above.limit[name]:
+                    return Refusal("queue_limit", above, name, need, used, above.limit[name])
+    if request.spec.preemptible or not tree.guaranteed:
+        return None
+    for name, need in needs:
+        guarantee = queue.line.guarantee.get(name, 0)
+        if tree.guaranteed[name] > guarantee:
+            used = queue.line.firm.get(name, 0)
+            others = tree.committed[name] - max(guarantee, used)
+            for owner, freed in _firm_by_queue(tree, gone, name).items():
+                if owner is queue:
+                    used -= freed
+                else:
+                    others -= min(freed, max(0, owner.line.firm.get(name, 0) - owner.line.guarantee.get(name, 0)))
+            if used + need > (allowed := max(guarantee, tree.capacity.get(name, 0) - others)):
+                return Refusal("queue_guarantees", queue, name, need, used, allowed)
+    return None
+
+
+def held(task: Task, resource: str) -> int:
+    return next((amount for name, amount in task.request.resources if name == resource), 0)
+
+
+def _firm_by_queue(tree: QueueTree, tasks: Sequence[Task], resource: str) -> dict[Queue, int]:
+    sums: dict[Queue, int] = {}
+    for task in tasks:
+        if not task.request.spec.preemptible:
+            queue = tree.of(task.request)
+            sums[queue] = sums.get(queue, 0) + held(task, resource)
+    return sums
