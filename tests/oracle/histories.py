@@ -183,7 +183,7 @@ class Generator:
 
     def as_adoption(self, request):
         kept = ("task", "attempt", "job", "group", "role", "resources", "static_ports", "revocable", "priority")
-        kept += ("preemptible", "gang", "max_runtime", "metadata")
+        kept += ("preemptible", "gang", "max_runtime", "metadata", "queue")
         event = {name: request[name] for name in kept if name in request}
         if (gpus := event["resources"].get("gpu")) and self.chance(0.5):
             event["gpus"] = self.random.sample(range(4), max(1, int(gpus)))
@@ -211,11 +211,14 @@ class Generator:
     def member_shape(self, first):
         return first if self.chance(0.7) else self.pick(self.shapes)
 
+    def gang_terms(self, first):
+        defaults = {"job": "web", "priority": 0, "preemptible": False}
+        return {name: first.get(name, default) for name, default in defaults.items()}
+
     def send_gang(self):
         gang = self.gang()
         first = self.pick(self.shapes) | self.urgency()
-        terms = {"job": first.get("job", "web"), "gang": gang, "priority": first.get("priority", 0)}
-        terms["preemptible"] = first.get("preemptible", False)
+        terms = self.gang_terms(first) | {"gang": gang}
         for _ in range(gang["size"]):
             member = self.request(self.member_shape(first) | terms)
             if member["type"] == "task.adopt":  # nothing makes adopted members agree
@@ -279,6 +282,12 @@ class Generator:
     def send_bad_input(self):
         self.emit(self.pick(self.requests) | {"attempt": self.pick((0, 1)), "resources": {"gpu": 1.5}})
 
+    def step_count(self):
+        return self.random.randint(15, 25 if self.is_large else 60)
+
+    def pause(self):
+        return 290 if self.uses("failures", 0.02) else self.pick((0, 0, 0, 0.5, 0.5, 1, 1, 3))
+
     def history(self):
         self.emit(self.policy())
         self.emit({"type": "policy.update", "strategy": self.pick(self.strategies)})
@@ -297,8 +306,8 @@ class Generator:
         )
         steps = [self.send_tasks] * 6 + [self.release] * 4 + [lambda: self.emit(self.policy())]
         steps += [step for feature, more in optional if feature in self.features for step in more]
-        for _ in range(self.random.randint(15, 25 if self.is_large else 60)):
-            self.now += 290 if self.uses("failures", 0.02) else self.pick((0, 0, 0, 0.5, 0.5, 1, 1, 3))
+        for _ in range(self.step_count()):
+            self.now += self.pause()
             self.pick(steps)()
         return self.events
 

@@ -1,22 +1,34 @@
 """What must hold whatever the history and the strategy, judged from the log alone.
 
 The audit keeps its own ledger of who runs where. It borrows the oracle's records and per-node checks, but none of its
-choices: no ranking, preemption or reservation. It is told who holds which nodes once an instant is over.
+choices: no ranking, preemption or reservation. It is told who holds which nodes once an instant is over, and borrows
+the order of turns only to know whom those bind.
 """
 
 import json
 from itertools import groupby
 
-from placement_worker.events.model import GPU, UNIT, NodeRemove, NodeUpdate, PolicyUpdate, TaskRef, TaskRequest
+from placement_worker.events.model import (
+    DEFAULT_QUEUE,
+    GPU,
+    UNIT,
+    NodeRemove,
+    NodeUpdate,
+    PolicyUpdate,
+    TaskRef,
+    TaskRequest,
+)
 from placement_worker.wire.decode import decode
 from tests.oracle.reference import HANDLERS
+from tests.oracle.reference.admission import refusal
 from tests.oracle.reference.domains import domains
 from tests.oracle.reference.inputs import guess_gpus_again
 from tests.oracle.reference.planning import searched
-from tests.oracle.reference.plans import in_arrival_order
+from tests.oracle.reference.plans import in_arrival_order, placed_as_seen_by
 from tests.oracle.reference.room import devices_needed, need_per_device, pooled
 from tests.oracle.reference.rules import failed_check
-from tests.oracle.reference.state import Cell, Placement, Reservation, Task, outranks, reached
+from tests.oracle.reference.state import LINGERING, Cell, Placement, Reservation, Task, reached
+from tests.oracle.reference.turns import standing
 
 
 class Audit:
@@ -37,6 +49,7 @@ class Audit:
             gpus_before = getattr(self.books.nodes.get(getattr(event, "node", None)), "gpu_count", 0)
             HANDLERS[type(event)](self.nodes, event)
             self.books.policy = self.nodes.policy
+            self.books.is_sharing |= bool(self.books.policy.queues)
             if (node := self.books.nodes.get(getattr(event, "node", None))) and node.gpu_count > gpus_before:
                 guess_gpus_again(self.books, node)
         elif isinstance(event, TaskRequest):
@@ -44,6 +57,7 @@ class Audit:
             task = Task(event, self.books.arrivals, now, self.books.policy)
             if all(other.ref != task.ref for other in [*self.books.waiting, *(p.task for p in self.books.placed)]):
                 self.books.waiting.append(task)
+                self.books.is_sharing |= task.queue != DEFAULT_QUEUE
 
     def on_decision(self, now, decision):
         assert decision["seq"] == self.last["seq"] + 1, "seq has a gap"
@@ -61,6 +75,8 @@ class Audit:
             if decision.get("reason") == "runtime_exceeded":
                 assert now == self.books.ends_at(placement), f"{ref} is evicted, but not at its promised time"
             self.books.placed.remove(placement)
+            if decision.get("reason") in ("preempted", "reclaimed") and "/" in placement.task.queue:
+                self.books.lingering[placement.task.queue] = now + LINGERING
             if "by" in decision:
                 self.evicted_for.setdefault(TaskRef(**decision["by"]), []).append((placement, decision["reason"]))
             return
@@ -85,13 +101,16 @@ class Audit:
             assert not reached(self.books.now, task.deadline), f"{task.ref} is assigned too late"
             self.check_holders(placement)
             self.check_rules(task, node)
-            self.check_victims(task, node, [old for old, reason in evictions if reason == "preempted"])
+            assert not refusal(self.books, [task], self.books.placed), f"{task.ref} is placed without admission"
+            self.check_victims(task, node, {old: reason for old, reason in evictions if reason != "replaced"})
             if task.gang:
                 self.assigned_gangs.append(task)
         self.books.placed.append(placement)
 
     def may_be_ahead(self, task, position):
-        """A gang's place in the queue can change within an instant."""
+        """A gang's place in the queue can change within an instant, and so can any turn in a sharing cell."""
+        if self.books.is_sharing:
+            return True
         return (-task.spec.priority, task.gang is None, 0 if task.gang else task.order) <= position
 
     def check_holders(self, new):
@@ -115,8 +134,8 @@ class Audit:
         assert not check or excused, f"{task.ref} breaks {check}"
 
     def check_victims(self, task, node, victims):
-        for victim in victims:
-            assert outranks([task], victim.task), f"{victim.task.ref} may not be preempted"
+        for victim, reason in victims.items():
+            assert reason == self.grounds(task, victim.task), f"{victim.task.ref} may not be {reason}"
             if victim.task.gang:
                 assert victim.task.gang != task.gang, f"{task.ref} preempts its own gang"
                 left = [each.task for each in self.books.placed if each.task.gang == victim.task.gang]
@@ -126,11 +145,22 @@ class Audit:
             task.gang
             or task.spec.args("neighbors")
             or self.may_be_reserved(task)
+            or refusal(self.books, [task], [*self.books.placed, *victims])
             or any(each.task.gang for each in victims)
         ):
             return
         for victim in victims:
             assert failed_check(self.books, task, node, [*self.books.placed, victim]), "a victim was not in the way"
+
+    def grounds(self, task, victim):
+        """The reason for which the task might evict the victim, whatever their ranks."""
+        if not task.spec.preempts or not victim.spec.preemptible:
+            return None
+        if victim.spec.priority < task.spec.priority:
+            return "preempted"
+        first = min([task, *self.assigned_gangs, *self.books.waiting_members(task)], key=lambda each: each.arrived)
+        has_waited = reached(self.books.now, first.arrived + self.books.policy.reclaim_after)
+        return "reclaimed" if victim.queue != task.queue and has_waited else None
 
     def may_be_reserved(self, task):
         """Whether a task ahead of this one may hold a node."""
@@ -152,7 +182,9 @@ class Audit:
 
     def on_rest(self, now):
         books = self.books
-        books.now = now
+        books.advance(now)
+        books.review_sharing()
+        books.standing = standing(books) if books.is_sharing else None
         self.check_gangs_are_whole()
         assert not self.evicted_for, f"tasks were evicted in vain, for {list(self.evicted_for)}"
         for each in books.placed:
@@ -172,6 +204,9 @@ class Audit:
         return Reservation(seats, self.books.position_of(next(iter(seats))), holder["start"])
 
     def check_has_no_room(self, unit):
+        if refusal(self.books, unit, placed_as_seen_by(self.books, unit)):
+            assert not self.books.reservation_of(unit[0]), f"{unit[0].ref} reserves without admission"
+            return
         for nodes in domains(self.books, unit):
             plan = searched(self.books, unit, nodes, False) if unit[1:] else in_arrival_order(self.books, unit, nodes)
             assert not plan, f"{unit[0].ref} sleeps while {[each.node.id for each in plan.placements]} could take it"
@@ -179,6 +214,9 @@ class Audit:
     def check_expected_starts(self):
         books, before = self.books, self.promised
         assert not any(reached(books.now, each.start) for each in books.reservations), "an expected start has passed"
+        if books.is_sharing:  # who is first changes with every queue's use
+            self.promised = None
+            return
         first = min(books.reservations, key=lambda each: each.position, default=None)
         if before and self.is_still_first(before, first):
             holder = next(iter(before.seats))

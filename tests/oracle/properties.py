@@ -12,11 +12,13 @@ from tests.oracle.histories import random_history, with_outages
 from tests.oracle.hosted_engine import FollowedEngine, HostedEngine, WatchedEngine
 from tests.oracle.invariants import audit
 from tests.oracle.playback import play
+from tests.oracle.queue_histories import queue_history
 from tests.oracle.reference import Oracle
 from tests.oracle.shrinking import shrink
 from tests.oracle.tight_histories import tight_history
 
 SHRINKING_SECONDS = 60
+DETAILS = {"ruled_out", "closest", "amounts"}
 EVERY_STRATEGY = ("fair", "binpack", "defrag", "defrag")
 # Bounds that only large cells reach, made small enough for any history to reach them.
 TINY_BOUNDS = Tuning(
@@ -36,7 +38,7 @@ def as_the_oracle_says_it(decision):
     kept = {name: value for name, value in decision.items() if name not in ("message", "round", "snapshot")}
     explanation = kept.get("explanation")
     if explanation and explanation["cause"] != "no_fit":
-        kept["explanation"] = {name: explanation[name] for name in explanation.keys() - {"ruled_out", "closest"}}
+        kept["explanation"] = {name: explanation[name] for name in explanation.keys() - DETAILS}
     return kept
 
 
@@ -87,7 +89,7 @@ def survives_exports(history):
         assert_same(exported, loaded)
 
 
-HISTORIES = {"mixed": random_history, "batch": batch_history, "tight": tight_history}
+HISTORIES = {"mixed": random_history, "batch": batch_history, "tight": tight_history, "queues": queue_history}
 PROPERTIES = {
     each.__name__: each
     for each in (

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from placement_worker.events.quantity import format_amounts
+from tests.oracle.reference.admission import refusal
 from tests.oracle.reference.domains import domains, ranked_domains
 from tests.oracle.reference.plans import partial_plan, placed_as_seen_by
 from tests.oracle.reference.room import Room
@@ -11,10 +12,13 @@ from tests.oracle.reference.rules import failed_check
 
 def explain(cell, task):
     unit = cell.unit_of(task)
+    offer = cell.needed_members(task) or unit
     if task.is_adoption:
         details = {"cause": "unknown_node"}
     elif not cell.is_complete(task):
         details = {"cause": "gang_incomplete"}
+    elif refused := refusal(cell, offer, placed_as_seen_by(cell, offer)):
+        details = refused
     elif task.gang and (needed := cell.needed_members(task)):
         details = {"cause": "gang_no_fit", "members": len(needed), **nearest_try(cell, needed)}
     elif cell.now < task.holds_out_until:

@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
-from placement_worker.events.model import TaskRef
+from placement_worker.events.model import DEFAULT_QUEUE, TaskRef
 from placement_worker.events.rejection import Rejection
+from tests.oracle.reference.queues import takes_request
 from tests.oracle.reference.room import Room, devices_needed
 from tests.oracle.reference.state import Node, Task, reached
 
@@ -14,6 +15,7 @@ def update_policy(cell, event):
     if event.changes.get("dedupe_window", 0) > cell.policy.dedupe_window:  # what has run out stays forgotten
         cell.forgotten_up_to = max(cell.forgotten_up_to, cell.sent - cell.policy.dedupe_window)
     cell.policy = replace(cell.policy, **event.changes)
+    cell.is_sharing |= bool(cell.policy.queues)
 
 
 def is_outranked(cell, event):
@@ -105,7 +107,7 @@ def content(request):
 
 
 def gang_terms(task):
-    return task.request.gang, task.spec.priority, task.spec.preemptible
+    return task.request.gang, task.queue, task.spec.priority, task.spec.preemptible
 
 
 def check_gang(cell, task):
@@ -134,8 +136,11 @@ def request_task(cell, event):
             raise Rejection("conflict", "that attempt has other content")
     if any(attempt >= event.attempt for attempt in known_attempts(cell, event.task)):
         raise Rejection("duplicate", "that attempt has ended, or a later one is known")
+    if not task.is_adoption and not takes_request(cell.policy, task):
+        raise Rejection("invalid", "its queue takes no requests, or none of that priority")
     if task.gang and not task.is_adoption:
         check_gang(cell, task)
+    cell.is_sharing |= task.queue != DEFAULT_QUEUE
     for earlier in [other for other in cell.waiting if other.ref.task == event.task]:
         if earlier.gang == task.gang and not task.is_adoption:
             cell.fail(earlier, "cancelled")

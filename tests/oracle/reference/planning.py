@@ -1,17 +1,29 @@
 """Where a unit (one task, or the members that a gang needs) would go, and whom it would evict: the tries, in order."""
 
+from copy import copy
 from itertools import permutations
 
+from tests.oracle.reference.admission import passed_limits, refusal
 from tests.oracle.reference.compact import compact_nodes
 from tests.oracle.reference.domains import in_one_domain, ranked_domains
 from tests.oracle.reference.plans import in_arrival_order, on_nodes, placed_as_seen_by
+from tests.oracle.reference.reclaiming import reason_for
 from tests.oracle.reference.rules import failed_check, visible_room, wanted_nodes
 from tests.oracle.reference.search import hardest_first, search
 from tests.oracle.reference.state import are_alike, without
-from tests.oracle.reference.victims import evictable
+from tests.oracle.reference.victims import cost, evictable, victims_under_limit
 
 
 def plan_for(cell, unit):
+    placed = placed_as_seen_by(cell, unit)
+    if passed_limits(cell, unit, placed):
+        cell = copy(cell)
+        victims = victims_under_limit(cell, unit, placed)
+        cell.under_limit = [(victim, reason_for(unit[0], victim), unit[0]) for victim in victims]
+    return None if refusal(cell, unit, placed_as_seen_by(cell, unit)) else on_some_nodes(cell, unit)
+
+
+def on_some_nodes(cell, unit):
     domains = ranked_domains(cell, unit)
     return (
         compactly(cell, unit, domains)
@@ -52,7 +64,7 @@ def searched(cell, unit, nodes, may_preempt):
     placed = placed_as_seen_by(cell, unit)
 
     def seat(task, node, taken):
-        others = without(placed, evictable(task, placed) if may_preempt else []) + taken
+        others = without(placed, evictable(cell, task, placed) if may_preempt else []) + taken
         if wanted_nodes(cell, task, [node]) and not failed_check(cell, task, node, others):
             return visible_room(cell, task, node, others).place(task)
         return None
@@ -72,7 +84,7 @@ def by_preempting(cell, unit, domains):
         else:
             left_to_search.append(nodes)
     plans = plans or filter(None, (searched(cell, unit, nodes, may_preempt=True) for nodes in left_to_search))
-    return min(plans, key=lambda plan: plan.cost, default=None)
+    return min(plans, key=lambda plan: cost(cell, plan.victims), default=None)
 
 
 def offered(cell, unit, may_preempt):

@@ -2,36 +2,35 @@
 
 from dataclasses import dataclass
 
+from tests.oracle.reference.reclaiming import reason_for
 from tests.oracle.reference.rules import failed_check, rank, visible_room, wanted_nodes
 from tests.oracle.reference.state import without
-from tests.oracle.reference.victims import cost, preempt
+from tests.oracle.reference.victims import preempt
 
 
 @dataclass
 class Plan:
     evictions: list  # (placement, reason, by)
     placements: list
-
-    @property
-    def cost(self):
-        return cost([old for old, reason, _ in self.evictions if reason == "preempted"])
+    victims: list  # those of the evicted that were in the way on a node
 
 
-def replacements(cell, unit):
+def first_evictions(cell, unit):
+    """Those that don't depend on where the unit goes."""
     evictions = {}
     for task in unit:
         for old in cell.replaced_by(task):
             evictions.setdefault(old, (old, "replaced", task))
-    return list(evictions.values())
+    return [*evictions.values(), *cell.under_limit]
 
 
 def placed_as_seen_by(cell, unit):
-    return without(cell.placed, [old for old, _, _ in replacements(cell, unit)])
+    return without(cell.placed, [old for old, _, _ in first_evictions(cell, unit)])
 
 
 def partial_plan(cell, unit, choices, may_preempt):
     """`choices` gives each member its nodes, in the order of their turns. It passes over those that find none."""
-    plan = Plan(replacements(cell, unit), [])
+    plan = Plan(first_evictions(cell, unit), [], [])
     placed = placed_as_seen_by(cell, unit)
     for task, nodes in choices.items():
         wanted = wanted_nodes(cell, task, nodes)
@@ -39,7 +38,8 @@ def partial_plan(cell, unit, choices, may_preempt):
         node = min(fitting, key=lambda node: rank(cell, task, node, placed), default=None)
         if node is None and may_preempt:
             node, victims = preempt(cell, task, wanted, placed)
-            plan.evictions += [(victim, "preempted", task) for victim in victims]
+            plan.evictions += [(victim, reason_for(task, victim), task) for victim in victims]
+            plan.victims += victims
             placed = without(placed, victims)
         if node is None:
             continue

@@ -96,7 +96,7 @@ def soonest(cell, unit, *options):
 
 
 def is_ahead_of_all(cell, unit):
-    return all(cell.position_of(unit[0]) <= each.position for each in cell.reservations)
+    return all(cell.turn_of(unit[0]) <= cell.turn_of_holder(each) for each in cell.reservations)
 
 
 def may_reserve(cell, unit):

@@ -1,10 +1,13 @@
-"""A round: every waiting task has its turn, in queue order."""
+"""A round: every waiting task has its turn, in queue order or, in a sharing cell, by rank."""
 
 from placement_worker.events.quantity import format_amounts
+from tests.oracle.reference.admission import refusal
 from tests.oracle.reference.explanations import explain
 from tests.oracle.reference.planning import plan_for
+from tests.oracle.reference.plans import placed_as_seen_by
 from tests.oracle.reference.reservations import review_reservation
 from tests.oracle.reference.state import reached, reference
+from tests.oracle.reference.turns import standing
 
 
 def carry_out(cell, plan):
@@ -54,14 +57,21 @@ def try_unit(cell, unit):
     else:
         for task in unit:
             announce(cell, task)
-        review_reservation(cell, unit)
+        if refusal(cell, unit, placed_as_seen_by(cell, unit)):
+            cell.end_reservation(unit[0])
+        else:
+            review_reservation(cell, unit)
+
+
+def is_too_late(cell, task):
+    return any(reached(cell.now, each.deadline) for each in (cell.unit_of(task) if cell.is_tried(task) else [task]))
 
 
 def take_turn(cell, task):
-    unit, is_tried = cell.unit_of(task), cell.is_tried(task)
-    if any(reached(cell.now, member.deadline) for member in (unit if is_tried else [task])):
+    unit = cell.unit_of(task)
+    if is_too_late(cell, task):
         fail_at_limits(cell, unit)
-    elif is_tried:
+    elif cell.is_tried(task):
         try_unit(cell, unit)
     else:
         announce(cell, task)
@@ -76,7 +86,6 @@ def evict_overdue(cell):
 
 def run_round(cell):
     """A decision can move a gang in the queue. If the round has passed its new place, it waits for the next."""
-    evict_overdue(cell)
     passed = ()
     while ahead := [task for task in cell.waiting if cell.position_of(task) > passed]:
         task = min(ahead, key=cell.position_of)
@@ -85,11 +94,33 @@ def run_round(cell):
         cell.review_gangs()
 
 
+def changes_something(cell, task):
+    def state():
+        return len(cell.decisions), cell.holders(), task.first_try
+
+    before = state()
+    take_turn(cell, task)
+    cell.review_gangs()
+    return state() != before
+
+
+def run_sharing_round(cell):
+    """The best turn that changes something is taken, and then all turns are worked out again."""
+    while True:
+        cell.standing = standing(cell)
+        late = sorted((task for task in cell.waiting if is_too_late(cell, task)), key=cell.position_of)
+        firsts = [task for task in cell.waiting if not cell.is_tried(task) or task is cell.unit_of(task)[0]]
+        if not any(changes_something(cell, task) for task in late or sorted(firsts, key=cell.turn_of)):
+            break
+    cell.review_sharing()
+
+
 def run_rounds(cell):
     """Run rounds until one changes nothing."""
     before = None
     while before != (before := (len(cell.decisions), cell.holders())):
-        run_round(cell)
+        evict_overdue(cell)
+        (run_sharing_round if cell.is_sharing else run_round)(cell)
 
 
 def next_round_at(cell):
@@ -98,4 +129,6 @@ def next_round_at(cell):
     times += map(cell.ends_at, cell.placed)
     for task in cell.waiting:
         times += [task.deadline, task.last_round_at, task.holds_out_until, task.may_reserve_at]
+    if cell.is_sharing:
+        times += [*cell.lingering.values(), *(task.arrived + cell.policy.reclaim_after for task in cell.waiting)]
     return min((time for time in times if time is not None and time > cell.now), default=None)

@@ -23,35 +23,38 @@ def count_beside(node, attribute, placements):
     return sum(each.node.attribute(attribute) == node.attribute(attribute) for each in placements)
 
 
-def broken_rule(cell, task, node, placed):
-    """The first check before the resources that the node fails."""
+def broken_rules(cell, task, node, placed):
+    """The checks before the resources that the node fails, in order."""
     spec = task.spec
     if node.state != "ready" or sum(entry.node_id == node.id for entry in cell.stopping) > MOST_STOPPING:
-        return "state"
+        yield "state"
     if any(taint not in spec.tolerations for taint in node.taints):
-        return "taint"
+        yield "taint"
     role = cell.policy.roles.get(spec.role)
     if role and (role.suppressed or (role.any_of and not satisfies(node, role.any_of))):
-        return "role"
+        yield "role"
     for index, constraint in enumerate(spec.constraints):
         if not satisfies(node, constraint):
-            return f"constraint:{index}"
+            yield f"constraint:{index}"
     for index, rule in enumerate(spec.args("distinct")):
         peers = tasks_of(placed, task.job, spec.group if rule.scope == "group" else None)
         if node.attribute(rule.by) is None or count_beside(node, rule.by, peers) >= rule.limit:
-            return f"distinct:{index}"
+            yield f"distinct:{index}"
     for index, rule in enumerate(spec.args("neighbors")):
         count = count_beside(node, rule.by, tasks_of(placed, rule.job))
         if node.attribute(rule.by) is None or count < rule.min or (rule.max is not None and count > rule.max):
-            return f"neighbors:{index}"
+            yield f"neighbors:{index}"
     if spec.revocable and not node.revocable:
-        return "revocable"
-    return None
+        yield "revocable"
+
+
+def broken_rule(cell, task, node, placed):
+    return next(broken_rules(cell, task, node, placed), None)
 
 
 def reservation_ahead(cell, task, node):
     held = next((each for each in cell.reservations if node in each.seats.values()), None)
-    return held if held and held.position < cell.position_of(task) else None
+    return held if held and cell.turn_of_holder(held) < cell.turn_of(task) else None
 
 
 def binds(cell, reservation, task):

@@ -3,10 +3,11 @@
 import json
 from dataclasses import dataclass, field
 
-from placement_worker.events.model import GPU, Policy, TaskAdopt, TaskRef, TaskRequest
+from placement_worker.events.model import DEFAULT_QUEUE, GPU, Policy, TaskAdopt, TaskRef, TaskRequest
 from placement_worker.events.times import format_time
 
 FAILURE_WINDOW = 300_000_000
+LINGERING = 300_000_000
 
 
 @dataclass(eq=False)
@@ -53,6 +54,7 @@ class Task:
     def __post_init__(self):
         self.ref = TaskRef(self.request.task, self.request.attempt)
         self.job = self.request.job
+        self.queue = self.request.queue or DEFAULT_QUEUE
         self.spec = self.request.spec
         self.needs = dict(self.request.resources)
         self.is_adoption = isinstance(self.request, TaskAdopt)
@@ -140,7 +142,7 @@ def gang_mates(placement, placed):
 
 def outranks(unit, task):
     return task.spec.preemptible and all(
-        each.spec.preempts and task.spec.priority < each.spec.priority for each in unit
+        each.spec.preempts and task.queue == each.queue and task.spec.priority < each.spec.priority for each in unit
     )
 
 
@@ -179,6 +181,10 @@ class Cell:
         self.ended = {}  # reference: time
         self.removals = {}  # node id: (version, time)
         self.failures = []  # (job, node id, time)
+        self.is_sharing = False
+        self.lingering = {}  # queue: until when it counts as active
+        self.standing = None  # the ranks and turns, during a turn in a sharing cell
+        self.under_limit = []  # the evictions that would bring the unit in hand within its limits
         self.arrivals = 0
         self.decisions = []
 
@@ -186,6 +192,7 @@ class Cell:
         """Move the clock, and forget what has run out by then."""
         self.now, self.sent = now, now if sent is None else sent
         self.failures = [failure for failure in self.failures if now < failure[2] + FAILURE_WINDOW]
+        self.lingering = {queue: until for queue, until in self.lingering.items() if now < until}
         self.stopping = [entry for entry in self.stopping if not reached(now, self.stopped_at(entry))]
 
     def remembers(self, time):
@@ -207,6 +214,7 @@ class Cell:
             "task": request.task,
             "attempt": request.attempt or 0,
             "job": request.job,
+            "queue": request.queue,
             "metadata": None if request.metadata is None else json.loads(bytes(request.metadata)),
             **fields,
         }
@@ -267,6 +275,18 @@ class Cell:
             return -needed[0].spec.priority, not is_running, needed[0].order
         return -task.spec.priority, True, task.order
 
+    def turn_of(self, task):
+        return self.standing.turns[task] if self.is_sharing else self.position_of(task)
+
+    def turn_of_holder(self, reservation):
+        return self.turn_of(next(iter(reservation.seats))) if self.is_sharing else reservation.position
+
+    def review_sharing(self):
+        """At the end of a round."""
+        has_named = any(each.task.queue != DEFAULT_QUEUE for each in self.placed)
+        if not (self.waiting or has_named or self.policy.queues or self.lingering):
+            self.is_sharing = False
+
     def review_gangs(self):
         for task in self.waiting:
             if task.gang and not self.is_tried(task):
@@ -314,6 +334,8 @@ class Cell:
         task = placement.task
         self.placed.remove(placement)
         self.ended[task.ref] = self.now
+        if reason in ("preempted", "reclaimed") and "/" in task.queue:
+            self.lingering[task.queue] = self.now + LINGERING
         if self.policy.stop_grace or reason in ("node_down", "node_removed"):
             self.stopping = [entry for entry in self.stopping if entry.ref != task.ref]
             self.stopping.append(Stopping(task.ref, placement.node.id, placement.ports, self.now))

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tests.support.auditor.grounds import Grounds
-from tests.support.auditor.inputs import CellInput, attempt_of, gang_of, least_members, replaced_by
+from tests.support.auditor.inputs import CellInput, attempt_of, gang_of, least_members, queue_of, replaced_by
 from tests.support.auditor.progress import Progress
 from tests.support.auditor.room import Room
 
@@ -120,6 +120,8 @@ class CellBooks:
         if task not in self._given.requests:
             self._find("wrong", f"{task} was never requested, or only too late")
             return
+        if queue_of(decision) != (queue := queue_of(self._given.requests[task])):
+            self._find("wrong", f"{task} is of the queue {queue}, but seq {decision['seq']} says {queue_of(decision)}")
         self._progress.complete(self._given.asked_at[task])
         match decision["type"]:
             case "task.waiting":

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from datetime import datetime, timedelta
+from os.path import commonprefix
 
-from tests.support.auditor.inputs import attempt_of, gang_of, least_members, replaced_by
+from tests.support.auditor.inputs import attempt_of, gang_of, least_members, queue_of, replaced_by
 from tests.support.auditor.progress import LOSSES
 
 MAX_WAITING = 1_000_000
+FOR_ROOM = ("preempted", "reclaimed")
 
 
 class Grounds:
@@ -49,6 +51,9 @@ class Grounds:
             is_grounded = ran_for >= timedelta(seconds=victim["max_runtime"])
         elif reason == "preempted" and taker and taker.get("preempts", True):
             is_grounded = victim.get("preemptible") and victim.get("priority", 0) < taker.get("priority", 0)
+        elif reason == "reclaimed" and taker and taker.get("preempts", True):
+            is_lower = victim.get("priority", 0) < taker.get("priority", 0)
+            is_grounded = victim.get("preemptible") and queue_of(victim) != queue_of(taker) and not is_lower
         elif reason == "replaced" and taker:
             is_grounded = (by[0] == task[0] and by[1] > task[1]) or replaced_by(taker) == task
         if not is_grounded:
@@ -57,7 +62,8 @@ class Grounds:
             self._evictions[by].append(decision)
 
     def assigned(self, task, node):
-        preempted = [eviction for eviction in self._evictions.pop(task, ()) if eviction["reason"] == "preempted"]
+        evictions = [eviction for eviction in self._evictions.pop(task, ()) if eviction["reason"] in FOR_ROOM]
+        preempted = [eviction for eviction in evictions if not self._share_a_limit(task, attempt_of(eviction))]
         gangs = {attempt_of(eviction): gang_of(self._given.requests[attempt_of(eviction)]) for eviction in preempted}
         gangs_on_node = {gangs[attempt_of(eviction)] for eviction in preempted if eviction["node"] == node} - {None}
         for eviction in preempted:
@@ -68,6 +74,13 @@ class Grounds:
             lost_elsewhere = any(gangs[attempt_of(each)] == gang and each["node"] != node for each in preempted)
             if left and (lost_elsewhere or len(left) < least_members(self._given.requests[left[0]])):
                 self._find("wrong", f"gang {gang} was preempted in part: {left} stayed")
+
+    def _share_a_limit(self, *tasks):
+        """Room under a limit is made on any node."""
+        paths = [queue_of(self._given.requests[task]).split("/") for task in tasks]
+        common = commonprefix(paths)
+        above = {"/".join(common[:length]) for length in range(1, len(common) + 1)}
+        return bool(self._given.limited_queues & (above | {"*"} if common in paths else above))
 
     def end_round(self, kind):
         for by, evictions in self._evictions.items():

@@ -27,6 +27,10 @@ def gang_of(request):
     return (request.get("job"), request["gang"]["name"]) if "gang" in request else None
 
 
+def queue_of(event):
+    return event.get("queue", "default")
+
+
 def least_members(request):
     return request["gang"].get("min", request["gang"]["size"])
 
@@ -45,6 +49,7 @@ class CellInput:
         self.nodes = {}  # id to the update that gives its resources
         self.node_changes = defaultdict(list)  # id to its (position, state), in order
         self.policy_max_rounds = set()
+        self.limited_queues = set()  # those that any policy gives a limit
         self._highest_known, self._last_accepted = {}, {}
         self._state_versions = {}
 
@@ -65,6 +70,7 @@ class CellInput:
                 step = self._node(event["node"], event, position)
             case "policy.update":
                 self.policy_max_rounds.add(event.get("max_rounds", 0))
+                self.limited_queues |= {name for name, queue in event.get("queues", {}).items() if queue.get("limit")}
         self.streams[stream].append(step or Step())
 
     def _request(self, event, position, is_rejected):
