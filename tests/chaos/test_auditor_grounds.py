@@ -253,3 +253,35 @@ def test_a_copy_is_a_duplicate_only_once_its_attempt_has_ended():
 )
 def test_any_other_rejection_of_valid_input(offset, code, detail):
     assert detail in findings([request("a"), release("a")], [assigned("a"), released("a")], rejected={offset: code})
+
+
+def reclaiming(victim=None, taker=None, reason="reclaimed", node="n", queues=None):
+    victim = request("a", queue="p/a", preemptible=True) | (victim or {})
+    taker = request("b", queue="p/b") | (taker or {})
+    of_a, of_b = {"queue": victim["queue"]}, {"queue": taker["queue"]}
+    decisions = [assigned("a", **of_a), evicted("a", reason, by=("b", 0), **of_a), assigned("b", node, **of_b)]
+    return findings([victim, taker], decisions, [*NODES, {"type": "policy.update", "queues": queues or {}}])
+
+
+def test_only_another_queues_preemptible_task_of_no_lower_priority_is_reclaimed():
+    assert reclaiming() == reclaiming(victim={"priority": 1}) == ""
+    assert reclaiming(taker={"priority": 1}, reason="preempted") == ""
+    assert "as preempted without grounds" in reclaiming(reason="preempted")
+    assert "as reclaimed without grounds" in reclaiming(victim={"preemptible": False})
+    for taker in ({"queue": "p/a"}, {"priority": 1}, {"preempts": False}):
+        assert "as reclaimed without grounds" in reclaiming(taker=taker)
+
+
+def test_a_victim_is_on_another_node_only_under_a_limit_that_covers_both():
+    limit = {"limit": {"cpu": 1}}
+    assert reclaiming(node="m", queues={"p": limit}) == ""
+    assert reclaiming(taker={"queue": "p/a", "priority": 1}, reason="preempted", node="m", queues={"*": limit}) == ""
+    for queues in ({}, {"p": {"weight": 2}}, {"p/b": limit}, {"*": limit}):
+        assert "went to another node" in reclaiming(node="m", queues=queues)
+
+
+def test_a_decision_names_the_queue_of_its_request():
+    assert findings([request("a", queue="q")], [assigned("a", queue="q")]) == ""
+    assert findings([request("a", queue="default")], [assigned("a")]) == ""
+    assert "is of the queue q" in findings([request("a", queue="q")], [assigned("a")])
+    assert "is of the queue default" in findings([request("a")], [assigned("a", queue="q")])

@@ -88,6 +88,23 @@ def test_honest_books_pass_with_promises_and_elastic_gangs(seed):
     assert "runtime_exceeded" in {decision.get("reason") for decision in decisions}
 
 
+def in_a_queue(event):
+    if isinstance(event, bytes) or event["type"] != "task.request":
+        return event
+    return event | {"queue": {"job0": "p/a", "job1": "p/b", "job2": "q"}.get(event.get("job"), "default")}
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
+def test_honest_books_pass_with_queues(seed):
+    queues = {"p": {"limit": {"cpu": 8}}, "p/a": {"guarantee": {"cpu": 4}}, "p/b": {}, "q": {"weight": 3}}
+    policy = {"type": "policy.update", "cell": "cell", "queues": queues, "reclaim_after": 0}
+    records = [("tasks", policy), *((topic, in_a_queue(event)) for topic, event in workload(seed))]
+    inputs, decisions, rejected = play(records, seed)
+    assert audit(inputs, decisions, rejected) == []
+    assert "reclaimed" in {decision.get("reason") for decision in decisions}
+
+
 def test_books_that_are_read_midway_are_at_worst_owed_something():
     inputs, decisions, rejected = play(workload(1), 1)
     for end in random.Random(1).sample(range(len(decisions)), 15):

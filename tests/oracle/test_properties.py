@@ -14,6 +14,7 @@ from tests.oracle.batch_histories import batch_history
 from tests.oracle.histories import random_history
 from tests.oracle.playback import play
 from tests.oracle.properties import EVERY_STRATEGY, HISTORIES, counterexample
+from tests.oracle.queue_histories import queue_history
 from tests.oracle.reference import Oracle
 from tests.oracle.shrinking import shrink
 
@@ -89,6 +90,16 @@ def test_the_batch_histories_reach_the_choices_that_are_open():
                 seen.update([what.get("reason"), *explanation, *explanation.get("ruled_out", ())])
     tasks_and_gangs_with_and_without_a_start = product((False, True), repeat=2)
     wanted = ["runtime_exceeded", "preempted", "within", "reserved", "value", *tasks_and_gangs_with_and_without_a_start]
+    assert [name for name in wanted if not seen[name]] == []
+
+
+@pytest.mark.slow
+def test_the_queue_histories_reach_every_outcome_of_sharing():
+    seen = Counter()
+    for seed in range(20):
+        for _, kind, what in play(Oracle(), queue_history(seed)):
+            seen.update([kind, what.get("reason"), what.get("explanation", {}).get("cause")])
+    wanted = ["reclaimed", "preempted", "replaced", "invalid", "queue_limit", "queue_guarantees", "reserved"]
     assert [name for name in wanted if not seen[name]] == []
 
 

@@ -6,6 +6,8 @@ It expects input like the tests send:
     original;
   - the events of one task, or of one node, on one partition;
   - gangs whose members are asked for once, the default `max_rounds`, and a run shorter than `dedupe_window`.
+
+It can't tell which policy was in force at a decision, so it checks neither the ranks of queues nor their limits.
 """
 
 from tests.support.auditor.books import Finding, audit

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from datetime import datetime, timedelta
-from os.path import commonprefix
 
 from tests.support.auditor.inputs import attempt_of, gang_of, least_members, queue_of, replaced_by
 from tests.support.auditor.progress import LOSSES
@@ -77,10 +76,9 @@ class Grounds:
 
     def _share_a_limit(self, *tasks):
         """Room under a limit is made on any node."""
-        paths = [queue_of(self._given.requests[task]).split("/") for task in tasks]
-        common = commonprefix(paths)
-        above = {"/".join(common[:length]) for length in range(1, len(common) + 1)}
-        return bool(self._given.limited_queues & (above | {"*"} if common in paths else above))
+        queues, limited = [queue_of(self._given.requests[task]) for task in tasks], self._given.limited_queues
+        tops = [*limited, *queues] if "*" in limited else limited
+        return any(all(f"{queue}/".startswith(f"{top}/") for queue in queues) for top in tops)
 
     def end_round(self, kind):
         for by, evictions in self._evictions.items():
