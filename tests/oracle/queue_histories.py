@@ -12,7 +12,7 @@ TREES = (
 )
 FEATURES = {
     "adoptions": 0.4, "attempts": 0.7, "caps": 0.2, "churn": 0.5, "compact": 0.15, "elastic": 0.6, "gangs": 0.6,
-    "guarantees": 0.7, "polite": 0.15, "priorities": 0.6, "promises": 0.4, "queue_limits": 0.5, "replaces": 0.3,
+    "guarantees": 0.7, "polite": 0.15, "priorities": 0.6, "promises": 0.3, "queue_limits": 0.5, "replaces": 0.3,
     "reservations": 0.6, "star": 0.3, "unlike": 0.3, "weights": 0.6,
 }  # fmt: skip
 
@@ -23,7 +23,7 @@ class QueueGenerator(BatchGenerator):
         self.is_large = False
         self.nodes = [f"n{index}" for index in range(12 if seed % 16 == 15 else self.pick((1, 1, 2, 2, 3, 3, 4)))]
         self.queues = self.pick(TREES)
-        self.preemptible = self.pick((0.5, 0.8, 0.8, 1))
+        self.preemptible = self.pick((0.6, 0.85, 0.85, 1))
 
     def choose_features(self):
         kept = self.pick((0, 0, 0.2, 0.5))
@@ -32,6 +32,13 @@ class QueueGenerator(BatchGenerator):
 
     def choose_focus(self):
         return self.pick(("cpu", "cpu", "cpu", "cpu", "gpus", super().choose_focus()))
+
+    def shape(self):
+        """Mostly small, so that a node has victims to choose from."""
+        shape = super().shape()
+        if self.focus == "cpu" and self.chance(0.7):
+            shape["resources"] = shape["resources"] | {"cpu": self.pick((0.5, 1, 1, 1, 2))}
+        return shape
 
     def amounts(self, sizes):
         scale = max(1, len(self.nodes) // 2)
@@ -52,7 +59,7 @@ class QueueGenerator(BatchGenerator):
     def tree(self):
         """Now and then it contradicts itself, or leaves out a queue that is in use."""
         has_star = self.uses("star", 0.8)
-        listed = {name for name in self.queues if self.chance(0.5 if has_star else 0.96)}
+        listed = {name for name in self.queues if self.chance(0.5 if has_star else 0.98)}
         listed |= {name.rpartition("/")[0] for name in self.queues if "/" in name and self.chance(0.5)}
         tree = {name: self.settings(not any(each.startswith(f"{name}/") for each in listed)) for name in sorted(listed)}
         return tree | ({"*": self.settings(is_leaf=False)} if has_star else {})
@@ -74,6 +81,18 @@ class QueueGenerator(BatchGenerator):
 
     def gang_terms(self, first):
         return super().gang_terms(first) | {"queue": first["queue"]}
+
+    def fill_cell(self):
+        """One queue borrows all there is, for the others to take back."""
+        shape = self.shape() | self.urgency() | {"preemptible": True, "timeout": self.pick((1, 20))}
+        for _ in range(min(16, 3 * len(self.nodes))):
+            self.emit(self.request(shape))
+
+    def send_tasks(self):
+        if self.chance(0.05 if self.requests else 0.8):
+            self.fill_cell()
+        else:
+            super().send_tasks()
 
     def pause(self):
         """A long one outlasts the time for which an evicted task keeps its queue active."""

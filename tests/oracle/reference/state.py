@@ -214,7 +214,7 @@ class Cell:
             "task": request.task,
             "attempt": request.attempt or 0,
             "job": request.job,
-            "queue": request.queue,
+            "queue": getattr(request, "queue", None),  # one that did not decode has none
             "metadata": None if request.metadata is None else json.loads(bytes(request.metadata)),
             **fields,
         }
