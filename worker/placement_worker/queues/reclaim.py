@@ -101,7 +101,7 @@ class ReclaimPolicy(PreemptionPolicy):
         return np.flatnonzero(chosen)
 
     def victims_among(self, tasks: Iterable[Task], asker: TaskRequest, cycle: Cycle) -> list[Victim]:
-        """The best rank first, then the oldest. Those of one queue, tier and priority trade turns as they would alone."""
+        """The best rank first, then the oldest. Those of one queue, tier and priority trade turns as usual."""
         own_gang = self._gangs.of(asker)
         ranked: list[tuple[Rank, int, str | None, Victim]] = []
         members: dict[PlacedGang, list[Task]] = {}

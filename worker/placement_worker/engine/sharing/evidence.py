@@ -25,7 +25,7 @@ class Evidence:
         self.freed.clear()
         self.changed.clear()
 
-    def add_freed(self, rows: dict[int, None]) -> Column | None:
+    def add_freed(self, rows: dict[int, None]) -> Column:
         self.freed |= rows
         return np.array(list(rows))
 
@@ -55,14 +55,10 @@ class Evidence:
 
     def might_take(self, rows: Column, found: EquivalenceClass, cycle: Cycle, evicts: bool) -> bool:
         cluster = self._cluster
-        kind = None if found.probe is None else self._state.selector.class_of(found.probe, cycle)
-        if (
-            kind is not None
-            and found.first.request.gang is None
-            and not evicts
-            and found.probe
-            and not (found.probe.attempt or found.probe.replaces)
-        ):
+        probe = found.probe
+        kind = None if probe is None else self._state.selector.class_of(probe, cycle)
+        is_plain = probe is not None and not (probe.attempt or probe.replaces or found.first.request.gang)
+        if kind is not None and is_plain and not evicts:
             return bool(passing(kind.filters, rows).any())
         fits = np.ones(len(rows), np.bool_) if kind is None else passing(kind.compiled.static, rows)
         room = self._with_victims(rows, dict(found.needs)) if evicts else None

@@ -1,6 +1,6 @@
 """One queue's waiting units, and when each has its turn."""
 
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections.abc import Callable, Hashable, Iterator
 from operator import attrgetter
 from typing import TypeAlias
@@ -22,12 +22,13 @@ _ARRIVAL, _POSITION = attrgetter("arrival"), attrgetter("position")
 class Shape:
     """Units that always have the same verdict. Each is known by its first member."""
 
-    __slots__ = ("fits_empty_cell", "key", "offers", "position", "tasks", "unit")
+    __slots__ = ("due", "fits_empty_cell", "key", "offers", "position", "tasks", "unit")
 
     def __init__(self, key: Hashable, unit: Unit, offers: "Offers") -> None:
         self.key, self.unit, self.offers = key, unit, offers
         self.tasks: SortedKeyList[Task, int] = SortedKeyList(key=_ARRIVAL)
         self.position: Position = ()  # of the first
+        self.due: list[tuple[Position, Task]] = []  # in queue order
         self.fits_empty_cell: tuple[int, bool] | None = None  # with the version of the nodes
 
 
@@ -47,7 +48,8 @@ class Offers:
         self._steps: dict[tuple[int, int], tuple[list[Position], list[float]]] = {}  # for each tier and priority
         self._climb: Iterator[Shape] | None = None
         self._unclimbed: Shape | None = None
-        self._due: SortedDict[Position, tuple[Task, Shape]] = SortedDict()
+        self._due: SortedDict[Position, Shape] = SortedDict()  # by the place of its first due unit
+        self._aside: SortedDict[Position, Shape] = SortedDict()  # due but passed over, by turn
         self._none_guaranteed_at = -1  # the line's `guarantee_version` when no due unit was
 
     def add(self, shape: Shape, task: Task) -> bool:
@@ -60,28 +62,33 @@ class Offers:
         self._line_up(shape, task)
         return True
 
-    def remove(self, shape: Shape, task: Task) -> bool:
-        """Whether others' turns may have changed."""
+    def remove(self, shape: Shape, task: Task) -> None:
         was_first = shape.tasks[0] is task
         shape.tasks.remove(task)
         if was_first:
             self._shapes.remove(shape)
-            self._climb = None
+            self._forget_turns()
             if shape.tasks:
                 self._line_up(shape, shape.tasks[0])
             else:
                 del self.by_key[shape.key]
                 self._verdicts.pop(shape, None)
-        return was_first
 
     def _line_up(self, shape: Shape, first: Task) -> None:
         shape.position = -first.request.spec.priority, first.position[1] if shape.key is first else first.arrival
         self._shapes.add(shape)
-        self._climb = None
+        self._forget_turns()
 
     def forget_verdicts(self) -> None:
         self._verdicts.clear()
+        self._forget_turns()
+
+    def _forget_turns(self) -> None:
         self._climb = None
+        if self._aside:
+            self._due.update({shape.due[0][0]: shape for shape in self._aside.values()})
+            self._aside.clear()
+            self._none_guaranteed_at = -1
 
     def verdict(self, shape: Shape) -> Verdict:
         verdict = self._verdicts.get(shape)
@@ -110,23 +117,43 @@ class Offers:
     # The units that are to be tried, whatever has changed
 
     def set_due(self, task: Task, shape: Shape) -> None:
-        self._due[task.position] = task, shape
+        self._unlist(shape)
+        insort(shape.due, (task.position, task))
+        self._due[shape.due[0][0]] = shape
         self._none_guaranteed_at = -1
 
-    def clear_due(self, position: Position) -> None:
-        del self._due[position]
+    def clear_due(self, position: Position, shape: Shape) -> None:
+        self._unlist(shape)
+        del shape.due[bisect_left(shape.due, (position,))]
+        if shape.due:
+            self._due[shape.due[0][0]] = shape
+
+    def _unlist(self, shape: Shape) -> None:
+        if shape.due and self._due.pop(shape.due[0][0], None) is None:
+            del self._aside[self.turn(shape, shape.due[0][0])]
+            if self.verdict(shape)[0][0] == GUARANTEED:
+                self._none_guaranteed_at = -1
 
     def first_due(self) -> tuple[Position, Task] | None:
-        """With its turn."""
-        if not self._due:
-            return None
+        """With its turn. A unit that is passed over may have a later turn than those behind it."""
+        candidates = []
+        while self._due:
+            shape = self._front()
+            position, task = shape.due[0]
+            if self.verdict(shape)[2]:
+                candidates.append((self.turn(shape, position), task))
+                break
+            self._aside[self.turn(shape, position)] = self._due.pop(position)
+        if self._aside:
+            turn, shape = self._aside.peekitem(0)
+            candidates.append((turn, shape.due[0][1]))
+        return min(candidates, default=None)
+
+    def _front(self) -> Shape:
         line = self.queue.line
-        task, shape = self._due.peekitem(0)[1]
         if line.guarantee and self._none_guaranteed_at != line.guarantee_version:
-            for position in self._due:
-                if self.verdict(self._due[position][1])[0][0] == GUARANTEED:
-                    task, shape = self._due[position]
-                    break
-            else:
-                self._none_guaranteed_at = line.guarantee_version
-        return self.turn(shape, task.position), task
+            for shape in self._due.values():
+                if self.verdict(shape)[0][0] == GUARANTEED:
+                    return shape
+            self._none_guaranteed_at = line.guarantee_version
+        return self._due.peekitem(0)[1]

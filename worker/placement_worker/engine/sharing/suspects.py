@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from placement_worker.cluster.columns import NO_ROW, Column, grown
+from placement_worker.cluster.columns import Column, grown
 from placement_worker.cluster.task import NO_PRIORITY, NO_REACH, Cycle, Position, Rank, Task
 from placement_worker.engine.queue.equivalence import EquivalenceClass, HelpedBy
 from placement_worker.engine.sharing.evidence import Evidence
@@ -80,7 +80,6 @@ class Suspects:
             table = self._table
             columns = self._tier[slots], -table.priority[slots], self._turn_level[slots], self._arrival[slots]
             slot = int(slots[0 if len(slots) == 1 else cheapest(columns)])
-            assert slot != NO_ROW
             if (found := table.classes[slot]) is None:
                 self._flags[slot] = 0
                 continue
@@ -119,7 +118,8 @@ class Suspects:
             for found in notified:
                 self.insist(found)
             wanted = table.helped_by & self._open
-            if changes.freed and (rows := self._evidence.add_freed(changes.freed)) is not None:
+            if changes.freed:
+                rows = self._evidence.add_freed(changes.freed)
                 roomy = self._evidence.has_room(rows, slice(None), self._evictors(slice(None)), None)
                 self._raise(wanted & roomy * np.uint8(_ROOM))
             if changes.changed or changes.reservable:
@@ -205,9 +205,9 @@ class Suspects:
         evicts = evicts and self._policy.outranks_any(offers.queue, cycle.rank, cycle.may_reclaim)
         if flags & _CERTAIN or (flags & _IMPROVED and evicts and cycle.rank < known.rank):
             return True
-        if flags & _IMPROVED and (passed := self._state.cluster.reservations.rows_between(cycle.position, known.turn)):
-            if not found.helped_by & _ROOM or evidence.might_take(np.array(passed), found, cycle, evicts):
-                return True
+        passed = self._state.cluster.reservations.rows_between(cycle.position, known.turn) if flags & _IMPROVED else []
+        if passed and (not found.helped_by & _ROOM or evidence.might_take(np.array(passed), found, cycle, evicts)):
+            return True
         return bool(
             (flags & _ROOM and evidence.might_take(evidence.freed_rows(), found, cycle, evicts))
             or (flags & _NODES and evidence.might_ever_take(np.array(list(evidence.changed)), found, cycle))

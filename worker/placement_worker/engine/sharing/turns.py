@@ -35,7 +35,7 @@ class Turns:
 
         self._expired: SortedDict[Position, Task] = SortedDict()  # they go first
         self._others: SortedDict[Position, Task] = SortedDict()  # they are no offers, and go last
-        self._due: dict[Task, tuple[Position, Offers | SortedDict[Position, Task]]] = {}
+        self._due: dict[Task, tuple[Position, Shape | SortedDict[Position, Task]]] = {}
         self._heads: list[tuple[Position, int, Offers, Task]] = []  # a heap with each queue's first due unit
         self._head_serial: dict[Offers, int] = {}
         self._headless: dict[Offers, None] = {}
@@ -56,8 +56,9 @@ class Turns:
             return None
         if unit is None and request.replaces is None and request.task not in self._state.cluster.placed:
             key = request.resources, request.spec, gang_id(request)
-        if shape is not None and shape.key == key and (key is not task or shape.position == task.position):
-            if unit is shape.unit or (unit is None and key is not task):
+        if shape is not None and shape.key == key:
+            is_same = key is not task or (unit is shape.unit and shape.position == task.position)
+            if is_same:
                 return shape.unit
         self.unfile(task)
         queue = self._tree.of(request)
@@ -85,7 +86,7 @@ class Turns:
         self.clear_due(task)
         if deadline > self._state.context.now and (shape := self.shape_of.get(task)) is not None:
             shape.offers.set_due(task, shape)
-            self._due[task], self._headless[shape.offers] = (task.position, shape.offers), None
+            self._due[task], self._headless[shape.offers] = (task.position, shape), None
         else:
             tasks = self._others if deadline > self._state.context.now else self._expired
             tasks[task.position], self._due[task] = task, (task.position, tasks)
@@ -93,9 +94,9 @@ class Turns:
     def clear_due(self, task: Task) -> None:
         if task in self._due:
             position, where = self._due.pop(task)
-            if isinstance(where, Offers):
-                where.clear_due(position)
-                self._headless[where] = None
+            if isinstance(where, Shape):
+                where.offers.clear_due(position, where)
+                self._headless[where.offers] = None
             else:
                 del where[position]
 
