@@ -19,9 +19,9 @@ DISTINCT_HOSTS = {"distinct": [{"by": "node"}]}
 def tried(monkeypatch):
     tasks, schedule = [], Scheduler.schedule
 
-    def noting(scheduler, plan, task):
+    def noting(scheduler, plan, task, *cycle):
         tasks.append(task.request.task)
-        schedule(scheduler, plan, task)
+        schedule(scheduler, plan, task, *cycle)
 
     monkeypatch.setattr(Scheduler, "schedule", noting)
     return tasks

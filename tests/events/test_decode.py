@@ -21,6 +21,7 @@ TASK = COMMON | {
     "job": "j",
     "group": "g",
     "role": "r",
+    "queue": "ml/train",
     "resources": {"gpu": 2, "memory": "1Gi"},
     "static_ports": [80],
     "revocable": True,
@@ -49,7 +50,9 @@ WITH_EVERY_FIELD = {
     "policy.update": COMMON
     | LIMITS
     | {"weights": {"cpu": 0.1, "gpu": 0}, "roles": {"a": {"any_of": [[SSD]], "suppressed": True}, "b": {}}}
-    | {"retry_interval": "10ms", "stop_grace": 0, "dedupe_window": "365d"},
+    | {"retry_interval": "10ms", "stop_grace": 0, "dedupe_window": "365d"}
+    | {"reclaim": "guarantee", "reclaim_after": 0}
+    | {"queues": {"a/b": {"weight": 0.5, "guarantee": {"gpu": 2}}, "a": {"limit": {"cpu": 0}, "max_priority": -1}}},
 }
 FULL_EVENTS = [{"type": name} | fields for name, fields in WITH_EVERY_FIELD.items()]
 

@@ -57,6 +57,11 @@ class Cell:
         """How the cell looks from this waiting task's turn."""
         return Cycle(now, task.position) if self.state.tree is None else self._shared_rounds.cycle(task, now)
 
+    def catch_up(self) -> None:
+        """Bring the queues up to date with the nodes."""
+        if self.state.tree is not None:
+            self._shared_rounds.catch_up()
+
     @property
     def busy(self) -> bool:
         return self.state.nodes.unfinished is not None or self.state.queue.active.in_round

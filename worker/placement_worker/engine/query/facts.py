@@ -5,9 +5,14 @@ from typing import Any, Generic, Literal, TypeVar
 from msgspec import Struct
 
 from placement_worker.events.decisions import Explanation
-from placement_worker.events.model import NodeState
+from placement_worker.events.model import UNIT, NodeState
 
 Item = TypeVar("Item")
+
+
+def plain(amount: int) -> float:
+    """An amount in its own unit."""
+    return amount / UNIT if amount % UNIT else amount // UNIT
 
 
 class Page(Struct, Generic[Item], frozen=True):
@@ -60,6 +65,22 @@ class NodeInfo(Struct, frozen=True):
     reserved_for: str | None
 
 
+class QueueInfo(Struct, frozen=True):
+    """A queue, together with all the queues below it."""
+
+    queue: str
+    weight: float
+    max_priority: int | None
+    guarantee: dict[str, float]
+    limit: dict[str, float]  # its own; one above it may be lower
+    used: dict[str, float]
+    borrowed: dict[str, float]  # what each queue uses beyond its own guarantee
+    fair_share: dict[str, float]  # what it would settle at if every active queue kept asking
+    placed: int
+    waiting: int
+    longest_wait: float  # in seconds
+
+
 class TaskInfo(Struct, frozen=True, omit_defaults=True):
     """One attempt that is placed or waiting."""
 
@@ -84,6 +105,9 @@ class TaskInfo(Struct, frozen=True, omit_defaults=True):
     deadline: str | None = None
     reserved: str | None = None  # the node that it has reserved
     expected_start: str | None = None  # when the tasks in its way there will have ended
+    reclaims_at: str | None = None  # from then on it may take back what other queues have borrowed
+
+    queue: str | None = None  # unless it is the default
 
 
 class Step(Struct, frozen=True):

@@ -14,7 +14,19 @@ from placement_worker.cluster.task import BACK, NEVER, Cycle, Task
 from placement_worker.engine.cell import Cell
 from placement_worker.engine.context import Context
 from placement_worker.engine.engine import Engine
-from placement_worker.engine.query.facts import CellInfo, NodeInfo, Page, Step, TaskInfo, Use, WaitingGroup, Why
+from placement_worker.engine.query.facts import (
+    CellInfo,
+    NodeInfo,
+    Page,
+    QueueInfo,
+    Step,
+    TaskInfo,
+    Use,
+    WaitingGroup,
+    Why,
+    plain,
+)
+from placement_worker.engine.query.queues import queue_infos
 from placement_worker.engine.scheduling.diagnosis import main_reason
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.store.cell_store import CellStore
@@ -87,6 +99,11 @@ class CellView:
 
     def ranked_nodes(self) -> list[str]:
         return [self._cluster.node_at(row).id for row in self._ranked_rows().tolist()]
+
+    def queues(self, now: int | None = None) -> list[QueueInfo]:
+        """Each after its parent. Waits are counted up to `now`; by default, the engine's last time."""
+        self._cell.catch_up()
+        return queue_infos(self.state, self.state.context.now if now is None else now)
 
     def task(self, task_id: str) -> list[TaskInfo]:
         """Its live attempts: a placed one, a waiting one, or both in that order."""
@@ -212,7 +229,7 @@ class CellView:
             usage=-int(self._cluster.vacancy[node.row]) / USAGE_SCALE,
             resources=_uses(node.capacity, node.free),
             revocable=_uses(node.pool, node.pool_free),
-            gpus=tuple(_plain(UNIT - free) for free in node.gpu_free),
+            gpus=tuple(plain(UNIT - free) for free in node.gpu_free),
             ports=Use(node.book.size - node.book.free, node.book.size),
             tasks=len(node.tasks),
             stopping=len(self.state.stopping.by_node.get(node.id, ())),
@@ -223,11 +240,12 @@ class CellView:
         request = task.request
         placed = self._cluster.placed.get(request.task) is task
         held = self.state.reservations.by_task.get(task)
+        reclaims_at = self.state.reclaims_at(task)
         return TaskInfo(
             task=request.task,
             attempt=request.attempt,
             state="placed" if placed else "waiting",
-            resources={name: _plain(amount) for name, amount in request.resources},
+            resources={name: plain(amount) for name, amount in request.resources},
             priority=request.spec.priority,
             preemptible=request.spec.preemptible,
             arrived=format_time(task.arrived_at),
@@ -241,15 +259,13 @@ class CellView:
             deadline=None if placed or task.deadline >= NEVER else format_time(task.deadline),
             reserved=None if placed else task.reserved,
             expected_start=None if held is None or held.start is None else format_time(held.start),
+            reclaims_at=None if placed or reclaims_at >= NEVER else format_time(reclaims_at),
+            queue=request.queue,
         )
 
 
-def _plain(amount: int) -> float:
-    return amount / UNIT if amount % UNIT else amount // UNIT
-
-
 def _use(used: int, capacity: int) -> Use:
-    return Use(_plain(used), _plain(capacity))
+    return Use(plain(used), plain(capacity))
 
 
 def _uses(capacity: dict[str, int], free: dict[str, int]) -> dict[str, Use]:
