@@ -12,6 +12,7 @@ from placement_worker.events.limits import MAX_EVENT_BYTES
 from placement_worker.events.metadata import parse_metadata
 from placement_worker.events.model import DEFAULT_CELL
 from placement_worker.events.nesting import is_too_deep, top_level
+from placement_worker.events.queues import named_queue
 from placement_worker.events.rejection import Rejection
 from placement_worker.events.times import parse_duration
 
@@ -27,6 +28,7 @@ class Envelope(Struct, gc=False):
     task: Raw = NULL
     attempt: Raw = NULL
     job: Raw = NULL
+    queue: Raw = NULL
     at: Raw = NULL
     metadata: Raw = NULL
 
@@ -49,6 +51,7 @@ def identify(rejection: Rejection, raw: bytes) -> Rejection:
         rejection.task = _read(envelope.task, values.name)
         rejection.attempt = _read(envelope.attempt, values.count, 0 if rejection.task else None)
         rejection.job = _read(envelope.job, values.name)
+        rejection.queue = _read(envelope.queue, named_queue)
         rejection.at = _read(envelope.at, parse_duration)
         if len(envelope.metadata) <= MAX_EVENT_BYTES:
             with suppress(*UNREADABLE):

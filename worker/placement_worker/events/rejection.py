@@ -19,6 +19,7 @@ class Rejection(Exception):
         self.task: str | None = None
         self.attempt: int | None = None
         self.job: str | None = None
+        self.queue: str | None = None
         self.metadata: Raw | None = None
         self.at: int | None = None
         self.is_request = False  # a request or an adoption, so somebody waits for an answer
@@ -30,6 +31,7 @@ class Rejection(Exception):
             self.task, self.attempt = event.task, event.attempt
         if isinstance(event, TaskRequest):
             self.job, self.metadata, self.is_request = event.job, event.metadata, True
+            self.queue = event.queue
 
     def report(self, source: dict[str, str | int], payload: bytes | None) -> EventRejected:
         text = (payload or b"")[:PAYLOAD_BYTES].decode(errors="replace")

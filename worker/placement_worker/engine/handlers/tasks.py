@@ -117,6 +117,7 @@ def answer_invalid(state: CellState, rejection: Rejection, trace: str | None) ->
     known = [task.request.attempt for task in _live(state, task_id)] + state.ended.attempts(task_id)
     if attempt not in known:
         request = TaskRequest(state.name, None, task_id, attempt, rejection.job, (), Spec(), rejection.metadata)
+        request.queue = rejection.queue
         task = Task(request, 0, state.context.now, NEVER, state.policy.terms, trace)
         task.weight = stored_weight((), request.spec, request.metadata)
         state.decisions.failed(task, "invalid", rejection.message)

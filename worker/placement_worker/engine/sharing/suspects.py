@@ -107,6 +107,7 @@ class Suspects:
         demoted, shifted = self._tree.standings.take_openings()
         if demoted or shifted:
             helped = self._evictors(slice(None))
+            helped[len(table.classes) :] = False
             if not demoted and shifted:
                 helped &= (self._tier != GUARANTEED) & (table.priority >= shifted[0]) & (self._level < shifted[1])
             self._raise(helped * np.uint8(_CERTAIN))
