@@ -84,6 +84,9 @@ class Suspects:
                 self._flags[slot] = 0
                 continue
             cycle = self._turns.cycle(found.first, self._state.context.now)
+            if self._arrival[slot] != cycle.position[-1]:  # its first task has left for a class of its own
+                self._write(found, self._turns.shape_of[found.first].offers)
+                continue
             if cycle.position >= before:
                 break
             if self._may_gain(found, cycle):

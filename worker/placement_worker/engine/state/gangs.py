@@ -7,7 +7,7 @@ from itertools import islice
 from placement_worker.cluster.task import Task
 from placement_worker.engine.state.units import Unit, replaced_by
 from placement_worker.events.limits import MAX_GANG_COMPARISONS
-from placement_worker.events.model import DEFAULT_QUEUE, Amounts, Comparison, Spec, TaskAdopt, TaskRequest
+from placement_worker.events.model import DEFAULT_QUEUE, Amounts, Comparison, Spec, TaskAdopt, TaskRef, TaskRequest
 from placement_worker.events.rejection import Rejection
 from placement_worker.events.values import attribute_name, show
 from placement_worker.rules.constraints import costly_comparisons
@@ -21,6 +21,7 @@ class GangState:
         self.waiting: dict[str, Task] = {}
         self.placed: dict[str, Task] = {}
         self.leaving: Counter[str] = Counter()  # placed members, with how many waiting ones replace each
+        self.named: Counter[TaskRef] = Counter()  # by the `replaces` of waiting members
         self.kinds: Counter[tuple[Amounts, Spec]] = Counter()  # of the waiting members
         self.weight = 0  # of the waiting members, which are announced, placed and failed in one step
         self.comparisons: Counter[Comparison] = Counter()  # the costly ones, of the same members
@@ -78,6 +79,10 @@ class GangState:
         self.kinds[kind] += sign
         if not self.kinds[kind]:
             del self.kinds[kind]
+        if (named := task.request.replaces) is not None:
+            self.named[named] += sign
+            if not self.named[named]:
+                del self.named[named]
         for comparison in costly_comparisons(task.request.spec):
             self.comparisons[comparison] += sign
             if not self.comparisons[comparison]:
@@ -187,7 +192,7 @@ class Gangs:
     def add_placed(self, task: Task) -> None:
         gang = self._touch(task.request)
         gang.placed[task.request.task] = task
-        if isinstance(task.request, TaskAdopt):  # a waiting member may have named it already
+        if isinstance(task.request, TaskAdopt) or (gang.named and task.ref in gang.named):
             gang.recount_leaving()
 
     def remove_placed(self, task: Task) -> None:
