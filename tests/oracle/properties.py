@@ -30,6 +30,7 @@ TINY_BOUNDS = Tuning(
     heap_length=2,
     tree_updates=2,
     need_columns=1,
+    reclaim_queues=(1,),
 )
 
 

@@ -21,7 +21,7 @@ class QueueGenerator(BatchGenerator):
     def __init__(self, seed, strategies):
         super().__init__(seed, strategies)
         self.is_large = False
-        self.nodes = [f"n{index}" for index in range(12 if seed % 16 == 15 else self.pick((1, 1, 2, 2, 3, 3, 4)))]
+        self.nodes = [f"n{index}" for index in range(12 if seed % 8 == 7 else self.pick((1, 1, 2, 2, 3, 3, 4)))]
         self.queues = self.pick(TREES)
         self.preemptible = self.pick((0.6, 0.85, 0.85, 1))
 

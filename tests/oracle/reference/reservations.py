@@ -82,6 +82,14 @@ def closest_seats(cell, unit):
     return next(filter(None, picks), None)
 
 
+def unreserved_seats(cell, unit):
+    """In a sharing cell, a task in no gang displaces nobody while it need not."""
+    reserved = {node for each in cell.reservations for node in each.seats.values()}
+    if not cell.is_sharing or unit[0].request.gang or len(reserved) * 10 >= len(cell.nodes):
+        return None
+    return pick(cell, unit, {unit[0]: [node for node in cell.nodes.values() if node not in reserved]})
+
+
 def offered_seats(cell, unit):
     for node_ids in cell.choices.reservations(cell, unit):
         seats = {task: cell.nodes[node_id] for task, node_id in zip(unit, node_ids, strict=True)}
@@ -111,7 +119,7 @@ def choose_seats(cell, unit):
         return soonest(cell, unit, offer, earliest)
     if offer and expected_start(cell, unit, offer):
         return offer
-    return closest_seats(cell, unit) or offer or search_seats(cell, unit)
+    return unreserved_seats(cell, unit) or closest_seats(cell, unit) or offer or search_seats(cell, unit)
 
 
 def review_reservation(cell, unit):

@@ -1,6 +1,7 @@
 """Nodes that waiting tasks have reserved."""
 
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -60,6 +61,7 @@ class ReservedNodes:
         self.by_queue: dict[str | None, dict[int, Reservation]] = {}  # by row
         self.ready_at: Column = np.zeros(length, np.int64)  # when the row will hold its part, as of the holder's turn
         self.log = log
+        self._reaches: Counter[int] = Counter()
         self._positions: list[Position] = []  # in queue order, once for each row
         self._rows: list[int] = []
         self._ahead: Column = np.zeros(length, np.bool_)  # true for the first `_count` of the rows
@@ -80,6 +82,7 @@ class ReservedNodes:
         whole = part.whole
         self._line_up([row], whole.position)
         self.by_row[row] = part
+        self._reaches[whole.reach] += 1
         self.by_queue.setdefault(whole.queue, {})[row] = whole
         self.start[row] = NO_START if whole.start is None else whole.start
         self.reach[row] = whole.reach if whole.queue == self._queue else NO_REACH
@@ -90,6 +93,7 @@ class ReservedNodes:
         whole = part.whole
         index = self._rows.index(row, bisect_left(self._positions, whole.position))
         self._take_out(index, index + 1)
+        self._reaches -= Counter((whole.reach,))
         del self.by_queue[whole.queue][row]
         if not self.by_queue[whole.queue]:
             del self.by_queue[whole.queue]
@@ -132,6 +136,10 @@ class ReservedNodes:
                     self.reach[row] = whole.reach if name == queue else NO_REACH
                     self.log.record(row)
             self._queue = queue
+
+    def give_way(self, standing: int) -> bool:
+        """Whether any holder could preempt a task of its own queue with this standing."""
+        return max(self._reaches, default=NO_REACH) > standing
 
     def rows_between(self, after: Position, before: Position) -> list[int]:
         return self._rows[bisect_right(self._positions, after) : bisect_left(self._positions, before)]

@@ -29,6 +29,7 @@ class Cycle(Struct, frozen=True, gc=False):
     position: Position
     rank: Rank | None = None  # of the asker, in a cell that queues share
     may_reclaim: bool = False  # it has waited `reclaim_after`
+    is_futile: bool = False  # an equal task ahead of it has found no place, and nothing has changed since
 
 
 class Terms(Struct, frozen=True, array_like=True, gc=False):

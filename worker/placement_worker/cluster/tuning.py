@@ -11,4 +11,5 @@ class Tuning(Struct, frozen=True):
     block_bits: int = 8  # a ranking with nothing to spread over cuts the nodes into blocks of 2**this
     heap_length: int = 512
     tree_updates: int = 20_000  # each may leave an entry behind in a heap
+    reclaim_queues: tuple[int, ...] = (1, 16)  # victims are sought in so many queues first, and then in all
     need_columns: int = 16  # of waiting tasks; a need without a column counts as nothing, which only costs tries

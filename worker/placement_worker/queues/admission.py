@@ -1,13 +1,13 @@
 """Which requests a queue accepts, and which of its waiting tasks may be placed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from placement_worker.cluster.task import Task
 from placement_worker.events.limits import MAX_QUEUES
-from placement_worker.events.model import DEFAULT_QUEUE, Amounts, TaskRequest
+from placement_worker.events.model import DEFAULT_QUEUE, Amounts, QueueSettings, TaskRequest
 from placement_worker.events.queues import ANY_QUEUE, ancestors
 from placement_worker.events.rejection import Rejection
 from placement_worker.events.values import nearest, show
@@ -43,6 +43,19 @@ def check_request(tree: QueueTree, request: TaskRequest) -> None:
             raise Rejection("invalid", f"priority: {problem}")
     if tree.in_use >= MAX_QUEUES and not (name in tree.by_name and tree.by_name[name].tasks):
         raise Rejection("too_large", f"queue: a cell may have {MAX_QUEUES:,} queues with tasks")
+
+
+def accepting(tree: QueueTree, requests: Iterable[TaskRequest]) -> dict[str, QueueSettings] | None:
+    """Queues as like the policy's as will accept these requests. None if the policy's own will."""
+    refused = set()
+    for request in {(each.queue, each.spec.priority): each for each in requests if type(each) is TaskRequest}.values():
+        try:
+            check_request(tree, request)
+        except Rejection:
+            refused.add(request.queue or DEFAULT_QUEUE)
+    kept = {name: each for name, each in tree.policy.queues.items() if refused.isdisjoint(ancestors(name))}
+    uncapped = {name: structs.replace(each, max_priority=None) for name, each in kept.items()}
+    return {ANY_QUEUE: QueueSettings()} | uncapped if refused else None
 
 
 def refusal(tree: QueueTree, request: TaskRequest, needs: Amounts, gone: Sequence[Task]) -> Refusal | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 
 import numpy as np
+from msgspec import Struct
 
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import Column
@@ -19,6 +20,14 @@ from placement_worker.rules.preemption import Cost, PreemptionPolicy, Victim, al
 _ROUNDING = 1 - 1e-9
 
 
+class Suspects(Struct, frozen=True, gc=False):
+    """Possible victims, as rows of `Queue.victims`."""
+
+    victims: Column
+    tops: Column  # the highest level in each one's queue
+    floor: Cost | None  # if queues were left out: what a node costs at least when its best victim is from one
+
+
 class ReclaimPolicy(PreemptionPolicy):
     """A victim ranks strictly behind the asker. So the ranks of the placed tasks only improve, and nothing loops.
 
@@ -28,7 +37,7 @@ class ReclaimPolicy(PreemptionPolicy):
     def __init__(self, cluster: Cluster, tree: QueueTree) -> None:
         super().__init__(cluster)
         self._tree, self._standings, self._fair = tree, tree.standings, tree.policy.reclaim == "fair"
-        self._latest: tuple[Cycle, Column, Column] | None = None  # a gang asks once for each member
+        self._latest: tuple[Cycle, dict[int, Suspects]] | None = None  # a gang asks once for each member
 
     def widest_reach(self, asker: TaskRequest, cycle: Cycle) -> int:
         tier, priority = _rank(cycle)[0], asker.spec.priority
@@ -49,16 +58,22 @@ class ReclaimPolicy(PreemptionPolicy):
             return False
         return tier == GUARANTEED or (self._fair and lowest == priority and top > rank[2])
 
-    def suspects(self, asker: TaskRequest, cycle: Cycle) -> tuple[Column, Column]:
-        """At least all its possible victims, as rows of `Queue.victims`, and the highest level in each one's queue."""
-        if self._latest is not None and self._latest[0] is cycle:
-            return self._latest[1:]
+    def suspects(self, asker: TaskRequest, cycle: Cycle, queues: int) -> Suspects:
+        """At least all its possible victims in so many of the queues that are furthest over, and in any that tie."""
+        if self._latest is None or self._latest[0] is not cycle:
+            self._latest = cycle, {}
+        known = self._latest[1]
+        return known.get(queues) or known.setdefault(queues, self._suspects(asker, cycle, queues))
+
+    def _suspects(self, asker: TaskRequest, cycle: Cycle, queues: int) -> Suspects:
         standings, own, priority = self._standings, self._tree.of(asker), asker.spec.priority
         tier, _, level = _rank(cycle)
-        slots = self._slots_with_victims(cycle)
+        slots, floor = self._slots_with_victims(cycle), None
+        if len(slots) > 2 * queues:
+            slots, floor = standings.furthest_over(slots, queues)
         parts = [queue.victims(BORROWED) for slot in slots.tolist() if (queue := standings.queues[slot])]
         tops = standings.top[slots]
-        if tier == GUARANTEED or not parts:
+        if (tier == GUARANTEED and floor is None) or not parts:
             own_part = own.victims(GUARANTEED)
             parts.append(own_part[own_part[:, VICTIM_PRIORITY] < priority])
             tops = np.append(tops, np.inf)
@@ -68,8 +83,7 @@ class ReclaimPolicy(PreemptionPolicy):
             if cycle.may_reclaim and self._fair:
                 chosen |= (victims[:, VICTIM_PRIORITY] == priority) & (victims[:, VICTIM_LEVEL] >= level * _ROUNDING)
             victims, tops = victims[chosen], tops[chosen]
-        self._latest = cycle, victims, tops
-        return victims, tops
+        return Suspects(victims, tops, None if floor is None else (0, *floor))
 
     def amounts(self, victims: Column, resource: str) -> Column | None:
         """What each of the suspects holds. None for a resource that nodes have only in their revocable pools."""
@@ -117,6 +131,8 @@ class ReclaimPolicy(PreemptionPolicy):
                 rank, best = self._best(victim.everyone or victim.tasks)
                 ranked.append((rank, victim.rank[2], best.request.queue, victim))
         ranked.sort(key=itemgetter(0, 1))
+        if not members and len({queue for _, _, queue, _ in ranked}) == len(ranked):
+            return [victim for _, _, _, victim in ranked]
         groups: dict[tuple[str | None, int, int], list[Victim]] = {}
         for rank, _, queue, victim in sorted(ranked, key=lambda each: each[3].rank, reverse=True):
             groups.setdefault((queue, rank[0], rank[1]), []).append(victim)

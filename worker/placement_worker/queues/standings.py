@@ -65,6 +65,18 @@ class Standings:
             self._worst[under] = lowest, float(self.top[slots].max(where=priorities == lowest, initial=0))
         return self._worst[under]
 
+    def furthest_over(self, slots: Column, count: int) -> tuple[Column, tuple[int, float] | None]:
+        """The first so many by lowest priority and highest level, with ties; and both for the next, its level negated."""
+        lowest, top = self.lowest[slots], self.top[slots]
+        least = lowest == lowest.min()
+        tops = top[least]
+        chosen = least & (top >= np.partition(tops, -count)[-count]) if len(tops) > count else least
+        if chosen.all():
+            return slots, None
+        lowest, top = lowest[~chosen], top[~chosen]
+        following = int(lowest.min())
+        return slots[chosen], (following, -float(top[lowest == following].max()))
+
     def take_openings(self) -> tuple[bool, tuple[int, float] | None]:
         self.refresh()
         openings = self.demoted, self._shifted

@@ -76,7 +76,8 @@ class UnschedulableQueue:
         """`only_on` is the node that it holds out for, and `old_nodes` have the tasks that it would replace."""
         request = task.request
         job = request.job if reads_job(request.spec) else None
-        shared = not old_nodes and request.replaces is None and task.reserved is None
+        sees_alike = not old_nodes and request.replaces is None
+        shared = sees_alike and task.reserved is None
         key: Hashable = (
             request.resources,
             request.spec,
@@ -94,7 +95,8 @@ class UnschedulableQueue:
             self.remove(task)
             found = self._classes.get(key)
             if found is None:
-                found = EquivalenceClass(key, request, (request.spec, job) if shared else None)
+                has_rules = shared or (sees_alike and self.changed_nodes is not None)
+                found = EquivalenceClass(key, request, (request.spec, job) if has_rules else None)
                 self._open(found, _wants([task], 1), subscriptions(task, only_on, old_nodes))
             self._join(found, task)
         if found.first is not task:  # one ahead of it may have waited long enough to reserve or reclaim

@@ -36,7 +36,7 @@ class Claim(Seating):
         """A row for each member, or none at all."""
         prospect, members = self._prospect, self._prospect.unit.members
         if len(members) == 1 and prospect.within is None:
-            return list(self._seats.values()) if self.take(members[0], None) else []
+            return self.find_alone(None)
         survey = prospect.reservable(self._room_columns)
         if not survey.roomy.any():
             return []
@@ -48,6 +48,9 @@ class Claim(Seating):
             if found is not Found.SEATS:
                 return []
         return [self._seats[task] for task in members]
+
+    def find_alone(self, among: Column | None) -> list[int]:
+        return list(self._seats.values()) if self.take(self._prospect.unit.first, among) else []
 
     def take(self, task: Task, among: Column | None) -> bool:
         kind, among = self._prospect.class_of(task), open_rows(self._cluster, task, self._prospect.cycle, among)

@@ -25,6 +25,8 @@ class TaskPlacer:
         self, plan: Plan, task: Task, cycle: Cycle, among: Column | None = None, may_preempt: bool = True
     ) -> bool:
         """Add the task and any victims to the plan, or leave the plan as it is."""
+        if cycle.is_futile:
+            return False
         request, selector, spec = task.request, self._selector, task.request.spec
         kind = selector.class_of(request, cycle)
         if among is None and request.preferred_node is None and request.job not in self._suspects:

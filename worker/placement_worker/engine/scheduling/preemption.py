@@ -4,7 +4,7 @@ A node's exact victims take a small trial to find. So every node first gets a lo
 columns, and only nodes whose bound is the lowest are tried.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -17,11 +17,12 @@ from placement_worker.cluster.preemptible import AT_LOWEST, LARGEST
 from placement_worker.cluster.task import NEVER, Cycle, Task
 from placement_worker.engine.scheduling.plan import Plan
 from placement_worker.engine.scheduling.reclaim_bounds import reclaim_bounds
+from placement_worker.engine.scheduling.sums import victims_by_sums
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.events.model import TaskRequest
 from placement_worker.queues.reclaim import ReclaimPolicy
 from placement_worker.rules.filter import Scope
-from placement_worker.rules.preemption import PreemptionPolicy, Victim
+from placement_worker.rules.preemption import Cost, PreemptionPolicy, Victim
 from placement_worker.rules.scorer import Scorer
 from placement_worker.selection.classes import SchedulingClass
 from placement_worker.selection.costs import RULED_OUT, cheapest
@@ -30,7 +31,8 @@ from placement_worker.selection.costs import RULED_OUT, cheapest
 class _Candidates:
     """Each row's cost: exact for those in `victims`, and a lower bound for the rest."""
 
-    def __init__(self, cluster: Cluster, rows: Column, bounds: Sequence[Column]) -> None:
+    def __init__(self, cluster: Cluster, rows: Column, bounds: Sequence[Column], floor: Cost | None = None) -> None:
+        self.floor = floor  # rows that were left out cost at least this
         self.changes = Cursor(cluster.log)
         self.rows, self.costs = rows, bounds
         self.victims: dict[int, list[Task]] = {}
@@ -57,27 +59,50 @@ class Preemptor:
         among: Column | None,
     ) -> int:
         """Add victims to the plan and return their row, or `NO_ROW`. Wishes, then ids, decide between equal costs."""
-        cluster, request, policy = self._cluster, task.request, self._policy
-        if any(name not in cluster.listed for name, _ in kind.needs):
+        request = task.request
+        if any(name not in self._cluster.listed for name, _ in kind.needs):
             return NO_ROW
-        if isinstance(policy, ReclaimPolicy):
-            found = _Candidates(cluster, *reclaim_bounds(cluster, policy, request, cycle, kind, among))
-        else:
-            found = self._candidates(request, kind, among)
+        for found in self._searches(request, cycle, kind, among):
+            if (row := self._cheapest(found, request, cycle, kind, wishes)) != NO_ROW:
+                for victim in found.victims[row]:
+                    plan.preempt(victim, task, cycle)
+                return row
+        return NO_ROW
+
+    def _searches(
+        self, request: TaskRequest, cycle: Cycle, kind: SchedulingClass, among: Column | None
+    ) -> Iterator[_Candidates]:
+        """Among queues, the best node nearly always has a task of the one that is furthest over."""
+        cluster, policy = self._cluster, self._policy
+        if not isinstance(policy, ReclaimPolicy):
+            yield self._candidates(request, kind, among)
+            return
+        for queues in cluster.tuning.reclaim_queues if among is None else ():
+            suspects = policy.suspects(request, cycle, queues)
+            yield _Candidates(cluster, *reclaim_bounds(cluster, policy, suspects, kind, among), suspects.floor)
+            if suspects.floor is None:
+                return
+        suspects = policy.suspects(request, cycle, NEVER)
+        yield _Candidates(cluster, *reclaim_bounds(cluster, policy, suspects, kind, among))
+
+    def _cheapest(
+        self, found: _Candidates, request: TaskRequest, cycle: Cycle, kind: SchedulingClass, wishes: Sequence[Scorer]
+    ) -> int:
         ranks, ranked = self._floors(request, cycle, wishes, found.rows), set[int]()
         while (index := cheapest((*found.costs, *ranks))) != NO_ROW:
+            if found.floor is not None and tuple([column[index] for column in found.costs]) > found.floor:
+                break
             row = int(found.rows[index])
             if row not in found.victims:
                 victims = found.victims[row] = self._victims(request, cycle, kind, row)
-                for column, part in zip(found.costs, policy.cost(victims) if victims else [RULED_OUT], strict=False):
+                costs = self._policy.cost(victims) if victims else [RULED_OUT]
+                for column, part in zip(found.costs, costs, strict=False):
                     column[index] = part
             elif wishes and row not in ranked:
                 ranked.add(row)
                 for column, cost in zip(ranks, self._costs_without(found.victims[row], wishes, row), strict=True):
                     column[index] = cost
             else:
-                for victim in found.victims[row]:
-                    plan.preempt(victim, task, cycle)
                 return row
         return NO_ROW
 
@@ -134,6 +159,9 @@ class Preemptor:
     def _victims(self, request: TaskRequest, cycle: Cycle, kind: SchedulingClass, row: int) -> list[Task]:
         """Assume that all it may evict are gone. Then keep each that it still fits beside, the dearest first."""
         cluster, dynamic = self._cluster, kind.compiled.dynamic
+        victims = self._policy.victims_among(cluster.node_at(row).tasks.values(), request, cycle)
+        if not dynamic and (evicted_by_sums := victims_by_sums(victims, kind, row)) is not None:
+            return evicted_by_sums
         # Once it fits, the rest would all be kept, so they need not be taken away. Unless it needs neighbors.
         stop_early = all(each.monotone for each in dynamic)
         sees_others = any(each.scope is Scope.DOMAIN for each in dynamic)
@@ -142,7 +170,7 @@ class Preemptor:
         broken: set[PlacedGang | None] = set()
         with cluster.trial():
             try:
-                for victim in reversed(self._policy.victims_among(cluster.node_at(row).tasks.values(), request, cycle)):
+                for victim in reversed(victims):
                     tasks = victim.tasks if sees_others else [task for task in victim.tasks if task.row == row]
                     self._book(tasks, -1)
                     gone.append((victim, tasks))

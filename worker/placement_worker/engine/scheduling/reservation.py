@@ -8,7 +8,7 @@ from msgspec import structs
 from placement_worker.cluster.outlook import LAST_PROMISE, Outlook, ready_at
 from placement_worker.cluster.reservations import Reservation
 from placement_worker.cluster.room import Room
-from placement_worker.cluster.task import NEVER
+from placement_worker.cluster.task import BACK, NEVER
 from placement_worker.engine.scheduling.claim import Claim, TimedClaim, serves
 from placement_worker.engine.scheduling.plan import Plan
 from placement_worker.engine.scheduling.prospect import Prospect
@@ -40,7 +40,7 @@ class ReservationReview:
                 self._reserve(rows)
         elif cluster.may_reserve(self._position):
             timed = cluster.reservations.holders_ahead(self._position, TIMED_HOLDERS) < TIMED_HOLDERS
-            if rows := (self._earliest(NEVER) if timed else []) or self._claim(None):
+            if rows := (self._earliest(NEVER) if timed else []) or self._unreserved() or self._claim(None):
                 self._reserve(rows)
 
     def _reserve(self, rows: Sequence[int]) -> Reservation:
@@ -117,6 +117,17 @@ class ReservationReview:
         index = _first(fits, _first(lambda index: may_fit(promises.time_of(index)), 0, count), count)
         rows = claims[promises.time_of(index)] if index < count else []
         return rows if rows and self._start_on(rows) is not None else []
+
+    def _unreserved(self) -> list[int]:
+        """Turns among queues change often. If each new holder displaced the next, every change would move them all."""
+        prospect, cluster = self._prospect, self._cluster
+        if self._state.tree is None or self._members[0].request.gang is not None or not cluster.reservations.by_row:
+            return []
+        if not cluster.may_reserve(BACK):
+            return []
+        rows = cluster.whole().rows
+        with Plan(self._state) as plan:
+            return Claim(prospect, plan).find_alone(rows[~cluster.reservations.ahead_of(BACK)[rows]])
 
     def _claim(self, outlook: Outlook | None) -> list[int]:
         prospect = self._prospect

@@ -1,16 +1,23 @@
 """The nodes on which something has changed, and quick tests of whether that could help a class."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from placement_worker.cluster.columns import Column
+from placement_worker.cluster.columns import FLOOR, Column
 from placement_worker.cluster.preemptible import TOTAL
-from placement_worker.cluster.task import Cycle, Position
+from placement_worker.cluster.task import Cycle, Position, Rank
 from placement_worker.engine.queue.equivalence import EquivalenceClass
 from placement_worker.engine.state.cell_state import CellState
+from placement_worker.events.model import GPU, UNIT
 from placement_worker.rules.filter import passing
+
+_FEW_ROWS = 8
+
+
+Evictors: TypeAlias = tuple[Column, Rank] | None
+"""Which classes may have victims, if any may, and a rank that none of them beats."""
 
 
 class Evidence:
@@ -32,7 +39,7 @@ class Evidence:
     def freed_rows(self) -> Column:
         return np.array(list(self.freed))
 
-    def has_room(self, rows: Column, slots: slice | Column, evictors: Column, turn: Position | None) -> Any:
+    def has_room(self, rows: Column, slots: slice | Column, evictors: Evictors, turn: Position | None) -> Any:
         """For many classes at once, each resource by itself. Reservations ahead of the turn are honoured."""
         cluster, table, reserved = self._cluster, self._table, self._cluster.reservations
         bound = binds = None
@@ -40,16 +47,16 @@ class Evidence:
             held = [reserved.by_row[row].whole.reach for row in rows[bound].tolist()]
             binds = table.runtime[slots] > reserved.start[rows[bound]].max() - self._state.context.now
             binds &= table.standing[slots] >= max(held)
-        with_victims = self._with_victims(rows, table.needs) if evictors.any() else None
-        roomy = np.ones(len(evictors), np.bool_)
+        with_victims = None if evictors is None else self._with_victims(rows, table.needs, evictors[1])
+        roomy = np.ones(len(table.rules[slots]), np.bool_)
         for name, needs in table.needs.items():
             free = cluster.free.amounts.get(name, cluster.free.nothing)[rows]
             offer: Any = max(0, free.max())
             if bound is not None and binds is not None:
                 left = reserved.left.amounts.get(name, cluster.free.nothing)[rows]
                 offer = np.where(binds, max(0, np.where(bound, left, free).max()), offer)
-            if with_victims is not None:
-                offer = np.where(evictors, max(0, with_victims[name].max()), offer)
+            if evictors is not None and with_victims is not None:
+                offer = np.where(evictors[0], max(0, with_victims[name].max()), offer)
             roomy &= needs[slots] <= offer
         return roomy
 
@@ -61,7 +68,7 @@ class Evidence:
         if kind is not None and is_plain and not evicts:
             return bool(passing(kind.filters, rows).any())
         fits = np.ones(len(rows), np.bool_) if kind is None else passing(kind.compiled.static, rows)
-        room = self._with_victims(rows, dict(found.needs)) if evicts else None
+        room = self._with_victims(rows, dict(found.needs), cycle.rank) if evicts and cycle.rank else None
         for name, need in found.needs:
             fits = fits & ((room[name] if room else cluster.free.amounts.get(name, cluster.free.nothing)[rows]) >= need)
         return bool(fits.any())
@@ -81,10 +88,19 @@ class Evidence:
         rows = cluster.whole().rows
         return self.might_ever_take(rows[~cluster.reservations.ahead_of(cycle.position)[rows]], found, cycle)
 
-    def _with_victims(self, rows: Column, names: Collection[str]) -> dict[str, Column]:
-        """The room if every preemptible task were gone."""
-        cluster, index = self._cluster, self._cluster.preemptible
-        listed = [name for name in names if name in cluster.listed]
-        index.refresh(cluster.at_row, listed)
-        room = dict.fromkeys(names, cluster.free.nothing[rows])
-        return room | {name: cluster.free.amounts[name][rows] + index.amounts(name)[TOTAL, rows] for name in listed}
+    def _with_victims(self, rows: Column, names: Collection[str], rank: Rank) -> dict[str, Column]:
+        """At least the room if every preemptible task that ranks behind this were gone."""
+        cluster, index, tree = self._cluster, self._cluster.preemptible, self._state.tree
+        room = {name: cluster.free.amounts.get(name, cluster.free.nothing)[rows] for name in names}
+        if len(rows) > _FEW_ROWS or tree is None:
+            listed = [name for name in names if name in cluster.listed]
+            index.refresh(cluster.at_row, listed)
+            return room | {name: room[name] + index.amounts(name)[TOTAL, rows] for name in listed}
+        for at, row in enumerate(rows.tolist()):
+            for task in node.tasks.values() if (node := cluster.at_row[row]) else ():
+                if task.request.spec.preemptible and tree.of(task.request).rank(task) > rank:
+                    for name, amount in task.request.resources:
+                        if name in room:  # the last share to leave a device frees all of it
+                            freed = len(task.gpus) * UNIT if name == GPU else amount
+                            room[name][at] = min(int(room[name][at]) + freed, -FLOOR)
+        return room

@@ -1,5 +1,7 @@
 """A round in a shared cell: the best turn that could change anything is taken, until there is none."""
 
+from msgspec import structs
+
 from placement_worker.cluster.task import Cycle, Task
 from placement_worker.engine.scheduling.cycle import Scheduler
 from placement_worker.engine.scheduling.diagnosis import Diagnoser
@@ -11,6 +13,7 @@ from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.state.units import Unit
 from placement_worker.events.model import DEFAULT_QUEUE
 from placement_worker.queues.tree import QueueTree
+from placement_worker.rules.registry import reads_job
 from placement_worker.rules.rule import Change
 
 
@@ -64,15 +67,33 @@ class SharedRounds:
         state, unschedulable = self._state, self._queue.unschedulable
         before = state.decisions.seq, state.reservations.generation
         self._turns.clear_due(task)
-        self._scheduler.schedule(plan, task, self._turns.cycle(task, state.context.now))
+        cycle = self._turns.cycle(task, state.context.now)
+        if self._follows_stuck(task):
+            cycle = structs.replace(cycle, is_futile=True)
+        self._scheduler.schedule(plan, task, cycle)
         if (found := unschedulable.class_of.get(task)) is not None:
             self._suspects.note_stuck(found, task)
+            if found.first is task and not state.gangs.touched:
+                self._suspects.note_miss(found, cycle)
         if state.gangs.touched:
             state.review_gangs()
         if (state.decisions.seq, state.reservations.generation) != before:
             unschedulable.notify(Change.EVERY_ROUND)
         if state.decisions.seq == before[0]:
             state.context.work += IDLE_CYCLE_WORK
+
+    def _follows_stuck(self, task: Task) -> bool:
+        """The first of its shape has an earlier turn, so it would have gone first if anything could have helped it."""
+        if (shape := self._turns.shape_of.get(task)) is None or (first := shape.tasks[0]) is task:
+            return False
+        ahead, request = first.request, task.request
+        return (
+            first in self._queue.unschedulable.class_of
+            and first.arrived_at <= task.arrived_at
+            and request.gang is None
+            and ahead.preferred_node is None
+            and (ahead.job == request.job or not reads_job(request.spec))
+        )
 
     def catch_up(self) -> None:
         """Take in the nodes that have changed, and the tasks that have left or been activated."""

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from placement_worker.cluster.columns import Column, grown
+from placement_worker.cluster.gangs import own_standing
 from placement_worker.cluster.task import NO_PRIORITY, NO_REACH, Cycle, Position, Rank, Task
 from placement_worker.engine.queue.equivalence import EquivalenceClass, HelpedBy
-from placement_worker.engine.sharing.evidence import Evidence
+from placement_worker.engine.sharing.evidence import Evictors, Evidence
 from placement_worker.engine.sharing.offers import Offers
 from placement_worker.engine.sharing.turns import Turns
 from placement_worker.engine.state.cell_state import CellState
@@ -22,8 +23,10 @@ from placement_worker.selection.costs import cheapest
 
 # Why a class is suspected. The first three are as in `HelpedBy`.
 _ROOM, _NODES, _RESERVATION = HelpedBy.ROOM.value, HelpedBy.NODES.value, HelpedBy.RESERVATION.value
-_IMPROVED, _CERTAIN = 8, 16  # its rank or turn is better than it was; it is to be tried without a test
-_ALL = 31
+_IMPROVED = 8  # its rank or turn is better than it was
+_OUTRANKS = 16  # placed tasks rank worse than they did
+_CERTAIN = 32  # it is to be tried, whatever else has missed
+_ALL = 63
 
 
 class _Known:
@@ -63,6 +66,23 @@ class Suspects:
                 self._drop_closed(known)
             self._flags[found.slot] = 0
             known[found] = _Known(*self._write(found, offers)[:3])
+
+    def note_miss(self, found: EquivalenceClass, cycle: Cycle) -> None:
+        """It was the best suspect, and found no victims. Nor will those that need as much and rank no better."""
+        slot, first, reserved = found.slot, found.first, self._state.cluster.reservations
+        request, rank = first.request, cycle.rank
+        if not self._any or found.rules is None or request.gang or request.preferred_node or request.spec.revocable:
+            return
+        if rank is None or rank[0] == GUARANTEED or not cycle.may_reclaim or not found.helped_by & _ROOM:
+            return
+        shape = self._turns.shape_of[first]
+        if shape.offers.verdict(shape)[1] or len(found.needs) < len(request.resources):
+            return
+        if self._state.selector.class_of(request, cycle).compiled.dynamic or reserved.give_way(own_standing(first)):
+            return
+        slots = self._flags.nonzero()[0]
+        worse = self._larger(slots, slot) & (self._tier[slots] == rank[0]) & (self._level[slots] >= rank[2])
+        self._flags[slots[worse]] &= _ALL - _ROOM - _IMPROVED - _OUTRANKS
 
     def insist(self, found: EquivalenceClass) -> None:
         self._flags[found.slot] |= _CERTAIN
@@ -108,12 +128,12 @@ class Suspects:
                 unschedulable.take_news()
             return
         demoted, shifted = self._tree.standings.take_openings()
-        if demoted or shifted:
-            helped = self._evictors(slice(None))
+        if (demoted or shifted) and (evictors := self._evictors(slice(None))):
+            helped = evictors[0]
             helped[len(table.classes) :] = False
             if not demoted and shifted:
                 helped &= (self._tier != GUARANTEED) & (table.priority >= shifted[0]) & (self._level < shifted[1])
-            self._raise(helped * np.uint8(_CERTAIN))
+            self._raise(helped * np.uint8(_OUTRANKS))
         if self._any and self._pruned_at != self._state.decisions.seq:
             self._prune(self._flags.nonzero()[0], None)
         self._pruned_at = self._state.decisions.seq
@@ -186,17 +206,20 @@ class Suspects:
         self._open[slot] = _ALL if refused is None or evicts else 0
         return rank, turn, refused is None, evicts
 
-    def _evictors(self, slots: slice | Column) -> Any:
+    def _evictors(self, slots: slice | Column) -> Evictors:
         """Which classes may have victims, once they have waited."""
         table, (lowest, top) = self._table, self._tree.standings.worst()
         if not self._state.cluster.preemptible.priorities:
-            return np.zeros(len(self._flags), np.bool_)[slots]
-        evictors = self._tier[slots] == GUARANTEED
+            return None
+        tiers, priorities, levels = self._tier[slots], table.priority[slots], self._level[slots]
+        evictors = tiers == GUARANTEED
         if lowest != NO_PRIORITY:
-            priorities = table.priority[slots]
             evictors |= priorities > lowest
-            evictors |= (priorities == lowest) & (self._level[slots] < top)
-        return evictors & (table.reach[slots] != NO_REACH)
+            evictors |= (priorities == lowest) & (levels < top)
+        evictors &= (table.reach[slots] != NO_REACH) & (table.helped_by[slots] | self._open[slots] > 0)
+        if not len(some := evictors.nonzero()[0]):
+            return None
+        return evictors, (int(tiers[some].min()), -int(priorities[some].max()), float(levels[some].min()))
 
     # Clearing them
 
@@ -207,7 +230,7 @@ class Suspects:
         known = self._known[offers][found]
         evicts = self._table.reach[found.slot] != NO_REACH
         evicts = evicts and self._policy.outranks_any(offers.queue, cycle.rank, cycle.may_reclaim)
-        if flags & _CERTAIN or (flags & _IMPROVED and evicts and cycle.rank < known.rank):
+        if flags & (_CERTAIN | _OUTRANKS) or (flags & _IMPROVED and evicts and cycle.rank < known.rank):
             return True
         passed = self._state.cluster.reservations.rows_between(cycle.position, known.turn) if flags & _IMPROVED else []
         if passed and (not found.helped_by & _ROOM or evidence.might_take(np.array(passed), found, cycle, evicts)):
@@ -220,7 +243,7 @@ class Suspects:
 
     def _acquit(self, missed: EquivalenceClass, cycle: Cycle, slots: Column) -> None:
         """Clear it, and whatever must miss for the same reason. All other suspects are behind it."""
-        table, flags, slot = self._table, int(self._flags[missed.slot]), missed.slot
+        flags, slot = int(self._flags[missed.slot]), missed.slot
         known = self._known[self._turns.shape_of[missed.first].offers][missed]
         assert cycle.rank is not None
         known.rank, known.turn, self._flags[slot] = cycle.rank, cycle.position, 0
@@ -228,12 +251,16 @@ class Suspects:
             self._flags &= _ALL - _RESERVATION
             flags -= _RESERVATION
         if len(slots) > 1 and flags & (_ROOM | _NODES | _RESERVATION):
-            larger = table.rules[slots] == table.rules[slot]
-            for needs in table.needs.values():
-                larger &= needs[slots] >= needs[slot]
-            self._flags[slots[larger]] &= _ALL - (flags & (_NODES | _RESERVATION))
+            self._flags[slots[self._larger(slots, slot)]] &= _ALL - (flags & (_NODES | _RESERVATION))
             if flags & _ROOM:
                 self._prune(slots, cycle.position)
+
+    def _larger(self, slots: Column, slot: int) -> Any:
+        """Which have the same rules as this one, and need at least as much."""
+        larger = self._table.rules[slots] == self._table.rules[slot]
+        for needs in self._table.needs.values():
+            larger &= needs[slots] >= needs[slot]
+        return larger
 
     def _prune(self, slots: Column, turn: Position | None) -> None:
         """Clear those for which the freed rows have too little room, at this turn or at any."""

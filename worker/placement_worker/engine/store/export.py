@@ -13,6 +13,7 @@ from placement_worker.engine.state.cell_state import CellState
 from placement_worker.events.limits import MAX_DURATION
 from placement_worker.events.model import UNIT, NodeUpdate, Policy, PolicyUpdate, Progress, Spec, TaskAdopt, TaskRequest
 from placement_worker.events.times import format_time
+from placement_worker.queues.admission import accepting
 from placement_worker.wire.encode import to_wire
 
 EXPORT_VERSION = 1
@@ -32,8 +33,14 @@ def export_cell(state: CellState, now: int) -> Iterator[dict[str, Any]]:
         yield from map(to_wire, _node_updates(state.name, cluster.nodes[node_id]))
     for task in sorted(cluster.placed.values(), key=attrgetter("order")):
         yield to_wire(_adoption(task, cluster.node_at(task.row), now))
-    for task in sorted(state.queue.waiting.values(), key=lambda task: (-task.request.spec.priority, task.arrival)):
+    waiting = sorted(state.queue.waiting.values(), key=lambda task: (-task.request.spec.priority, task.arrival))
+    lenient = None if state.tree is None else accepting(state.tree, [task.request for task in waiting])
+    if lenient is not None:  # the policy has changed since some of them were accepted
+        yield to_wire(PolicyUpdate(state.name, None, {"queues": lenient}))
+    for task in waiting:
         yield to_wire(_waiting_request(state, task, now))
+    if lenient is not None:
+        yield to_wire(PolicyUpdate(state.name, None, {"queues": state.policy.current.queues}))
 
 
 def _heading(state: CellState, now: int) -> dict[str, Any]:
