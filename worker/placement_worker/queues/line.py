@@ -78,7 +78,7 @@ class Line:
 
     def remove(self, task: Task) -> None:
         request, band = task.request, band_of(task.request.spec)
-        self._delete(task)
+        was_guaranteed = self._delete(task)
         self._book(task, band, -1)
         if request.gang is not None:
             key = gang_id(request), band
@@ -89,9 +89,17 @@ class Line:
             else:
                 del self._gangs[key]
                 self._stale_gangs.pop(key, None)
-        if self.guarantee:
+        if not self.guarantee:
+            return
+        # A borrowed task took nothing of the guarantee, so the others' verdicts stand.
+        if self._judged and not (was_guaranteed or request.gang or self._gangs) and self._ends_borrowed():
+            self._last_borrowed = self.tasks[-1], dict(self.use)
+        else:
             self._judged = False
             self._forget_left(band)
+
+    def _ends_borrowed(self) -> bool:
+        return bool(self.tasks) and not self._table[len(self.tasks) - 1, IS_GUARANTEED]
 
     def _take_guarantee(self, band: Band, needs: Amounts) -> bool:
         if not self.guarantee or not fits(needs, left := self.left(band)):
@@ -130,11 +138,14 @@ class Line:
         self._through = None
         return index == count
 
-    def _delete(self, task: Task) -> None:
+    def _delete(self, task: Task) -> bool:
+        """Whether it was guaranteed, when last judged."""
         index, count = bisect_left(self._keys, self._key_of.pop(task)), len(self.tasks)
+        was_guaranteed = bool(self._table[index, IS_GUARANTEED])
         self._table[index : count - 1] = self._table[index + 1 : count]
         del self._keys[index], self.tasks[index]
         self._through = None
+        return was_guaranteed
 
     # Questions
 
@@ -205,9 +216,7 @@ class Line:
                 entry, core = _entry_of(task, index, oldest)
                 row = self._table[bisect_left(self._keys, self._key_of[task])]
                 if (entry, core) != (row[_ENTRY], row[_CORE]):
-                    was_guaranteed = bool(row[IS_GUARANTEED])
-                    self._delete(task)
-                    self._insert(task, entry, core, was_guaranteed)
+                    self._insert(task, entry, core, self._delete(task))
         self._stale_gangs.clear()
 
     def _judge(self, table: Column) -> None:

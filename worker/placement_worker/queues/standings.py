@@ -66,7 +66,7 @@ class Standings:
         return self._worst[under]
 
     def furthest_over(self, slots: Column, count: int) -> tuple[Column, tuple[int, float] | None]:
-        """The first so many by lowest priority and highest level, with ties; and both for the next, its level negated."""
+        """So many by lowest priority and then highest level, with ties. And the next one's, its level negated."""
         lowest, top = self.lowest[slots], self.top[slots]
         least = lowest == lowest.min()
         tops = top[least]

@@ -9,7 +9,7 @@ from placement_worker.selection.classes import SchedulingClass
 
 
 def victims_by_sums(victims: Sequence[Victim], kind: SchedulingClass, row: int) -> list[Task] | None:
-    """What the trial would find, for a row that passes the rules. None if devices, ports, pools or gangs are in play."""
+    """What the trial would find on a row that passes the rules. None if GPUs, ports, pools or gangs are in play."""
     if kind.gpu or kind.compiled.ports or kind.compiled.spec.revocable or kind.is_bound(row):
         return None
     spare = {each.resource: int(each.amount_at[row]) - each.need for each in kind.resources}
@@ -24,7 +24,7 @@ def victims_by_sums(victims: Sequence[Victim], kind: SchedulingClass, row: int) 
     evicted: list[Task] = []
     for victim in victims if min(spare.values(), default=0) >= 0 else ():
         held = [each for each in victim.tasks[0].request.resources if each[0] in spare]
-        if all([spare[name] >= amount for name, amount in held]):
+        if all(spare[name] >= amount for name, amount in held):
             for name, amount in held:
                 spare[name] -= amount
         else:
