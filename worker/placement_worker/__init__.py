@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from placement_worker.embedded import EmbeddedEngine, Snapshot
-    from placement_worker.engine.query.facts import CellInfo, NodeInfo, Step, TaskInfo, Use, Why
+    from placement_worker.engine.query.facts import CellInfo, NodeInfo, QueueInfo, Step, TaskInfo, Use, Why
     from placement_worker.events.decisions import (
         Closest,
         Decision,
         EventRejected,
         Explanation,
+        QueueAmounts,
         TaskAdopted,
         TaskAssigned,
         TaskEvicted,
@@ -44,6 +45,8 @@ __all__ = [
     "EventRejected",
     "Explanation",
     "NodeInfo",
+    "QueueAmounts",
+    "QueueInfo",
     "Snapshot",
     "Step",
     "TaskAdopted",

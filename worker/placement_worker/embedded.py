@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from placement_worker.engine import Config, Driver, Engine
-from placement_worker.engine.query.facts import CellInfo, NodeInfo, TaskInfo, Why
+from placement_worker.engine.query.facts import CellInfo, NodeInfo, QueueInfo, TaskInfo, Why
 from placement_worker.engine.query.view import CellView, cell_names, empty_view, view_of
 from placement_worker.engine.store.export import export_cell
 from placement_worker.events.decisions import Decision, EventRejected
@@ -92,6 +92,10 @@ class EmbeddedEngine:
             placed=MappingProxyType({task.task: task for task in view.placed_tasks().items}),
             waiting=MappingProxyType({task.task: task for task in view.waiting_tasks().items}),
         )
+
+    def queues(self, cell: str = DEFAULT_CELL) -> dict[str, QueueInfo]:
+        """The listed queues and those with tasks, by name and each after its parent, as of the last step."""
+        return {each.queue: each for each in self._view(cell).queues(self._now)}
 
     def explain(self, task: str, cell: str = DEFAULT_CELL) -> Why | None:
         """Why the task waits, as of the last step. None if it doesn't."""

@@ -18,7 +18,7 @@ from placement_worker.events.rejection import Rejection
 from placement_worker.kafka.errors import SetupError
 from placement_worker.kafka.settings import Connection, ConnectionWithPolicy, WorkerSettings
 
-__all__ = ["fail", "load_settings", "with_settings"]
+__all__ = ["fail", "load_settings", "policy_changes", "with_settings"]
 
 S = TypeVar("S", bound=Connection)
 
@@ -163,15 +163,20 @@ def _parse(name: str, value: object, origin: str) -> Any:
 
 
 def _policy(table: object, path: str, variables: Mapping[str, str], flags: list[str]) -> Policy:
-    """Each field is checked as a `policy.update` would be."""
-    from placement_worker.wire.decode import decode
-
     if not isinstance(table, dict):
         raise SetupError(f"policy in {path} must be a table")
     given = [(name, value, f"policy.{name} in {path}") for name, value in table.items()]
     for name in _POLICY_FIELDS:
         if text := variables.get(f"policy_{name}"):
             given.append((name, _json_or_text(text), f"{_ENVIRONMENT}POLICY_{name.upper()}"))
+    return Policy(**policy_changes(flags, given))
+
+
+def policy_changes(flags: Iterable[str], outranked: Iterable[tuple[str, object, str]] = ()) -> dict[str, Any]:
+    """The fields that `--policy` flags set, each checked as a `policy.update` would be. Raises SetupError."""
+    from placement_worker.wire.decode import decode
+
+    given = list(outranked)
     for flag in flags:
         name, _, text = flag.partition("=")
         given.append((name.replace("-", "_"), _json_or_text(text), f"--policy {flag}"))
@@ -185,7 +190,7 @@ def _policy(table: object, path: str, variables: Mapping[str, str], flags: list[
             raise SetupError(f"{origin}: {rejection.message}") from None
         assert isinstance(update, PolicyUpdate)
         changes.update(update.changes)
-    return Policy(**changes)
+    return changes
 
 
 def _json_or_text(text: str) -> object:

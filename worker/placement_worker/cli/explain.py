@@ -8,15 +8,17 @@ from placement_worker.cli.connection import with_settings
 from placement_worker.cli.operating import REFUSED, STILL_WAITING, AsJson, Cell, load, talk
 from placement_worker.cli.printing import attempt_name, in_words, place, say, say_json, say_table, to_the_second
 from placement_worker.cli.streams import reporting_file_errors
-from placement_worker.events.decisions import Decision
+from placement_worker.events.decisions import Decision, TaskEvicted
 from placement_worker.events.model import DEFAULT_CELL
 from placement_worker.events.times import parse_time
+from placement_worker.kafka.errors import SetupError
 from placement_worker.kafka.settings import ConnectionWithPolicy
 
 if TYPE_CHECKING:
     from placement_worker.engine.query.facts import TaskInfo, Why
 
 _DECISIONS_SEARCHED = 500_000
+_NOT_FOR_ROOM = ("queue_guarantees", "unknown_node")  # causes that no eviction ends
 
 
 @with_settings
@@ -33,13 +35,17 @@ def explain(
     Example: placement-worker explain web-3
     """
     from placement_worker.client.look_back import last_decision
+    from placement_worker.observe.queues import has_queues
 
     view, now = load(connection, cell)
     attempts, why = view.task(task), view.explain(task, now)
     last = None if attempts else talk(last_decision(connection, cell, task, _DECISIONS_SEARCHED))
+    is_retry = attempts and attempts[0].attempt and has_queues(view.state)
+    reclaim = talk(_reclaim_before(connection, cell, attempts[0])) if is_retry else None
     with reporting_file_errors():
         if as_json:
-            say_json([{"cell": cell, "task": task, "attempts": attempts, "why": why, "last_decision": last}])
+            facts = {"cell": cell, "task": task, "attempts": attempts, "why": why, "last_decision": last}
+            say_json([facts | ({} if reclaim is None else {"reclaimed": reclaim})])
         elif not attempts:
             _print_absent(task, cell, last, connection.topics.rejected)
         else:
@@ -48,7 +54,20 @@ def explain(
                     _print_placed(attempt, attempt.node, now)
                 elif why is not None:
                     _print_waiting(attempt, why, now)
+            if reclaim is not None:
+                say(f"Before that, at {to_the_second(reclaim.time)}: {in_words(reclaim)}")
     raise typer.Exit(STILL_WAITING if why else 0 if attempts else REFUSED)
+
+
+async def _reclaim_before(connection: ConnectionWithPolicy, cell: str, task: "TaskInfo") -> TaskEvicted | None:
+    """A reclaimed task is usually asked for again long before its owner comes to look."""
+    from placement_worker.client.look_back import last_decision
+
+    try:
+        last = await last_decision(connection, cell, task.task, _DECISIONS_SEARCHED, task.attempt)
+    except SetupError:  # a live task is explained to whoever may read the state topic
+        return None
+    return last if isinstance(last, TaskEvicted) and last.reason == "reclaimed" else None
 
 
 def _print_absent(task: str, cell: str, last: Decision | None, rejected_topic: str) -> None:
@@ -61,6 +80,8 @@ def _print_absent(task: str, cell: str, last: Decision | None, rejected_topic: s
 
 def _print_placed(task: "TaskInfo", node: str, now: int) -> None:
     say(f"{attempt_name(task.task, task.attempt)} is placed on {place(node, task.gpus, task.ports)}.")
+    if task.queue is not None:
+        say(f"It is in queue {task.queue}.")
     if task.ends_by is not None:
         say(f"It must end by {_moment(task.ends_by, now)}.")
 
@@ -76,7 +97,14 @@ def _print_waiting(task: "TaskInfo", why: "Why", now: int) -> None:
         limit = "Its deadline has passed, so it fails as soon as a worker runs."
     waited = rough_duration(max(0, now - parse_time(task.arrived)))
     say(f"{attempt_name(task.task, task.attempt)} has waited for {waited}. {limit}")
+    if task.queue is not None:
+        say(f"It is in queue {task.queue}.")
     say(why.message)
+    if (amounts := (found := why.explanation).amounts) is not None:
+        say()
+        row = found.cause, found.queue, found.resource, amounts.used, amounts.need, amounts.allowed
+        say_table(("check", "queue", "resource", "used", "needed", "allowed"), [row])
+        say()
     if why.steps:
         say()
         rows = [(step.check, step.rule, step.ruled_out, step.left) for step in why.steps]
@@ -84,12 +112,23 @@ def _print_waiting(task: "TaskInfo", why: "Why", now: int) -> None:
     if closest := why.explanation.closest:
         say()
         say(f"Closest: {closest.node}, short of {' and '.join(f'{n} {name}' for name, n in closest.short.items())}.")
+    if task.reclaims_at is not None and why.explanation.cause not in _NOT_FOR_ROOM:
+        _print_reclaiming(task.reclaims_at, task.deadline, now)
     if task.reserved is not None:
         say(f"It has reserved {task.reserved}.")
     if task.expected_start is not None:
         say(f"It is expected to start by {_moment(task.expected_start, now)}.")
         if task.deadline is not None and parse_time(task.deadline) <= parse_time(task.expected_start):
             say("Its deadline comes first, so it fails unless room is freed early.")
+
+
+def _print_reclaiming(start: str, deadline: str | None, now: int) -> None:
+    if parse_time(start) <= now:
+        say("It has waited long enough to reclaim borrowed room, if it ranks ahead of the borrower.")
+    elif deadline is not None and parse_time(deadline) <= parse_time(start):
+        say(f"Its deadline comes before it may reclaim borrowed room, at {to_the_second(start)}.")
+    else:
+        say(f"It may reclaim borrowed room from {_moment(start, now)}, if it ranks ahead of the borrower.")
 
 
 def _moment(time: str, now: int) -> str:

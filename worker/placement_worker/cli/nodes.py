@@ -11,7 +11,7 @@ from placement_worker.cli.connection import with_settings
 from placement_worker.cli.operating import AsJson, Cell, load, not_found
 from placement_worker.cli.printing import amount, say, say_json, say_table, to_the_second, used
 from placement_worker.cli.streams import reporting_file_errors
-from placement_worker.events.model import DEFAULT_CELL
+from placement_worker.events.model import DEFAULT_CELL, DEFAULT_QUEUE
 from placement_worker.kafka.settings import ConnectionWithPolicy
 
 if TYPE_CHECKING:
@@ -70,15 +70,17 @@ def _print_nodes(listed: "Sequence[NodeInfo]", most_resources: int | None = _RES
 
 def _print_tasks(tasks: "Sequence[TaskInfo]") -> None:
     if tasks:
-        timed = any(task.ends_by for task in tasks)
+        timed, shared = any(task.ends_by for task in tasks), any(task.queue for task in tasks)
+        more = [*(["queue"] if shared else []), *(["ends by"] if timed else [])]
         say()
         say_table(
-            ("task", "attempt", "job", "priority", "resources", "gpus", "ports", *(["ends by"] if timed else [])),
+            ("task", "attempt", "job", "priority", "resources", "gpus", "ports", *more),
             [
                 (
                     *(task.task, task.attempt, task.job, task.priority),
                     ",".join(f"{name}={amount(name, value)}" for name, value in task.resources.items()),
                     *(",".join(map(str, numbers)) for numbers in (task.gpus, task.ports)),
+                    *([task.queue or DEFAULT_QUEUE] if shared else []),
                     *([task.ends_by and to_the_second(task.ends_by)] if timed else []),
                 )
                 for task in tasks

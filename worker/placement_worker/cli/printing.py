@@ -100,6 +100,7 @@ def in_words(decision: Decision) -> str:
             return f"{name} failed: {decision.reason}. {decision.message}"
         case TaskEvicted():
             by = "" if decision.by is None else f" by {attempt_name(decision.by.task, decision.by.attempt)}"
-            return f"{name} evicted from {decision.node}: {decision.reason}{by}"
+            why = "" if decision.message is None else f". {decision.message}"
+            return f"{name} evicted from {decision.node}: {decision.reason}{by}{why}"
     assert isinstance(decision, TaskReleased)
     return f"{name} released from {decision.node}: {decision.outcome}"

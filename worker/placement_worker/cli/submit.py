@@ -41,6 +41,7 @@ def submit(
     count: Annotated[int | None, _part("N", "Ask for N tasks, ID-0 and on.", min=1, max=1_000_000)] = None,
     attempt: Annotated[int | None, _part("N", "Raise it to run or change a task again.")] = None,
     job: Annotated[str | None, _part("NAME", "The job that it belongs to.")] = None,
+    queue: Annotated[str | None, _part("NAME", "The queue that it counts towards, such as ml/train.")] = None,
     cpu: Annotated[str | None, _part("QUANTITY", "Cores, such as 2 or 500m.")] = None,
     memory: Annotated[str | None, _part("QUANTITY", "Bytes, such as 4Gi.")] = None,
     gpu: Annotated[str | None, _part("QUANTITY", "Whole devices, or a share of one.")] = None,
@@ -49,6 +50,7 @@ def submit(
     priority: Annotated[int | None, _part("N", "Higher goes first.")] = None,
     timeout: Annotated[str | None, _part("DURATION", "How long it may wait for a node.")] = None,
     max_runtime: Annotated[str | None, _part("DURATION", "It is evicted this long after it is placed.")] = None,
+    preemptible: Annotated[bool | None, _part("", "It may be evicted, so it may borrow.", "--preemptible")] = None,
     preempts: Annotated[bool | None, _part("", "Whether it may evict others.", "--preempts/--no-preempts")] = None,
     gang: Annotated[str | None, _part("NAME", "Place the tasks together, as this gang.")] = None,
     gang_size: Annotated[int | None, _part("N", "How many members the gang has. By default --count.")] = None,
@@ -66,8 +68,8 @@ def submit(
     limit = seconds(wait_timeout, "--wait-timeout")
     resources = _given(cpu=cpu, memory=memory, gpu=gpu) | request_flags.pairs(resource or (), "--resource")
     constraints = list(map(request_flags.constraint, constraint or ()))
-    request = _given(task=task, attempt=attempt, job=job, priority=priority, timeout=timeout)
-    request |= _given(resources=resources or None, constraints=constraints or None)
+    request = _given(task=task, attempt=attempt, job=job, queue=queue, priority=priority, timeout=timeout)
+    request |= _given(resources=resources or None, constraints=constraints or None, preemptible=preemptible)
     gang_parts = _given(size=gang_size, min=gang_min, within=gang_within, compact=gang_compact)
     request |= _given(max_runtime=max_runtime, preempts=preempts, gang=request_flags.gang(gang, gang_parts, count))
     more = request_flags.fields(field or ())

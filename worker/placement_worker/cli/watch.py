@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from placement_worker.cli.connection import fail, with_settings
-from placement_worker.cli.operating import AnyCell, AsJson, talk
+from placement_worker.cli.operating import AnyCell, AsJson, checked_name, talk
 from placement_worker.cli.printing import in_words, printable, say, say_json
 from placement_worker.cli.streams import reporting_file_errors
-from placement_worker.events.model import DEFAULT_CELL
+from placement_worker.events.model import DEFAULT_CELL, DEFAULT_QUEUE
 from placement_worker.kafka.settings import Connection
 
 
@@ -19,6 +19,9 @@ def watch(
     cell: AnyCell = None,
     task: Annotated[str | None, typer.Option(metavar="ID", help="Only this task.")] = None,
     job: Annotated[str | None, typer.Option(metavar="NAME", help="Only this job's tasks.")] = None,
+    queue: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this queue and those below it.", callback=checked_name)
+    ] = None,
     from_start: Annotated[bool, typer.Option("--from-start", help="Begin with the oldest that Kafka holds.")] = False,
     after_seq: Annotated[
         int | None, typer.Option(metavar="SEQ", min=0, help="Begin after this decision of one cell.")
@@ -47,6 +50,9 @@ def watch(
             async for delivery in stream:
                 decision = delivery.decision
                 if task not in (None, decision.task) or job not in (None, getattr(decision, "job", None)):
+                    continue
+                own = getattr(decision, "queue", None) or DEFAULT_QUEUE
+                if queue is not None and not f"{own}/".startswith(f"{queue}/"):
                     continue
                 if as_json:
                     say_json([decision])

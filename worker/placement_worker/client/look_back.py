@@ -38,8 +38,10 @@ async def look_back(connection: Connection, source: Partition, tickets: Sequence
                 return
 
 
-async def last_decision(connection: Connection, cell: str, task: str, most_records: int) -> Decision | None:
-    """The latest on any attempt of the task, if it is among about that many of its partition's records."""
+async def last_decision(
+    connection: Connection, cell: str, task: str, most_records: int, before_attempt: int | None = None
+) -> Decision | None:
+    """The latest on any attempt of the task, or on an earlier one, among about that many of its partition's records."""
     async with connect(connection) as brokers:
         source = Partition(
             connection.topics.decisions, shard_of(cell, (await stored_shard_map(brokers, connection)).shards)
@@ -48,7 +50,9 @@ async def last_decision(connection: Connection, cell: str, task: str, most_recor
         end = (await brokers.stable_ends([source])).get(source, 0)
         async for records in backwards(brokers, source, end):
             for record in records:
-                if (heading := heading_of(record)) and (heading.cell, heading.task) == (cell, task):
+                if (heading := heading_of(record)) is None or (heading.cell, heading.task) != (cell, task):
+                    continue
+                if before_attempt is None or (heading.attempt or 0) < before_attempt:
                     return decision_of(record, heading)
             if (most_records := most_records - len(records)) <= 0:
                 break

@@ -121,7 +121,7 @@ class Spans(Observer):
             "placement.decision": type_name(type(decision)),
             "placement.wait": max(0, parse_time(decision.time) - arrived_at) / SECOND,
         }
-        for field in ("attempt", "node", "reason"):
+        for field in ("attempt", "queue", "node", "reason"):
             if value := getattr(decision, field, None):
                 attributes[f"placement.{field}"] = value
         status = _NO_ERROR

@@ -15,6 +15,7 @@ from placement_worker.engine.query.facts import Page
 from placement_worker.engine.query.view import CellView, view_of
 from placement_worker.observe.census import Census
 from placement_worker.observe.observer import NotServingError, WorkerView
+from placement_worker.observe.queues import subtree
 from placement_worker.observe.web.directory import Directory, ElsewhereError
 
 T = TypeVar("T")
@@ -100,6 +101,14 @@ class Api:
         if (node := await self.read(cell_of(request), lambda view: view.node(name))) is None:
             raise RefusalError(404, f"there is no node {name!r}")
         return answer(node)
+
+    async def queues(self, request: web.Request) -> web.Response:
+        offset, limit = _paging(request)
+        top = request.query.get("queue")
+        found = await self.read(cell_of(request), lambda view: view.queues(now()))
+        if top is not None and not (found := subtree(found, top)):
+            raise RefusalError(404, f"there is no queue {top!r}")
+        return answer(Page(tuple(found[offset : offset + limit]), offset, len(found)))
 
     async def tasks(self, request: web.Request) -> web.Response:
         offset, limit = _paging(request)

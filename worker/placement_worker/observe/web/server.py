@@ -26,11 +26,12 @@ log = logging.getLogger(__name__)
 
 USUAL_PORT = 8080
 _PATIENCE_SECONDS = 10.0
+_SCRIPTS = ("page", "map", "details", "dom", "queues", "workers")
 _ASSETS = {
     "/": ("index.html", "text/html"),
     "/page/page.css": ("page.css", "text/css"),
     "/page/icon.svg": ("icon.svg", "image/svg+xml"),
-    **{f"/page/{name}.js": (f"{name}.js", "text/javascript") for name in ("page", "map", "details", "dom", "workers")},
+    **{f"/page/{name}.js": (f"{name}.js", "text/javascript") for name in _SCRIPTS},
 }
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -79,11 +80,14 @@ def application(
         "/api/cell": api.cell,
         "/api/nodes": api.nodes,
         "/api/node": api.node,
+        "/api/queues": api.queues,
         "/api/tasks": api.tasks,
         "/api/task": api.task,
         "/page/overview": overviews.overview,
         "/page/owner": api.owner,
         "/page/node": overviews.node,
+        "/page/queues": overviews.queues,
+        "/page/reclaim": overviews.reclaim,
     }
     for path, (name, kind) in _ASSETS.items():
         routes[path] = partial(_asset, files(__package__).joinpath("static", name).read_bytes(), kind)

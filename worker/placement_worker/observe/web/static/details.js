@@ -1,8 +1,10 @@
-// One node or one task, close up.
-import { amount, bar, byId, count, el, fill, get, link, meters, moment, number } from "./dom.js";
+// One node, task or queue, close up.
+import { amount, bar, byId, count, duration, el, fill, get, link, meters, moment, number } from "./dom.js";
+import { AMOUNT_HEADINGS, amounts, resourcesOf } from "./queues.js";
 
-const TONES = { ready: "good", placed: "good", cordoned: "warn", waiting: "warn", down: "bad" };
+const TONES = { ready: "good", placed: "good", cordoned: "warn", waiting: "warn", down: "bad", reclaimed: "warn", queue: "dim" };
 const LISTED_TASKS = 100;
+const NOT_FOR_ROOM = ["queue_guarantees", "unknown_node"]; // causes that no eviction ends
 
 const title = (id, state) => el("h3", el("span.name", id), el(`span.pill.${TONES[state]}`, state));
 const chips = (texts) => texts.length > 0 && el("span.chips", texts.map((text) => el("code", text)));
@@ -43,14 +45,42 @@ async function describeNode(cell, id) {
   ];
 }
 
+async function describeQueue(cell, id) {
+  const [queue] = (await get("api/queues", { cell, queue: id, limit: 1 })).items;
+  const rows = resourcesOf(queue).map((name) => [name, ...amounts(queue, name)]);
+  return [
+    title(queue.queue, "queue"),
+    facts({
+      weight: String(queue.weight),
+      "max priority": queue.max_priority?.toString(),
+      placed: number(queue.placed),
+      waiting: number(queue.waiting),
+      "longest wait": queue.waiting && duration(queue.longest_wait),
+    }),
+    rows.length > 0 && table(["Resource", ...AMOUNT_HEADINGS], rows),
+  ];
+}
+
+/** A task that was reclaimed has ended or come back as another attempt, so its own facts don't say so. */
 async function describeTask(cell, id) {
+  const [live, lost] = await Promise.all([describeAttempts(cell, id).catch((error) => error), get("page/reclaim", { cell, task: id })]);
+  const ended = live instanceof Error;
+  if (ended && !(lost && live.status === 404)) throw live;
+  const when = lost && `Attempt ${lost.attempt} was reclaimed at ${moment(lost.time)}, on `;
+  const notice = lost && el("p.notice", when, link("node", lost.node), lost.by && [", by ", link("task", lost.by.task)], ". ", lost.message);
+  return [...(ended ? [title(id, "reclaimed")] : live), notice];
+}
+
+async function describeAttempts(cell, id) {
   const { attempts, why } = await get("api/task", { cell, task: id });
+  const mayReclaim = !NOT_FOR_ROOM.includes(why?.explanation.cause);
   const described = attempts.map((task) => [
     title(task.task, task.state),
     facts({
       node: task.node && link("node", task.node),
       attempt: task.attempt,
       job: task.job,
+      queue: task.queue && link("queue", task.queue),
       gang: task.gang,
       priority: task.priority,
       needs: chips(needs(task)),
@@ -61,24 +91,26 @@ async function describeTask(cell, id) {
       deadline: task.deadline && moment(task.deadline),
       reserved: task.reserved && link("node", task.reserved),
       "expected start": task.expected_start && moment(task.expected_start),
+      "reclaims from": mayReclaim && task.reclaims_at && moment(task.reclaims_at),
     }),
   ]);
   if (!why) return described;
-  const { nodes, closest, members, fit, value } = why.explanation;
+  const { nodes, closest, members, fit, value, queue, resource } = why.explanation;
   const steps = why.steps.map((step) => [step.rule, number(step.ruled_out), number(step.left), bar(step.left / (nodes || 1))]);
   return [
     ...described,
     el("p.notice", why.message),
     steps.length > 0 && table(["Rule", "Rules out", "Nodes left", ""], steps),
-    (closest || members) &&
+    (closest || members || queue) &&
       facts({
+        "held back by": queue && [link("queue", queue), `, on ${resource}`],
         "gang's best try": members && `${number(fit)} of ${count(members, "member")}${value ? `, in ${value}` : ""}`,
         "closest node": closest && link("node", closest.node),
       }),
   ];
 }
 
-const DESCRIBE = { task: describeTask, node: describeNode };
+const DESCRIBE = { task: describeTask, node: describeNode, queue: describeQueue };
 
 /** Shows the first of these kinds of thing that has the id. */
 export async function openDetails(cell, kinds, id) {

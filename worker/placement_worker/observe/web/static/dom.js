@@ -21,7 +21,7 @@ export function el(kind, ...children) {
   return fill(element, ...children);
 }
 
-/** A button that opens a task's or a node's details. */
+/** A button that opens the details of a task, a node or a queue. */
 export function link(kind, id) {
   const button = el("button.link", id);
   button.dataset.kind = kind;
@@ -46,6 +46,13 @@ export function moment(time) {
   const date = new Date(time);
   if (date.toDateString() === new Date().toDateString()) return clock(time);
   return `${date.toLocaleDateString("en-GB", { dateStyle: "medium" })}, ${clock(time)}`;
+}
+
+export function duration(seconds) {
+  const whole = Math.floor(seconds), minutes = Math.floor(whole / 60), hours = Math.floor(minutes / 60);
+  if (hours >= 24) return `${Math.floor(hours / 24)}d ${hours % 24}h`;
+  if (hours) return `${hours}h ${minutes % 60}m`;
+  return minutes ? `${minutes}m ${whole % 60}s` : `${whole}s`;
 }
 
 export function amount(resource, value) {

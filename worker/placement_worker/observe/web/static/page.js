@@ -2,6 +2,7 @@
 import { nodeSummary, openDetails } from "./details.js";
 import { bar, byId, clock, count, el, fill, get, link, meters, number, visible } from "./dom.js";
 import { NodeMap } from "./map.js";
+import { QueuePager, queueRows } from "./queues.js";
 import { goToOwner, workerLinks } from "./workers.js";
 
 const POLL_MILLIS = 1000, CELLS_MILLIS = 5000, POINT_MILLIS = 80, TREND_POINTS = 60;
@@ -16,6 +17,7 @@ const REASONS = {
   revocable: "no revocable pool", ports: "no free ports", reserved: "room is reserved",
   preferred_node: "holding out for a node", gang_incomplete: "gang incomplete", gang_no_fit: "gang doesn't fit",
   unknown_node: "node to adopt on is not up", within: "no room beside its gang",
+  queue_limit: "queue is at its limit", queue_guarantees: "room is guaranteed to other queues",
 };
 
 const chosen = new URLSearchParams(location.hash.slice(1)); // the cell and resource, so that a view can be shared
@@ -91,15 +93,18 @@ function reasonRows(groups) {
 
 function recentRows(entries) {
   if (!entries.length) return el("li.dim", "None since this worker took the cell.");
-  return entries.map(({ time, type, task, node, reason, message }) => {
+  return entries.map(({ time, type, task, node, reason, message, by }) => {
     const kind = type.split(".")[1];
-    const note = el("span.dim", reason && `${reason.replaceAll("_", " ")}${message ? ":" : ""} `, node && [reason ? "on " : "→ ", link("node", node)], message);
+    const what = reason && `${reason.replaceAll("_", " ")}${message && !node ? ":" : ""} `;
+    const where = node && [reason ? "on " : "→ ", link("node", node), message && ": "];
+    const note = el("span.dim", what, by && ["by ", link("task", by), " "], where, message);
     const row = el("li", el("time.dim", clock(time)), el(`span.${TONES[kind] ?? "dim"}`, kind), el("span.name", task && [link("task", task), " "], note));
     return Object.assign(row, { title: visible(message) });
   });
 }
 
-function showOverview({ time, summary, map, waiting, recent }) {
+function showOverview(overview) {
+  const { time, summary, map, waiting, recent } = overview;
   byId("live").hidden = false;
   document.title = `${visible(summary.cell)} · placement-worker`;
   showTotals(time, summary);
@@ -107,7 +112,23 @@ function showOverview({ time, summary, map, waiting, recent }) {
   options("resource", [["", "weighted usage"], ...names.map((name) => [name, name])], names.includes(resource) ? resource : "");
   update("reasons", waiting, reasonRows);
   update("recent", recent, recentRows);
+  showQueues(overview);
   nodeMap.show(map);
+}
+
+/** Adds the page of queues that is in view. A cell that nobody shares has none. */
+async function withQueues(overview) {
+  const query = { ...Object.fromEntries(chosen), ...queuePager.query };
+  return { ...overview, queuePage: overview.queues.total > 0 && (await get("page/queues", query)) };
+}
+
+function showQueues({ summary, queues: { resources }, queuePage }) {
+  byId("queues-card").hidden = !queuePage;
+  if (!queuePage) return;
+  const resource = resources.includes(chosen.get("queue_resource")) ? chosen.get("queue_resource") : (resources[0] ?? "");
+  options("queue_resource", resources.map((name) => [name, name]), resource);
+  update("queues", { items: queuePage.items, resource, capacity: summary.resources[resource]?.capacity }, queueRows);
+  queuePager.show(queuePage);
 }
 
 async function listCells() {
@@ -128,7 +149,7 @@ async function refresh() {
   clearTimeout(timer);
   try {
     await listCells();
-    const overview = chosen.has("cell") ? get("page/overview", chosen).catch((error) => error) : null;
+    const overview = chosen.has("cell") ? get("page/overview", chosen).then(withQueues).catch((error) => error) : null;
     const [worker, found] = await Promise.all([get("api/worker"), overview]);
     if (own !== turn) return;
     const failed = found instanceof Error;
@@ -179,10 +200,12 @@ const nodeMap = new NodeMap(byId("map"), point, async (position) => {
   if (node) details(["node"], node.node);
 });
 
-for (const name of ["cell", "resource"]) byId(name).addEventListener("change", ({ target }) => choose(name, target.value));
+const queuePager = new QueuePager(refresh);
+
+for (const name of ["cell", "resource", "queue_resource"]) byId(name).addEventListener("change", ({ target }) => choose(name, target.value));
 byId("find").addEventListener("submit", (event) => {
   event.preventDefault();
-  if (byId("query").value) details(["task", "node"], byId("query").value);
+  if (byId("query").value) details(["task", "node", "queue"], byId("query").value);
 });
 byId("open").addEventListener("submit", (event) => {
   event.preventDefault();
