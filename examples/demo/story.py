@@ -48,6 +48,8 @@ def show_decision(decision: Event) -> None:
 
 
 def _details(decision: Event) -> str:
+    if decision.get("reason") == "reclaimed":
+        return f"{decision['node']}, reclaimed: {decision['message']}"
     if "message" in decision:
         return ": ".join(decision[name] for name in ("reason", "message") if name in decision)
     parts = [decision["node"], decision.get("reason"), decision.get("outcome")]

@@ -178,6 +178,7 @@ def policy_changes(flags: Iterable[str], outranked: Iterable[tuple[str, object, 
 
     given = list(outranked)
     for flag in flags:
+        _check_text(flag)
         name, _, text = flag.partition("=")
         given.append((name.replace("-", "_"), _json_or_text(text), f"--policy {flag}"))
     changes = {}

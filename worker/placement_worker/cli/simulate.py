@@ -10,8 +10,11 @@ from typing import Annotated
 
 import typer
 
+from placement_worker.cli.connection import fail, policy_changes
+from placement_worker.cli.printing import printable
 from placement_worker.cli.streams import EventFiles, reporting_file_errors
 from placement_worker.events.model import Strategy
+from placement_worker.kafka.errors import SetupError
 
 _LONG_INPUT_EVENTS = 5000
 _EVENT_SUFFIXES = (".jsonl", ".ndjson", ".json", ".yaml", ".yml", ".gz")
@@ -20,6 +23,10 @@ _EVENT_SUFFIXES = (".jsonl", ".ndjson", ".json", ".yaml", ".yml", ".gz")
 def simulate(
     files: EventFiles,
     strategy: Annotated[Strategy | None, typer.Option(help="Use this in place of every cell's policy.")] = None,
+    policy: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD=VALUE", help="Use this in place of that field of every cell's policy. Repeatable."),
+    ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", dir_okay=False, help="Write a page with plots of the run.")
     ] = None,
@@ -38,12 +45,17 @@ def simulate(
     import msgspec
 
     from placement_worker.simulate.files import read_events
+    from placement_worker.simulate.queue_summary import QueueSummary
     from placement_worker.simulate.simulation import Simulation
     from placement_worker.simulate.summary import Summary
     from placement_worker.simulate.timeline import Timeline
 
     if report and report.suffix in _EVENT_SUFFIXES:
         raise typer.BadParameter(f"{report} looks like a file of events; name an .html file", param_hint="--report")
+    try:
+        fields = policy_changes(policy or ())
+    except SetupError as error:
+        fail(printable(str(error)))
     show_summary = sys.stderr.isatty() if summary is None else summary
     with _crashing_with_2(), reporting_file_errors(), _seldom_collecting():
         inputs = [read_events(file) for file in files]
@@ -51,8 +63,9 @@ def simulate(
             report.touch()  # a wrong path should fail before a long run
         with _progress(sum(len(file.records) for file in inputs)) as show_progress:
             timeline = Timeline(inputs, lambda done: show_progress("Reading", done))
-            tally = Summary(timeline.span)
-            simulation = Simulation(timeline, strategy, tally if show_summary or report else None)
+            is_watched = show_summary or report
+            tally = Summary(timeline.span, QueueSummary.if_named(timeline.events) if is_watched else None)
+            simulation = Simulation(timeline, strategy, tally if is_watched else None, fields)
             encode, write = msgspec.json.Encoder().encode_lines, sys.stdout.buffer.write
             for chunk in simulation.run():
                 write(encode(chunk))

@@ -7,12 +7,17 @@ from functools import partial
 from typing import NamedTuple
 
 from placement_worker.engine import Engine
+from placement_worker.engine.query.view import CellView
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.observe.observer import NotServingError, WorkerView
+from placement_worker.observe.queue_metrics import QueueFigures, reportable
+from placement_worker.observe.queues import has_queues
 
 _FRESH_SECONDS = 0.25
 _PATIENCE_SECONDS = 2.0  # a partition that takes longer keeps its last figures
 _WORK_SECONDS = 0.01  # for each partition; the cells that don't get a turn are first next time
+_QUEUES_SHARE_OF_TIME = 0.02  # reading a cell's queues takes a pass over its waiting tasks
+_NO_QUEUES = 0.0, QueueFigures()
 
 
 class Figures(NamedTuple):
@@ -20,12 +25,14 @@ class Figures(NamedTuple):
     placed: int
     waiting: int
     usage: dict[str, tuple[int, int]]  # used and capacity in thousandths, the most widely listed resource first
+    queues: QueueFigures = _NO_QUEUES[1]
 
 
 class Census:
     def __init__(self, worker: WorkerView) -> None:
         self._worker = worker
         self._usage: dict[str, tuple[float, dict[str, tuple[int, int]]]] = {}  # by cell, with the time of reading
+        self._queues: dict[str, tuple[float, QueueFigures]] = {}  # by cell, with the time until which they are kept
         self._partitions: dict[int, dict[str, Figures]] = {}
         self._taken_at = 0.0
         self._taking = asyncio.Lock()
@@ -39,6 +46,7 @@ class Census:
             self._partitions = {partition: self._partitions.get(partition, {}) for partition in held}
             cells = {name: figures for found in self._partitions.values() for name, figures in found.items()}
             self._usage = {name: usage for name, usage in self._usage.items() if name in cells}
+            self._queues = {name: queues for name, queues in self._queues.items() if name in cells}
             return cells
 
     async def _visit(self, partition: int) -> None:
@@ -52,13 +60,23 @@ class Census:
         deadline = time.monotonic() + _WORK_SECONDS
         for name in stalest_first:
             usage[name] = time.monotonic(), _usage(engine.cells[name].state)
+            self._read_queues(engine, name)
             if time.monotonic() > deadline:
                 break
         found = self._partitions[partition] = {}
         for name, cell in engine.cells.items():
             cluster = cell.state.cluster
             counts = len(cluster.nodes), len(cluster.placed), len(cell.state.queue.waiting)
-            found[name] = Figures(*counts, usage.get(name, never)[1])
+            found[name] = Figures(*counts, usage.get(name, never)[1], self._queues.get(name, _NO_QUEUES)[1])
+
+    def _read_queues(self, engine: Engine, name: str) -> None:
+        cell = engine.cells[name]
+        if not has_queues(cell.state):
+            self._queues.pop(name, None)
+        elif time.monotonic() >= self._queues.get(name, _NO_QUEUES)[0]:
+            began = time.thread_time()
+            figures = reportable(CellView(cell).queues(time.time_ns() // 1000))
+            self._queues[name] = time.monotonic() + (time.thread_time() - began) / _QUEUES_SHARE_OF_TIME, figures
 
 
 def _usage(state: CellState) -> dict[str, tuple[int, int]]:

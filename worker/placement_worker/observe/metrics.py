@@ -11,6 +11,7 @@ from placement_worker.events import decisions
 from placement_worker.events.model import SECOND, UNIT, Outcome
 from placement_worker.observe.census import Figures
 from placement_worker.observe.observer import Observer, PartitionState, RoundReport, WorkerView
+from placement_worker.observe.queue_metrics import QueueGauges
 from placement_worker.observe.series import AnyFamily, Counter, Gauge, Histogram
 from placement_worker.observe.troubles import Kind
 
@@ -75,10 +76,11 @@ class Metrics(Observer):
         by_resource = ("cell", "resource")
         self.used = Gauge("placement.resource.used", "", "What tasks hold on nodes that are up.", by_resource)
         self.capacity = Gauge("placement.resource.capacity", "", "What nodes that are up offer.", by_resource)
+        self.queues = QueueGauges()
 
     @property
     def families(self) -> list[AnyFamily]:
-        return list(vars(self).values())
+        return [*(each for each in vars(self).values() if each is not self.queues), *self.queues.families]
 
     def committed(self, report: RoundReport) -> None:
         made, waits = report.output.decisions, report.output.waits
@@ -117,6 +119,8 @@ class Metrics(Observer):
 
         largest = nlargest(MAX_CELLS, cells, key=lambda name: (cells[name].nodes, name))
         shown = {name: cells[name] for name in largest}
+        all_queues = sum(figures.queues.total for figures in cells.values())
+        self.queues.set({name: figures.queues for name, figures in shown.items()}, all_queues)
         if len(cells) > MAX_CELLS:
             shown[OTHER_CELLS] = _together(figures for name, figures in cells.items() if name not in shown)
         self.nodes.points = {(name,): figures.nodes for name, figures in shown.items()}

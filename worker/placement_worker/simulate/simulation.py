@@ -3,12 +3,13 @@
 At each instant: the events of that instant, then the releases that `runtime` makes due, then rounds and timers.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol, TypeAlias
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
 
 from placement_worker.engine import Budget, Config, Driver, Engine, Output
 from placement_worker.events.decisions import Decision, EventRejected
-from placement_worker.events.model import Strategy, TaskRequest
+from placement_worker.events.model import InputEvent, Policy, PolicyUpdate, Strategy, TaskRequest
+from placement_worker.events.rejection import Rejection
 from placement_worker.events.times import parse_time
 from placement_worker.simulate.files import EventFile
 from placement_worker.simulate.runtimes import Runtimes
@@ -40,8 +41,16 @@ def simulate(events: Iterable[bytes], strategy: Strategy | None = None) -> Itera
 
 
 class Simulation:
-    def __init__(self, timeline: Timeline, strategy: Strategy | None = None, observer: Observer | None = None) -> None:
-        self.engine = Engine(Config(strategy=strategy))
+    def __init__(
+        self,
+        timeline: Timeline,
+        strategy: Strategy | None = None,
+        observer: Observer | None = None,
+        policy: Mapping[str, Any] | None = None,
+    ) -> None:
+        """The parsed fields in `policy` hold in every cell, whatever the events say: an export has its own policy."""
+        self.engine = Engine(Config(Policy(**policy or {}), strategy))
+        self._events = _without_fields(timeline.events, policy) if policy else timeline.events
         self._driver = Driver(self.engine, _CHUNK)
         self.now = START
         self.progress = 0  # events that are through: a batch counts as its output comes
@@ -82,7 +91,7 @@ class Simulation:
             self._observer.ended(engine, self.rejected)
 
     def _apply(self, indexes: Sequence[int]) -> _Chunks:
-        driver, now, events = self._driver, self.now, self._timeline.events
+        driver, now, events = self._driver, self.now, self._events
         self._is_eventful = True
         for index in indexes:
             event = events[index]
@@ -101,3 +110,12 @@ class Simulation:
             self._is_eventful = True
             self._observer.decided(output)
         return output.events(self._timeline.report) if output.rejections else output.decisions
+
+
+def _without_fields(events: list[InputEvent | Rejection], policy: Mapping[str, Any]) -> list[InputEvent | Rejection]:
+    return [
+        PolicyUpdate(each.cell, each.at, {name: value for name, value in each.changes.items() if name not in policy})
+        if isinstance(each, PolicyUpdate)
+        else each
+        for each in events
+    ]

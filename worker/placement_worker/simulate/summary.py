@@ -19,6 +19,7 @@ from placement_worker.events.decisions import (
 from placement_worker.events.model import SECOND, UNIT
 from placement_worker.events.quantity import BYTE_RESOURCES
 from placement_worker.events.times import format_duration
+from placement_worker.simulate.queue_summary import QueueSummary
 from placement_worker.simulate.simulation import START
 
 Rows: TypeAlias = list[tuple[str, ...]]
@@ -36,14 +37,17 @@ class Sample:
     most_waiting: int  # since the sample before
     use: dict[str, tuple[int, int]]  # used and capacity, by resource
 
-    def percent(self, resource: str) -> float:
+    def percent(self, resource: str, part: dict[str, int] | None = None) -> float:
+        """Of the capacity: all that is used, or only this part."""
         used, capacity = self.use.get(resource, (0, 0))
+        used = used if part is None else part.get(resource, 0)
         return 100 * used / capacity if capacity else 0
 
 
 class Summary:
-    def __init__(self, span: int) -> None:
+    def __init__(self, span: int, queues: QueueSummary | None = None) -> None:
         """`span` is the last `at` of the input."""
+        self.queues = queues
         self.samples: list[Sample] = []
         self.duration = 0  # until the last event or decision
         self.reasons: Counter[str] = Counter()
@@ -59,6 +63,8 @@ class Summary:
     def decided(self, output: Output) -> None:
         self._counts.update(map(type, output.decisions))
         self._waits.extend(output.waits)
+        if self.queues is not None:
+            self.queues.decided(output.decisions)
         for decision in output.decisions:
             if type(decision) is TaskFailed:
                 self._failed[decision.reason] += 1
@@ -84,6 +90,12 @@ class Summary:
         waiting = engine.waiting
         self.samples.append(Sample(self.duration, waiting, max(waiting, self._most_waiting), _total_use(engine)))
         self._most_waiting = 0
+        if self.queues is not None:
+            self.queues.sample(engine, self.duration)
+
+    def busiest_queues(self) -> list[str]:
+        capacity = {name: max(each.use.get(name, (0, 0))[1] for each in self.samples) for name in self.resources()}
+        return [] if self.queues is None else self.queues.busiest(capacity, self.duration)
 
     def resources(self) -> list[str]:
         """Those with the highest peak use first."""

@@ -84,7 +84,7 @@ class Api:
         cells = await self._census.take()
         items = tuple(
             {"cell": name, "partition": self._worker.shard_of(name), "nodes": nodes, "placed": placed, "waiting": waits}
-            for name, (nodes, placed, waits, _) in sorted(cells.items())[offset : offset + limit]
+            for name, (nodes, placed, waits, *_) in sorted(cells.items())[offset : offset + limit]
         )
         return answer(Page(items, offset, len(cells)))
 

@@ -35,7 +35,7 @@ class Overviews:
         return answer((await self._shared(request)).body)
 
     async def queues(self, request: web.Request) -> web.Response:
-        """A part of the queues that were read for the overview, so that filtering and paging take no look at the cell."""
+        """Some of the queues that were read for the overview, so that filtering takes no look at the cell."""
         offset, text = whole_number(request, "offset", 0), request.query.get("find", "").casefold()
         least_waiting = whole_number(request, "waiting", 0)
         queues = (await self._shared(request)).queues
