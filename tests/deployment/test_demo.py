@@ -20,6 +20,8 @@ STORY = [
     r"released +train-1 ",
     r"assigned +train-2 +gpu-a, GPU 1\+2",
     r"evicted +web-3 +node-c, node_down",
+    r"evicted +sweep-2 +gpu-a, reclaimed: Queue research had borrowed",
+    r"assigned +serve-1 +gpu-a",
     r"failed +database +deadline_exceeded: .*memory",
 ]
 

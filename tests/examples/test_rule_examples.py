@@ -1,4 +1,4 @@
-"""The examples in docs/rules.md, docs/batch.md and examples/ do what the pages say, through the real command."""
+"""The examples in docs/rules.md, batch.md, queues.md and examples/ do what the pages say, through the real command."""
 
 import json
 import re
@@ -13,7 +13,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 SECTIONS = {
     f"{page}: {section.splitlines()[0]}": section
-    for page in ("rules", "batch")
+    for page in ("rules", "batch", "queues")
     for section in (ROOT / f"docs/{page}.md").read_text().split("\n### ")[1:]
 }
 START = datetime.fromisoformat("2026-01-01T00:00:00Z")
@@ -83,6 +83,19 @@ def test_a_training_gang_preempts_its_way_into_one_rack_and_is_repaired_there():
         "600s worker-1 evicted r2-3 node_down",
         "605s worker-1#1 waiting gang_no_fit members=1 fit=0",
         "900s worker-1#1 assigned r2-5",
+    ]
+
+
+def test_one_team_borrows_idle_gpus_gives_them_back_and_borrows_again():
+    decided = [digest(each | {"gpus": []}) for each in simulate(ROOT / "examples/two-teams.jsonl")]
+    assert [line for line in decided if "released" not in line and "waiting" not in line] == [
+        *(f"0s sweep-{number} assigned gpu-{number}" for number in (1, 2, 3, 4)),
+        "1860s sweep-3 evicted gpu-3 reclaimed",
+        "1860s tune-1 assigned gpu-3 after=sweep-3",
+        "1860s sweep-4 evicted gpu-4 reclaimed",
+        "1860s tune-2 assigned gpu-4 after=sweep-4",
+        "4560s sweep-3#1 assigned gpu-3",
+        "4560s sweep-4#1 assigned gpu-4",
     ]
 
 

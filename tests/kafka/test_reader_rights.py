@@ -9,7 +9,9 @@ from confluent_kafka.admin import (
     ResourcePatternType,
     ResourceType,
 )
+from typer.testing import CliRunner
 
+from placement_worker.cli import app
 from placement_worker.client import Client, Connection, DecisionsLostError
 from tests.cli.test_reconcile import Commands, now
 from tests.client.test_expiry import bookmark_after, expire
@@ -55,6 +57,17 @@ async def test_a_consumer_needs_only_the_decisions(bed):
         assert await read(client, "default", after_seq=2) == []
         with pytest.raises(DecisionsLostError, match="decisions 2 to 2"):
             await read(client, "default", after_seq=1)
+
+
+def test_the_state_topic_suffices_to_explain_a_later_attempt_in_a_queue(bed, monkeypatch):
+    bed.tasks(request("again", attempt=1, queue="ml"))
+    bed.decisions(3)
+    grant(bed, AclOperation.READ, bed.topics.state)
+    grant(bed, AclOperation.DESCRIBE_CONFIGS, bed.topics.state)
+    for name, value in bed.limited.items():
+        monkeypatch.setenv(f"PLACEMENT_{name.upper()}", value)
+    result = CliRunner().invoke(app, ["explain", "again", "--prefix", bed.prefix])
+    assert (result.exit_code, result.output) == (0, "again (attempt 1) is placed on n1.\nIt is in queue ml.\n")
 
 
 def test_the_rights_of_reconcile_suffice(bed, monkeypatch):

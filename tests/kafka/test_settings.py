@@ -44,6 +44,17 @@ def test_flags_beat_variables_which_beat_the_file(toml):
     assert policy.weights == (("gpu", 2.0),)
 
 
+def test_queues_are_set_in_the_file_by_variables_and_by_flags(toml):
+    config = toml(
+        '[policy.queues]\n"ml/train" = { guarantee = { gpu = 64 }, weight = 3 }\n"*" = { limit = { gpu = 0 } }'
+    )
+    flags = {"config": config, "policy": ["reclaim-after=2m"]}
+    policy = load_settings(WorkerSettings, flags, {"PLACEMENT_POLICY_RECLAIM": "guarantee"}).policy
+    assert (policy.reclaim, policy.reclaim_after) == ("guarantee", 120 * SECOND)
+    assert (policy.queues["ml/train"].weight, policy.queues["*"].limit) == (3, (("gpu", 0),))
+    assert list(load_settings(WorkerSettings, flags | {"policy": ['queues={"a": {}}']}, {}).policy.queues) == ["a"]
+
+
 def test_other_commands_share_the_workers_file(toml):
     connection = load_settings(Connection, {"config": toml('prefix = "p"\npartitions = 2')}, {})
     assert connection == Connection(prefix="p")

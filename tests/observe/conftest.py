@@ -2,7 +2,7 @@ import pytest
 
 from tests.kafka.bed import Bed, node, request
 from tests.observe.site import Site
-from tests.observe.texts import HOSTILE
+from tests.observe.texts import HOSTILE, HOSTILE_QUEUE
 from tests.support.brokers import unique_prefix
 from tests.support.waiting import wait_until
 from tests.support.workers import Worker
@@ -32,6 +32,28 @@ def site(kafka, tmp_path_factory):
         bed.decisions(at_least=9)
         wait_until(lambda: site.request("/readyz").status == 200, "the worker to be ready")
         yield site
+
+
+@pytest.fixture(scope="session")
+def teams(site):
+    """A cell of `site` with 1,000 queues. `serve` has reclaimed `sweep-2`, and `capped` waits at a limit."""
+    queues = {f"users/u{number:03}": {} for number in range(996)}
+    queues |= {"research": {"guarantee": {"cpu": 4}}, "product": {"guarantee": {"cpu": 4}}, "*": {"limit": {"cpu": 0}}}
+    site.bed.tasks(
+        {"type": "policy.update", "cell": "teams", "timeout": 0, "reclaim_after": 0, "queues": queues},
+        node("t1", 10, cell="teams"),
+        *(
+            request(f"sweep-{n}", cpu, cell="teams", queue="research", preemptible=True)
+            for n, cpu in enumerate((3, 3, 4))
+        ),
+    )
+    wait_until(lambda: b'"placed":3' in site.request("/api/cell", cell="teams").body, "the sweeps")
+    site.bed.tasks(
+        request("serve", 4, cell="teams", queue="product"), request("capped", cell="teams", queue=HOSTILE_QUEUE)
+    )
+    wait_until(lambda: b'"placed":3,"waiting":1' in site.request("/api/cell", cell="teams").body, "the reclaim")
+    wait_until(lambda: b'"placed"' in site.request("/api/task", cell="teams", task="serve").body, "the reclaim")
+    return "teams"
 
 
 @pytest.fixture(scope="session")

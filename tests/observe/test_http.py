@@ -6,10 +6,11 @@ import pytest
 from aiohttp import web
 
 from placement_worker.observe.web import node_map, server
+from placement_worker.observe.web.recent import Recent
 from tests.kafka.bed import node, request
 from tests.observe.rounds import Rounds
 from tests.observe.site import Site
-from tests.observe.texts import HOSTILE
+from tests.observe.texts import HOSTILE, HOSTILE_QUEUE
 
 
 def test_lists_are_paged(site):
@@ -34,6 +35,36 @@ def test_one_thing_is_found_by_any_id(site):
     assert site.json("/api/task", task="big-0")["why"]["explanation"]["closest"] == {"node": "n2", "short": {"cpu": 5}}
     assert site.json("/api/node", cell=HOSTILE, node=HOSTILE)["labels"] == {HOSTILE: HOSTILE}
     assert site.json("/api/task", cell=HOSTILE, task=HOSTILE)["attempts"][0]["node"] == HOSTILE
+
+
+def test_queues_are_listed_in_pages_and_by_subtree(site, teams):
+    listed = site.json("/api/queues", cell=teams, limit=3)
+    assert ([each["queue"] for each in listed["items"]], listed["total"]) == (
+        [HOSTILE_QUEUE, "product", "research"],
+        1000,
+    )
+    capped, _, research = listed["items"]
+    assert (capped["limit"], capped["waiting"], capped["longest_wait"] > 0) == ({"cpu": 0}, 1, True)
+    assert [research[field]["cpu"] for field in ("guarantee", "used", "borrowed", "fair_share")] == [4, 6, 2, 5]
+    below = site.json("/api/queues", cell=teams, queue="users", offset=996)
+    assert ([each["queue"] for each in below["items"]], below["total"]) == (["users/u995"], 997)
+    assert "no queue 'user'" in site.json("/api/queues", 404, cell=teams, queue="user")["error"]
+    assert [each["queue"] for each in site.json("/api/queues")["items"]] == ["default"]
+
+
+def test_every_eviction_reaches_the_page_and_reclaims_outlast_the_recent_decisions(monkeypatch):
+    monkeypatch.setattr("placement_worker.observe.web.recent._RECLAIMS", 2)
+    rounds, recent = Rounds(), Recent()
+    policy = {"type": "policy.update", "reclaim_after": 0, "queues": {"a": {}, "b": {"guarantee": {"cpu": 3}}}}
+    rounds.run(policy, node(cpu=3), *(request(f"a{n}", queue="a", preemptible=True) for n in range(3)))
+    for number in range(3):
+        recent.committed(rounds.run(request(f"b{number}", queue="b")))
+    recent.committed(rounds.run(*(request(f"later{n}", 0) for n in range(50))))
+    recent.committed(rounds.run({"type": "node.remove", "node": "n1"}))
+    assert "node_removed" in {entry.reason for entry in recent.of("default")}
+    assert [(found := recent.reclaim("default", f"a{n}")) and found.by.task for n in range(3)] == ["b2", "b1", None]
+    recent.released(0)
+    assert recent.reclaim("default", "a0") is None
 
 
 def test_tasks_say_when_they_end_and_start_and_how_near_a_gang_came(batch_site):

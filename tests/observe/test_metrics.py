@@ -8,6 +8,7 @@ from placement_worker.observe.metrics import MAX_CELLS, MAX_RESOURCES, Metrics
 from placement_worker.observe.observer import NotServingError, PartitionStatus
 from placement_worker.observe.otel.producer import Producer
 from placement_worker.observe.prometheus import exposition
+from placement_worker.observe.queue_metrics import MAX_QUEUE_RESOURCES, MAX_QUEUES
 from placement_worker.observe.telemetry import Telemetry
 from tests.kafka.bed import node, release, request
 from tests.observe.rounds import Rounds
@@ -34,7 +35,7 @@ class Held:
         return look(self.engine)
 
 
-def test_promtool_accepts_a_running_workers_metrics(site):
+def test_promtool_accepts_a_running_workers_metrics(site, teams):
     text = site.request("/metrics").body
     checked = subprocess.run([require("promtool"), "check", "metrics"], input=text, capture_output=True)
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, b"")
@@ -97,6 +98,43 @@ async def test_label_values_stay_bounded_and_totals_stay_right():
     assert len(metrics.capacity.points) <= (MAX_CELLS + 1) * MAX_RESOURCES
     cells = {cell for cell, _ in metrics.capacity.points}
     assert cells and all((cell, "zz") in metrics.capacity.points for cell in cells), "the commonest resource is kept"
+
+
+async def scrape(rounds, metrics):
+    worker = Held(rounds.engine)
+    metrics.set_gauges(worker, await Census(worker).take())
+    return samples(exposition(metrics.families))
+
+
+async def test_each_queue_has_its_gauges_and_a_reclaim_is_counted():
+    rounds, metrics = Rounds(), Metrics()
+    assert (await scrape(rounds, metrics))["placement_decisions_total", "reclaimed", "task.evicted"] == 0
+    queues = {"ml/a": {"guarantee": {"cpu": 1}}, "ml/b": {"guarantee": {"cpu": 1}}, "ml": {"limit": {"cpu": 4}}}
+    borrowers = [request(f"a{number}", queue="ml/a", preemptible=True) for number in range(4)]
+    rounds.run({"type": "policy.update", "queues": queues, "reclaim_after": 0}, node(cpu=9), *borrowers, node(cell="x"))
+    metrics.committed(rounds.run(request("b", queue="ml/b"), request("large", 5, queue="ml/b")))
+    found = await scrape(rounds, metrics)
+    fields = ("guarantee", "limit", "used", "borrowed", "fair_share")
+    assert [found.get((f"placement_queue_{name}", "default", "ml/a", "cpu")) for name in fields] == [1, None, 3, 2, 2]
+    assert [found[f"placement_queue_{name}", "default", "ml", "cpu"] for name in fields] == [2, 4, 4, 2, 4]
+    assert [found[f"placement_queue_tasks_{name}", "default", "ml"] for name in ("placed", "waiting")] == [4, 1]
+    assert found["placement_queue_longest_wait_seconds", "default", "ml/a"] == 0
+    assert found["placement_decisions_total", "reclaimed", "task.evicted"] == 1
+    assert {key[1] for key in found if key[0].startswith("placement_queue_")} == {"default"}
+
+
+async def test_queue_series_are_bounded_and_keep_parents_and_small_cells():
+    rounds = Rounds()
+    resources = {f"r{number}": 1 for number in range(2 * MAX_QUEUE_RESOURCES)} | {"zz": 1}
+    queues = {f"t{number % 10}/q{number}": {} for number in range(1000)} | {"t9/z": {"limit": {"zz": 1}}}
+    rounds.run({"type": "policy.update", "queues": queues}, node(resources=resources), request("t", queue="t0/q0"))
+    rounds.run(request("t", cell="small", queue="only"))
+    found = await scrape(rounds, Metrics())
+    shown = {key[1:] for key in found if key[0] == "placement_queue_tasks_waiting"}
+    assert (len(shown), found["placement_queues_unreported",]) == (MAX_QUEUES, 1012 - MAX_QUEUES)
+    assert shown >= {("small", "only"), ("default", "t9"), ("default", "t9/z")}
+    named = {key[3] for key in found if key[0] == "placement_queue_used"}
+    assert (len(named), "zz" in named) == (MAX_QUEUE_RESOURCES, True)
 
 
 async def test_figures_outlast_a_restore_but_not_a_handover(monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 from selenium.webdriver import ActionChains
 
 from tests.kafka.bed import node, request
-from tests.observe.texts import HOSTILE, HOSTILE_AS_SHOWN
+from tests.observe.texts import HOSTILE, HOSTILE_AS_SHOWN, HOSTILE_QUEUE_AS_SHOWN
 from tests.observe.tools import chromium
 from tests.support.waiting import wait_until
 
@@ -95,6 +95,44 @@ def test_users_text_stays_text(page):
     page.shows("#details", HOSTILE_AS_SHOWN + "2waiting")
     page.click("#details button[data-kind=node]")
     page.shows("#details", f"{HOSTILE_AS_SHOWN}={HOSTILE_AS_SHOWN}")
+    assert page.browser.execute_script("return [document.images.length, document.scripts.length]") == [1, 1]
+
+
+def test_a_thousand_queues_are_paged_and_filtered_and_fit_a_phone(page, teams):
+    page.open(cell=teams)
+    page.shows("#queues", HOSTILE_QUEUE_AS_SHOWN, "research4–6250–")
+    page.shows("#queues-range", "1–50 of 1,000")
+    page.click("#queues-on")
+    page.shows("#queues-range", "51–100 of 1,000")
+    page.find("#queue-filter").send_keys("U99")
+    page.shows("#queues-range", "1–6 of 6")
+    page.open(cell=teams)
+    page.shows("#queues-range", "1–50")
+    page.click("#queues-waiting")
+    page.shows("#queues-range", "1–1 of 1")
+    phone = {"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": False}
+    page.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    try:
+        overflow = "const one = document.querySelector(arguments[0]); return one.scrollWidth - one.clientWidth"
+        assert [page.browser.execute_script(overflow, part) for part in ("#queues-card", "#queue-list")] == [0, 0]
+    finally:
+        page.browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+    page.open(cell="default")
+    page.shows("#reasons", "short of cpu")
+    assert not page.find("#queues-card").is_displayed()
+
+
+def test_it_says_which_queue_holds_a_task_back_and_who_reclaimed_one(page, teams):
+    page.open(cell=teams)
+    page.shows("#reasons", "queue is at its limit")
+    page.shows("#recent", "sweep-2 reclaimed by serve on t1: Queue research had borrowed")
+    page.click("#reasons button")
+    page.shows("#details", f"held back by{HOSTILE_QUEUE_AS_SHOWN}, on cpu", "its limit of 0", "reclaims from")
+    page.click("#details button[data-kind=queue]")
+    page.shows("#details", f"{HOSTILE_QUEUE_AS_SHOWN}queue", "waiting1", "cpu–000")
+    page.click("#close")
+    page.find("#query").send_keys("sweep-2\n")
+    page.shows("#details", "sweep-2reclaimed", "on t1, by serve.", "queue product, which is within its guarantee")
     assert page.browser.execute_script("return [document.images.length, document.scripts.length]") == [1, 1]
 
 
