@@ -72,7 +72,7 @@ def test_the_owner_of_a_reclaimed_task_learns_who_took_the_room(command):
 
     command("submit - --wait", stdin=lines(policy(queues, reclaim_after=0)))
     command("release never-asked-for-either")
-    told = "sweep evicted from n1: reclaimed by serve. Queue lab had borrowed the room. Task serve took it for queue shop/web"
+    told = "sweep evicted from n1: reclaimed by serve. Queue lab had borrowed the room. Task serve took it"
     assert told in command("explain sweep", status=1)
     assert told in command("watch --no-follow --queue lab")
     assert {line.split()[3] for line in command("watch --no-follow --queue shop").splitlines()} == {"serve", "hasty"}

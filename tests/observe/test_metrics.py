@@ -13,8 +13,9 @@ from placement_worker.observe.telemetry import Telemetry
 from tests.kafka.bed import node, release, request
 from tests.observe.rounds import Rounds
 from tests.observe.site import samples
-from tests.observe.texts import HOSTILE
+from tests.observe.texts import HOSTILE, HOSTILE_QUEUE
 from tests.observe.tools import require
+from tests.support.waiting import wait_until
 
 
 class Held:
@@ -52,6 +53,11 @@ def test_a_running_worker_counts_what_it_committed(site):
     assert found["placement_resource_capacity", "default", "cpu"] == 24
     assert found["placement_resource_used", HOSTILE, HOSTILE] == 1
     assert found["placement_commit_duration_seconds_sum",] > 0
+
+
+def test_a_running_worker_reports_the_wait_in_a_queue_of_any_name(site, teams):
+    series = "placement_queue_longest_wait_seconds", teams, HOSTILE_QUEUE
+    wait_until(lambda: samples(site.request("/metrics").body).get(series, 0) > 0, "the queue's gauge")
 
 
 def test_decisions_and_waits_are_counted_exactly():
@@ -123,7 +129,8 @@ async def test_each_queue_has_its_gauges_and_a_reclaim_is_counted():
     assert {key[1] for key in found if key[0].startswith("placement_queue_")} == {"default"}
 
 
-async def test_queue_series_are_bounded_and_keep_parents_and_small_cells():
+async def test_queue_series_are_bounded_and_keep_parents_and_small_cells(monkeypatch):
+    monkeypatch.setattr("placement_worker.observe.census._QUEUES_WORK_SECONDS", 3600)
     rounds = Rounds()
     resources = {f"r{number}": 1 for number in range(2 * MAX_QUEUE_RESOURCES)} | {"zz": 1}
     queues = {f"t{number % 10}/q{number}": {} for number in range(1000)} | {"t9/z": {"limit": {"zz": 1}}}

@@ -100,16 +100,16 @@ def test_users_text_stays_text(page):
 
 def test_a_thousand_queues_are_paged_and_filtered_and_fit_a_phone(page, teams):
     page.open(cell=teams)
-    page.shows("#queues", HOSTILE_QUEUE_AS_SHOWN, "research4–6250–")
-    page.shows("#queues-range", "1–50 of 1,000")
+    page.shows("#queues", HOSTILE_QUEUE_AS_SHOWN, "research4\u20136250\u2013")
+    page.shows("#queues-range", "1 to 50 of 1,000")
     page.click("#queues-on")
-    page.shows("#queues-range", "51–100 of 1,000")
+    page.shows("#queues-range", "51 to 100 of 1,000")
     page.find("#queue-filter").send_keys("U99")
-    page.shows("#queues-range", "1–6 of 6")
+    page.shows("#queues-range", "1 to 6 of 6")
     page.open(cell=teams)
-    page.shows("#queues-range", "1–50")
+    page.shows("#queues-range", "1 to 50")
     page.click("#queues-waiting")
-    page.shows("#queues-range", "1–1 of 1")
+    page.shows("#queues-range", "1 to 1 of 1")
     phone = {"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": False}
     page.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
     try:
@@ -129,7 +129,7 @@ def test_it_says_which_queue_holds_a_task_back_and_who_reclaimed_one(page, teams
     page.click("#reasons button")
     page.shows("#details", f"held back by{HOSTILE_QUEUE_AS_SHOWN}, on cpu", "its limit of 0", "reclaims from")
     page.click("#details button[data-kind=queue]")
-    page.shows("#details", f"{HOSTILE_QUEUE_AS_SHOWN}queue", "waiting1", "cpu–000")
+    page.shows("#details", f"{HOSTILE_QUEUE_AS_SHOWN}queue", "waiting1", "cpu\u2013000")
     page.click("#close")
     page.find("#query").send_keys("sweep-2\n")
     page.shows("#details", "sweep-2reclaimed", "on t1, by serve.", "queue product, which is within its guarantee")

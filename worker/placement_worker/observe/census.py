@@ -16,6 +16,7 @@ from placement_worker.observe.queues import has_queues
 _FRESH_SECONDS = 0.25
 _PATIENCE_SECONDS = 2.0  # a partition that takes longer keeps its last figures
 _WORK_SECONDS = 0.01  # for each partition; the cells that don't get a turn are first next time
+_QUEUES_WORK_SECONDS = 0.05  # likewise, and apart, so that many queues don't make the other figures stale
 _QUEUES_SHARE_OF_TIME = 0.02  # reading a cell's queues takes a pass over its waiting tasks
 _NO_QUEUES = 0.0, QueueFigures()
 
@@ -60,22 +61,25 @@ class Census:
         deadline = time.monotonic() + _WORK_SECONDS
         for name in stalest_first:
             usage[name] = time.monotonic(), _usage(engine.cells[name].state)
-            self._read_queues(engine, name)
             if time.monotonic() > deadline:
                 break
+        self._read_queues(engine)
         found = self._partitions[partition] = {}
         for name, cell in engine.cells.items():
             cluster = cell.state.cluster
             counts = len(cluster.nodes), len(cluster.placed), len(cell.state.queue.waiting)
             found[name] = Figures(*counts, usage.get(name, never)[1], self._queues.get(name, _NO_QUEUES)[1])
 
-    def _read_queues(self, engine: Engine, name: str) -> None:
-        cell = engine.cells[name]
-        if not has_queues(cell.state):
+    def _read_queues(self, engine: Engine) -> None:
+        shared = {name for name, cell in engine.cells.items() if has_queues(cell.state)}
+        for name in engine.cells.keys() - shared:
             self._queues.pop(name, None)
-        elif time.monotonic() >= self._queues.get(name, _NO_QUEUES)[0]:
+        now = time.monotonic()
+        for kept_until, name in sorted((self._queues.get(name, _NO_QUEUES)[0], name) for name in shared):
+            if kept_until > now or time.monotonic() > now + _QUEUES_WORK_SECONDS:
+                break
             began = time.thread_time()
-            figures = reportable(CellView(cell).queues(time.time_ns() // 1000))
+            figures = reportable(CellView(engine.cells[name]).queues(time.time_ns() // 1000))
             self._queues[name] = time.monotonic() + (time.thread_time() - began) / _QUEUES_SHARE_OF_TIME, figures
 
 

@@ -56,7 +56,7 @@ export class QueuePager {
 
   show({ items, offset, size, total }) {
     [this.#offset, this.#size] = [offset, size];
-    fill(byId("queues-range"), total ? `${number(offset + 1)}–${number(offset + items.length)} of ${number(total)}` : "none");
+    fill(byId("queues-range"), total ? `${number(offset + 1)} to ${number(offset + items.length)} of ${number(total)}` : "none");
     byId("queues-back").disabled = offset === 0;
     byId("queues-on").disabled = offset + size >= total;
   }
