@@ -11,7 +11,7 @@ from placement_worker.cli.streams import reporting_file_errors
 from placement_worker.events.decisions import Decision, TaskEvicted
 from placement_worker.events.model import DEFAULT_CELL
 from placement_worker.events.times import parse_time
-from placement_worker.kafka.errors import SetupError
+from placement_worker.kafka.errors import SetupError, UnavailableError
 from placement_worker.kafka.settings import ConnectionWithPolicy
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ async def _reclaim_before(connection: ConnectionWithPolicy, cell: str, task: "Ta
 
     try:
         last = await last_decision(connection, cell, task.task, _DECISIONS_SEARCHED, task.attempt)
-    except SetupError:  # a live task is explained to whoever may read the state topic
+    except (SetupError, UnavailableError):  # a live task is explained to whoever may read the state topic
         return None
     return last if isinstance(last, TaskEvicted) and last.reason == "reclaimed" else None
 
