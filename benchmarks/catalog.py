@@ -48,7 +48,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "preemption": rule_costs.preemption,
     "gangs": gangs.placed,
     "backfill": backfill.against_easy,
-    "queues": queues.steady,
+    **{f"queues-{sizes}": partial(queues.steady, sizes) for sizes in queues.SIZES},
     "memory-million": memory.million,
     "memory-flat": memory.flat,
     "packing": packing_margin.margins,

@@ -1,7 +1,7 @@
 """A full cell that many queues share, under steady releases, requests and reclaims."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count
 
@@ -13,33 +13,35 @@ from benchmarks.steady import scan_seconds
 from benchmarks.workloads import NODE_CPUS, cpus, event, request
 from placement_worker.engine import Config, Engine, Output
 from placement_worker.events.decisions import TaskAssigned, TaskEvicted
-from placement_worker.events.model import Policy, QueueSettings
+from placement_worker.events.model import SECOND, Policy, QueueSettings
 from placement_worker.events.quantity import parse_amounts
 
 QUEUES = 1000
 WAITING = 100_000
-SIZES = (4, 8, 16)  # CPUs
+SIZES = {"equal": (8,), "mixed": (4, 8, 16)}  # in CPUs
 LENDERS = 10  # one queue in this many has no backlog, so it lends its guarantee and takes it back
-STEPS = 1000  # in a measurement: each is a release and a request
+STEPS = 500  # in a measurement: each is a release and a request
 RECLAIM_EVERY = 4  # steps
-EVENT_SECONDS = 0.001  # so each event has a round of its own
+BUSY = 50  # steps in a round of a busy worker
 
 
-def steady(bench: Bench) -> Iterator[Figure]:
-    queues, waiting = bench.size(QUEUES, least=2 * LENDERS), bench.size(WAITING)
-    few, many = (SharedCell(bench, each, waiting) for each in (queues, 10 * queues))
-    cost = bench.medians(scan=partial(scan_seconds, bench.clock), few=few.seconds_an_event, many=many.seconds_an_event)
-    yield Figure(
-        f"{queues:,} queues with {waiting:,} tasks waiting: releases, requests and reclaims",
-        cost["few"] / cost["scan"],
-        "scans an event",
-        Target("at most", 10),
-        f"{number(cost['few'] * 1e6)} against {number(cost['scan'] * 1e6)} µs",
+def steady(sizes: str, bench: Bench) -> Iterator[Figure]:
+    queues, waiting = bench.size(QUEUES, least=2 * LENDERS), bench.size(WAITING, least=50)
+    few, many = (SharedCell(bench, each, waiting, SIZES[sizes]) for each in (queues, 10 * queues))
+    cost = bench.medians(
+        scan=partial(scan_seconds, bench.clock),
+        few=few.seconds_an_event,
+        busy=partial(few.seconds_an_event, BUSY),
+        many=many.seconds_an_event,
     )
+    title = f"{queues:,} queues, {waiting:,} tasks of {sizes} sizes waiting"
+    for name, rounds in (("few", "a round for each event"), ("busy", f"{BUSY} releases in a round")):
+        detail = f"{number(cost[name] * 1e6)} against {number(cost['scan'] * 1e6)} µs"
+        yield Figure(f"{title}, {rounds}", cost[name] / cost["scan"], "scans an event", Target("at most", 10), detail)
     yield Figure(
-        f"The same with {10 * queues:,} queues",
+        f"{10 * queues:,} queues, tasks of {sizes} sizes",
         cost["many"] / cost["few"],
-        "× the cost of an event",
+        f"× the cost of an event with {queues:,}",
         Target("at most", 3),
         f"{number(cost['many'] * 1e6)} µs",
     )
@@ -48,7 +50,8 @@ def steady(bench: Bench) -> Iterator[Figure]:
 class SharedCell(Feeder):
     """It plays the resource manager too: tasks end at random, and each victim is asked for again."""
 
-    def __init__(self, bench: Bench, queues: int, waiting: int) -> None:
+    def __init__(self, bench: Bench, queues: int, waiting: int, sizes: Sequence[int]) -> None:
+        self._sizes = sizes
         self._bench, self._rng, self._ids = bench, random.Random(workloads.SEED), count()
         self._placed: dict[str, TaskAssigned] = {}
         self._ending: list[TaskAssigned] = []
@@ -67,15 +70,17 @@ class SharedCell(Feeder):
             while self._victims:
                 self.feed(self._take_victims())
 
-    def seconds_an_event(self) -> float:
+    def seconds_an_event(self, steps_a_round: int = 0) -> float:
+        """With no steps to a round, each event has its own."""
         events = reclaims = 0
         with self._bench.timed() as elapsed:
-            for step in range(self._bench.size(STEPS, least=50)):
-                batch = [self._release(), *self._take_victims()]
-                batch.append(self._request(self._borrowers if step % RECLAIM_EVERY else self._lenders))
-                for raw in batch:
-                    self.now += round(EVENT_SECONDS * 1e6)
-                    self.feed([raw])
+            for start in range(0, self._bench.size(STEPS, least=BUSY), steps_a_round or 1):
+                batch = self._take_victims()
+                for step in range(start, start + (steps_a_round or 1)):
+                    batch += self._release(), self._request(self._borrowers if step % RECLAIM_EVERY else self._lenders)
+                for together in [batch] if steps_a_round else [[raw] for raw in batch]:
+                    self.now += SECOND // 1000
+                    self.feed(together)
                 events, reclaims = events + len(batch), reclaims + len(self._victims)
         if not reclaims:
             raise WorkNotDone("no task was reclaimed")
@@ -101,7 +106,7 @@ class SharedCell(Feeder):
         return Policy(queues=queues, reclaim_after=0, timeout=0)
 
     def _request(self, queues: list[str]) -> bytes:
-        queue, size = self._rng.choice(queues), self._rng.choice(SIZES)
+        queue, size = self._rng.choice(queues), self._rng.choice(self._sizes)
         return request(f"task-{next(self._ids)}", queue=queue, preemptible=True, resources=cpus(size))
 
     def _release(self) -> bytes:

@@ -35,6 +35,8 @@ class _Totals:
 def queue_infos(state: CellState, now: int) -> list[QueueInfo]:
     """The listed queues and the active ones, each after its parent. It takes a pass over the waiting tasks."""
     tree = state.tree
+    if tree is None and state.policy.current.queues:  # they are the worker's defaults, and no task has come yet
+        tree = QueueTree(state.policy.current, ())
     own: defaultdict[str, _Totals] = defaultdict(_Totals, _alone(state) if tree is None else _shared(tree))
     oldest: dict[str | None, int] = {}
     for task in state.queue.waiting.values():

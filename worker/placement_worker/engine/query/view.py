@@ -236,11 +236,16 @@ class CellView:
             reserved_for=None if reservation is None else reservation.requests[0].task,
         )
 
+    def _reclaims_at(self, task: Task) -> int:
+        gang = self.state.gangs.waits_in(task)
+        members = gang.needed.members if gang is not None and gang.needs and task in gang.needed else [task]
+        return self.state.reclaims_at(members[0]) if any(each.request.spec.preempts for each in members) else NEVER
+
     def _task_info(self, task: Task) -> TaskInfo:
         request = task.request
         placed = self._cluster.placed.get(request.task) is task
         held = self.state.reservations.by_task.get(task)
-        reclaims_at = self.state.reclaims_at(task)
+        reclaims_at = NEVER if placed else self._reclaims_at(task)
         return TaskInfo(
             task=request.task,
             attempt=request.attempt,
@@ -259,7 +264,7 @@ class CellView:
             deadline=None if placed or task.deadline >= NEVER else format_time(task.deadline),
             reserved=None if placed else task.reserved,
             expected_start=None if held is None or held.start is None else format_time(held.start),
-            reclaims_at=None if placed or reclaims_at >= NEVER else format_time(reclaims_at),
+            reclaims_at=None if reclaims_at >= NEVER else format_time(reclaims_at),
             queue=request.queue,
         )
 

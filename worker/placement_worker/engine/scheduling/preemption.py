@@ -36,6 +36,12 @@ class _Candidates:
         self.changes = Cursor(cluster.log)
         self.rows, self.costs = rows, bounds
         self.victims: dict[int, list[Task]] = {}
+        self.misses = 0
+
+    @property
+    def is_barren(self) -> bool:
+        """Its bounds are too loose. Those that take in every queue cost more, but rule such rows out."""
+        return self.floor is not None and self.misses > 1
 
 
 class Preemptor:
@@ -79,9 +85,12 @@ class Preemptor:
             return
         for queues in cluster.tuning.reclaim_queues if among is None else ():
             suspects = policy.suspects(request, cycle, queues)
-            yield _Candidates(cluster, *reclaim_bounds(cluster, policy, suspects, kind, among), suspects.floor)
+            found = _Candidates(cluster, *reclaim_bounds(cluster, policy, suspects, kind, among), suspects.floor)
+            yield found
             if suspects.floor is None:
                 return
+            if found.is_barren:
+                break
         suspects = policy.suspects(request, cycle, NEVER)
         yield _Candidates(cluster, *reclaim_bounds(cluster, policy, suspects, kind, among))
 
@@ -89,12 +98,13 @@ class Preemptor:
         self, found: _Candidates, request: TaskRequest, cycle: Cycle, kind: SchedulingClass, wishes: Sequence[Scorer]
     ) -> int:
         ranks, ranked = self._floors(request, cycle, wishes, found.rows), set[int]()
-        while (index := cheapest((*found.costs, *ranks))) != NO_ROW:
+        while not found.is_barren and (index := cheapest((*found.costs, *ranks))) != NO_ROW:
             if found.floor is not None and tuple([column[index] for column in found.costs]) > found.floor:
                 break
             row = int(found.rows[index])
             if row not in found.victims:
                 victims = found.victims[row] = self._victims(request, cycle, kind, row)
+                found.misses += not victims
                 costs = self._policy.cost(victims) if victims else [RULED_OUT]
                 for column, part in zip(found.costs, costs, strict=False):
                     column[index] = part
