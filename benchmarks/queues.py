@@ -82,7 +82,7 @@ class SharedCell(Feeder):
                     self.now += SECOND // 1000
                     self.feed(together)
                 events, reclaims = events + len(batch), reclaims + len(self._victims)
-        if not reclaims:
+        if not reclaims and not steps_a_round:  # in a busy round, released room may serve the lenders
             raise WorkNotDone("no task was reclaimed")
         return elapsed.seconds / events
 

@@ -40,7 +40,7 @@ def test_a_stored_cell_carries_on_as_it_would_have(version):
 
 def test_the_fixtures_have_every_kind_of_record():
     kinds = {json.loads(key)[0] for version in VERSIONS for key, _ in records(version)}
-    assert kinds == {"cell", "policy", "node", "task", "stopping", "failures", "mix"}
+    assert kinds == {"cell", "policy", "node", "task", "stopping", "failures", "mix", "queue"}
 
 
 def test_a_task_that_format_1_stored_without_its_gpus_gets_them():
@@ -62,6 +62,8 @@ def test_a_task_that_format_1_stored_without_its_gpus_gets_them():
         ({"gang": {"name": "g", "size": 2, "min": 2}, "preempts": True, "max_runtime": 0}, 1),
         ({"max_runtime": 5}, 2),
         ({"preempts": False}, 2),
+        ({"queue": "default"}, 1),
+        ({"queue": "ml"}, 2),
         ({"gang": {"name": "g", "size": 2, "min": 1}}, 2),
         ({"gang": {"name": "g", "size": 2, "compact": "rack"}}, 2),
     ],
