@@ -30,7 +30,7 @@ class Coded:
             self.values.append(value)
         return code
 
-    def evaluate(self, key: Hashable, function: Callable[[Any], int], dtype: type = np.bool_) -> Column:
+    def evaluate(self, key: Hashable, function: Callable[[Any], float], dtype: type = np.bool_) -> Column:
         """The function's result for each row. It is called once for each distinct value, and remembered by `key`."""
         table = self._tables.get(key)
         known = 0 if table is None else len(table)

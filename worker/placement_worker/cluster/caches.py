@@ -26,9 +26,9 @@ class Cache(dict[K, V]):
     def __init__(self, size: Size) -> None:
         self._size = size
 
-    def keep(self, key: K, value: V, columns: int = 0) -> V:
+    def keep(self, key: K, value: V, columns: float = 0) -> V:
         """Store and return a value, which holds about so many columns."""
-        self._size.entries += (key not in self) * _SMALLEST + columns * self._size.column_length
+        self._size.entries += (key not in self) * _SMALLEST + int(columns * self._size.column_length)
         self[key] = value
         return value
 

@@ -17,6 +17,7 @@ from placement_worker.cluster import gpus
 from placement_worker.cluster.attributes import MISSING, Attributes, Coded
 from placement_worker.cluster.caches import Cache, Caches
 from placement_worker.cluster.change_log import ChangeLog
+from placement_worker.cluster.cohorts import Cohorts
 from placement_worker.cluster.columns import FLOOR, Column, ResourceColumns, Rows, grown
 from placement_worker.cluster.domains import Domains, Jobs
 from placement_worker.cluster.gangs import PlacedGangs
@@ -27,6 +28,7 @@ from placement_worker.cluster.preemptible import PreemptibleIndex
 from placement_worker.cluster.promises import Promises
 from placement_worker.cluster.reservations import NodeReservation, ReservedNodes
 from placement_worker.cluster.room import Room
+from placement_worker.cluster.shuns import Shuns, ShunsOf
 from placement_worker.cluster.task import Position, Task
 from placement_worker.cluster.tuning import Tuning
 from placement_worker.events.model import GPU, UNIT
@@ -40,7 +42,7 @@ _FIRST_LENGTH = 8
 
 
 class Cluster:
-    def __init__(self, weights: tuple[tuple[str, float], ...], tuning: Tuning) -> None:
+    def __init__(self, weights: tuple[tuple[str, float], ...], tuning: Tuning, shuns_of: ShunsOf) -> None:
         self.tuning = tuning
         self.nodes: dict[str, Node] = {}
         self.placed: dict[str, Task] = {}
@@ -63,16 +65,20 @@ class Cluster:
         self.ports = PortIndex(self.caches)
         self.attributes = Attributes(tuning.tables_per_attribute)
         self.jobs = Jobs(self.caches)
+        self.shuns = Shuns(self.caches, shuns_of)
         self.listed: dict[str, int] = {}  # resource names, with how many nodes list each
 
         self._weights = weights
         self._reserved = self.reservations.by_row
         self._load_at, self._vacancy_at = self.load.data, self.vacancy.data
         self._gpu_states: GpuStates | None = None
+        self._cohorts: Cohorts | None = None
         self._unused_rows: list[int] = []
         self._sorted_ids: list[str] = []
         self._sorted_rows = array("q")
         self._domains: Cache[Hashable, Domains] = self.caches.new()
+        self.by_state: Cache[Hashable, Any] = self.caches.new()
+        """For what is worked out from `schedulable`. While it holds anything, a change to that empties all caches."""
 
     def trim(self) -> None:
         """Keep the caches and the change log within their bounds. Nothing taken from a cache may be in use."""
@@ -82,6 +88,8 @@ class Cluster:
             self.caches.clear()
         elif self.caches.size.entries > tuning.cache_size:
             self.caches.clear()
+        if self.shuns.rows:
+            self.shuns.sweep()
         if len(self.log.rows) > tuning.change_log_length:
             self.log.trim(tuning.change_log_length)
 
@@ -128,6 +136,11 @@ class Cluster:
             self._gpu_states = GpuStates(self.at_row, self.log)
         self._gpu_states.refresh(self.length)
         return self._gpu_states
+
+    def cohorts(self) -> Cohorts:
+        if self._cohorts is None:
+            self._cohorts = Cohorts(self.caches, self.placed.values())
+        return self._cohorts
 
     def attribute(self, name: str) -> Coded:
         return self.attributes.column(name, self.length)
@@ -182,12 +195,14 @@ class Cluster:
         self.free.write(node.row, *Room(node).as_row())
         self.has_pool[node.row] = bool(node.pool)
         self.refresh_state(node)
-        node.usage_terms = usage_terms(node.resources, self._weights)
+        node.usage_terms = usage_terms(node.usable, self._weights)
         self._room_changed(node)
 
     def refresh_state(self, node: Node) -> None:
-        self.schedulable[node.row] = node.state == "ready" and not node.crowded
-        self.up[node.row] = node.state != "down"
+        schedulable = node.state == "ready" and node.health == "alive" and not node.crowded
+        if self.by_state and schedulable != self.schedulable[node.row]:
+            self.caches.clear()
+        self.schedulable[node.row], self.up[node.row] = schedulable, not node.is_down
         self.log.record(node.row)
 
     def remove_node(self, node: Node) -> None:
@@ -205,7 +220,7 @@ class Cluster:
         if weights != self._weights:
             self._weights = weights
             for node in self.nodes.values():
-                node.usage_terms = usage_terms(node.resources, weights)
+                node.usage_terms = usage_terms(node.usable, weights)
                 self._room_changed(node)
             self.caches.clear()
 
@@ -306,6 +321,10 @@ class Cluster:
             self.free.ports[row] = node.book.free
         if request.job is not None:
             self.jobs.book(request.job, spec.group, row, sign)
+        if self._cohorts is not None:
+            self._cohorts.book(task, sign)
+        if spec.rules and (shuns := self.shuns.of(spec)):
+            self.shuns.book(shuns, row, sign)
         if spec.preemptible:
             self.preemptible.book(row, request.job, spec.priority, sign)
         if request.gang is not None:

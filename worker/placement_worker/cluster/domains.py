@@ -1,5 +1,6 @@
 """Domains are sets of nodes that share attribute values: racks, zones, the racks within each zone."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -49,23 +50,37 @@ class Domains:
         positions[self.rows] = np.arange(len(self.rows))
         return positions
 
+    @property
+    def share_of_column(self) -> float:
+        """The size of something with an entry for each domain."""
+        return self.count / len(self.codes)
+
+    def only(self, kept: Column) -> "Domains":
+        """The same, but with all other rows in domain 0."""
+        return Domains(self.codes * kept, self.count, self._by_id)
+
     def rows_of(self, code: int) -> Column:
         return self.rows[self.bounds[code] : self.bounds[code + 1]]
 
 
 class Tally:
-    """How many tasks of one job, or of one group of it, each domain holds."""
+    """How many tasks of some kind each domain holds. For a job's tasks, `group` narrows it to one group."""
 
     __slots__ = ("count_at", "counts", "domains", "group")
 
-    def __init__(self, domains: Domains, group: str | None, groups: dict[str, dict[int, int]]) -> None:
+    def __init__(self, domains: Domains, group: str | None, parts: Iterable[dict[int, int]]) -> None:
+        """Each part has a number of tasks for some rows."""
         self.domains = domains
         self.group = group
         self.counts: Column = np.zeros(domains.count, np.int64)
         self.count_at = self.counts.data
-        for name, by_row in groups.items():
-            if group is None or name == group:
-                np.add.at(self.counts, domains.codes[list(by_row)], list(by_row.values()))
+        rows: list[int] = []
+        counts: list[int] = []
+        for by_row in parts:
+            rows += by_row
+            counts += by_row.values()
+        if rows:
+            np.add.at(self.counts, domains.codes[rows], counts)
 
 
 class Jobs:
@@ -98,8 +113,10 @@ class Jobs:
         for tally in tallies:
             if tally.domains is domains and tally.group == group:
                 return tally
-        tally = Tally(domains, group, self.groups.get(job, {}))
-        self._tallies.keep(job, [*tallies, tally], round(domains.count / len(domains.codes)))
+        tally = Tally(
+            domains, group, [rows for name, rows in self.groups.get(job, {}).items() if group in (None, name)]
+        )
+        self._tallies.keep(job, [*tallies, tally], domains.share_of_column)
         return tally
 
     def rows(self, job: str) -> list[int]:

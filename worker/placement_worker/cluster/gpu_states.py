@@ -58,7 +58,7 @@ class GpuStates:
         self.gaps[:, row] = [WHOLE + whole, *partial, *[0] * padding]
         self.gpu_room[row] = whole * UNIT + sum(partial)
         free = node.free
-        self.least_share[row] = min([free[name] / size for name, size in node.resources], default=0)
-        self.resource_count[row] = len(node.resources)
-        state = (node.resources, node.revocable, whole, *partial, *free, *free.values())
+        self.least_share[row] = min([free[name] / size for name, size in node.usable], default=0)
+        self.resource_count[row] = len(node.usable)
+        state = (node.usable, node.revocable, whole, *partial, *free, *free.values())
         self._codes[row] = self._code_of.setdefault(state, len(self._code_of))

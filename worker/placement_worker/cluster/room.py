@@ -24,7 +24,7 @@ class Room:
     @classmethod
     def empty(cls, node: Node) -> "Room":
         room = cls(node)
-        room.free, room.pools, room.devices = node.capacity.copy(), node.pool.copy(), [UNIT] * len(node.gpu_free)
+        room.free, room.pools, room.devices = node.capacity.copy(), node.pool.copy(), node.empty_gpus
         room.ports, room._held = node.book.size, {}
         return room
 

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 
 from placement_worker.cluster.columns import NO_ROW
-from placement_worker.events.model import SECOND, TaskRef, TaskRequest
+from placement_worker.events.model import SECOND, TaskRef, TaskRequest, Updatable
 
 NEVER = 2**62
 NO_PRIORITY = 2**62  # above any: the standing of a task that nobody may preempt
@@ -40,6 +40,13 @@ class Terms(Struct, frozen=True, array_like=True, gc=False):
     reserve_after: int
 
 
+class Updates(Struct, frozen=True, array_like=True, gc=False):
+    """What `task.update` has done to an attempt."""
+
+    changed: tuple[Updatable, ...] = ()  # sorted
+    versions: tuple[tuple[Updatable, int], ...] = ()  # sorted; of the updates that last set them
+
+
 # A million of these would make every garbage collection long, so they are not tracked.
 # They must therefore never be part of a reference cycle: a task names its node by row.
 class Task(Struct, eq=False, gc=False):
@@ -52,6 +59,7 @@ class Task(Struct, eq=False, gc=False):
     terms: Terms
     trace: str | None = None
     weight: int = 1  # of its decisions and its record, in the units that bound a transaction
+    updates: Updates | None = None
 
     # While it waits.
     position: Position = FRONT

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from placement_worker.cluster.task import NEVER, Cycle, Task
-from placement_worker.engine.handlers import nodes, policy, tasks
+from placement_worker.engine.handlers import leases, nodes, policy, tasks, updates
 from placement_worker.engine.scheduling.cycle import Scheduler
 from placement_worker.engine.scheduling.diagnosis import Diagnoser
 from placement_worker.engine.scheduling.round import RoundRunner
@@ -21,6 +21,7 @@ from placement_worker.events.model import (
     TaskAdopt,
     TaskRelease,
     TaskRequest,
+    TaskUpdate,
 )
 from placement_worker.events.rejection import Rejection
 
@@ -30,6 +31,7 @@ _HANDLERS: dict[type, Callable[[CellState, Any, str | None], bool]] = {
     TaskRequest: tasks.apply_request,
     TaskAdopt: tasks.apply_request,
     TaskRelease: tasks.apply_release,
+    TaskUpdate: updates.apply_update,
     NodeUpdate: nodes.apply_update,
     NodeRemove: nodes.apply_removal,
     PolicyUpdate: policy.apply_update,
@@ -102,6 +104,8 @@ class Cell:
             if state.stopping.timers.earliest <= context.now:
                 return
         if not state.queue.active.in_round:
+            if (state.leases.are_stale or state.leases.earliest != NEVER) and not self._lapse():
+                return
             while state.cluster.promises.earliest <= context.now and not context.hold:
                 state.evict(state.cluster.placed[state.cluster.promises.first], "runtime_exceeded")
                 state.review_gangs()
@@ -109,6 +113,17 @@ class Cell:
                     return
             self._rounds.begin()
         self._rounds.proceed()
+
+    def _lapse(self) -> bool:
+        """False if the step's budget is spent first."""
+        state = self.state
+        while True:
+            leases.lapse(state)
+            self.finish_node_event()
+            if state.nodes.unfinished is None and state.leases.earliest > state.context.leases_until:
+                return True
+            if state.nodes.unfinished is not None or state.context.allowance <= 0:
+                return False
 
     @property
     def is_repeating(self) -> bool:
@@ -136,7 +151,14 @@ class Cell:
         state, expiry = self.state, self._next_expiry
         if state.context.hold and expiry <= state.context.now:  # the input that is still to come may forestall it
             expiry = NEVER
-        return min(state.queue.timers.earliest, state.stopping.timers.earliest, expiry)
+        lapse = NEVER if self.awaits_input else state.leases.earliest
+        return min(state.queue.timers.earliest, state.stopping.timers.earliest, expiry, lapse)
+
+    @property
+    def awaits_input(self) -> bool:
+        """A lease is due to lapse, once it is certain that no renewal is unread."""
+        context, earliest = self.state.context, self.state.leases.earliest
+        return earliest <= context.now and earliest > context.leases_until
 
     @property
     def _next_expiry(self) -> int:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from placement_worker.cluster.task import NEVER
 from placement_worker.cluster.tuning import Tuning
 from placement_worker.events import limits
-from placement_worker.events.decisions import Decision, EventRejected
+from placement_worker.events.decisions import AnyDecision, EventRejected
 from placement_worker.events.model import Policy, Strategy
 from placement_worker.events.rejection import Rejection
 from placement_worker.events.times import format_time
@@ -19,7 +19,7 @@ class Hold(IntEnum):
     """What must wait because input is known to be behind."""
 
     NONE = 0
-    EXPIRY = 1  # no task fails on max_rounds or is evicted on max_runtime, and nothing is forgotten
+    EXPIRY = 1  # no task fails on max_rounds or is evicted on max_runtime, no lease lapses, and nothing is forgotten
     ROUNDS = 2  # that, and no round starts
 
 
@@ -53,15 +53,15 @@ class Config(Struct, frozen=True):
 
 
 class Output(Struct):
-    decisions: list[Decision] = []
+    decisions: list[AnyDecision] = []
     rejections: list[tuple[int, Rejection, Any]] = []  # how many decisions came before each, and its event's origin
     traces: dict[int, tuple[str, int]] = {}  # by index into `decisions`: the task's trace and arrival time
     waits: list[int] = []  # of the assigned tasks that had to wait
     changes: list[tuple[bytes, bytes | None]] = []  # for the state topic
 
-    def events(self, report: Callable[[Any, Rejection], EventRejected]) -> list[Decision | EventRejected]:
+    def events(self, report: Callable[[Any, Rejection], EventRejected]) -> list[AnyDecision | EventRejected]:
         """Decisions and rejections in one list, in order. `report` is given an origin and its rejection."""
-        events: list[Decision | EventRejected] = [*self.decisions]
+        events: list[AnyDecision | EventRejected] = [*self.decisions]
         for count, (index, rejection, origin) in enumerate(self.rejections):
             events.insert(index + count, report(origin, rejection))
         return events
@@ -71,6 +71,7 @@ class Context:
     __slots__ = (
         "config",
         "hold",
+        "input_time",
         "interrupt",
         "now",
         "output",
@@ -85,6 +86,7 @@ class Context:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.hold = Hold.NONE
+        self.input_time = NEVER  # all input that was sent up to this time has been applied
         self.sent_at: int | None = None  # of the event in hand, if it comes from a backlog and its time is known
         self.output = Output()
         self.weight = self.work = 0  # in the units of `Budget`
@@ -95,6 +97,11 @@ class Context:
     def set_time(self, now: int) -> None:
         self.now = now
         self.time = format_time(now)
+
+    @property
+    def leases_until(self) -> int:
+        """Only those that end by this time may lapse. A later one's renewal may still be unread."""
+        return -NEVER if self.hold else min(self.now, self.input_time)
 
     def allow(self, budget: Budget) -> None:
         """Start a step."""

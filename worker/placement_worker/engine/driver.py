@@ -129,6 +129,10 @@ class Driver:
     def is_due(self, now: int) -> bool:
         return (wake_at := self.wake_at) is not None and wake_at <= now
 
+    def set_input_time(self, time: int) -> None:
+        """All input that was sent up to this time has been applied. No lease lapses past it."""
+        self.engine.set_input_time(time)
+
     @property
     def hold(self) -> Hold:
         return self._context.hold

@@ -32,6 +32,7 @@ class Engine:
         self._due: dict[Cell, None] = {}
         self._changed: dict[Cell, None] = {}
         self._overdue: dict[Cell, None] = {}  # those with tasks that wait for a hold to end, so as to expire
+        self.awaiting_input: dict[Cell, None] = {}  # those with leases that can't lapse yet
         self._crowding = Crowding(self.cells)
         self._suspended: set[str] = set()
         self._rounds: Timers[Cell] = Timers()
@@ -144,6 +145,16 @@ class Engine:
         if self._overdue and not hold:
             self._due.update(self._overdue)
             self._overdue.clear()
+        self._resume_leases()
+
+    def set_input_time(self, time: int) -> None:
+        self.context.input_time = time
+        self._resume_leases()
+
+    def _resume_leases(self) -> None:
+        for cell in [cell for cell in self.awaiting_input if not cell.awaits_input]:
+            del self.awaiting_input[cell]
+            self._due[cell] = None
 
     def suspend(self, name: str) -> None:
         """Run no more rounds in this cell, for as long as this engine lives. Its events are still applied."""
@@ -197,6 +208,8 @@ class Engine:
             self.evicting.add(cell)
         if cell.is_overdue:
             (self._overdue if self.context.hold else self._due)[cell] = None
+        if cell.awaits_input:
+            self.awaiting_input[cell] = None
         self._rounds.set(cell, cell.next_round_at)
         self._forgetting.set(cell, cell.next_forgetting_at)
 
@@ -230,4 +243,5 @@ class Engine:
         self._rounds.set(cell, NEVER)
         self._forgetting.set(cell, NEVER)
         self._overdue.pop(cell, None)
+        self.awaiting_input.pop(cell, None)
         state.cluster.caches.clear()  # they are its only reference cycles

@@ -4,6 +4,7 @@ from placement_worker.events import values
 from placement_worker.events.limits import (
     MAX_CONSTRAINTS,
     MAX_LIST_ITEMS,
+    MAX_MATCH_CONSTRAINTS,
     MAX_PATTERN_CHARS,
     MAX_PATTERN_INSTRUCTIONS,
 )
@@ -23,6 +24,11 @@ def check_count(constraints: list[Fields]) -> None:
         raise too_large(
             f"{total:,} constraints, with nested ones and affinities, is past the limit of {MAX_CONSTRAINTS}"
         )
+
+
+def check_match_count(constraints: list[Fields]) -> None:
+    if (total := _count(constraints)) > MAX_MATCH_CONSTRAINTS:
+        raise too_large(f"{total:,} constraints in a task's match lists is past the limit of {MAX_MATCH_CONSTRAINTS}")
 
 
 def _count(constraints: list[Fields]) -> int:
@@ -80,11 +86,14 @@ class ConstraintBuilder:
             return parse_quantity(value, signed=True)
         if op in ("in", "not_in", "contains_all", "contains_any"):
             return tuple(sorted(set(read_list(values.label_value, MAX_LIST_ITEMS, value))))
+        if op != "version":
+            return self.pattern(value, ignore_case)
+        parse_requirement(text := values.text(value, MAX_PATTERN_CHARS))
+        return text
+
+    def pattern(self, value: object, ignore_case: bool = False) -> str:
         text = values.text(value, MAX_PATTERN_CHARS)
-        if op == "version":
-            parse_requirement(text)
-        else:
-            self._instructions += compile_pattern(text, ignore_case).programsize
-            if self._instructions > MAX_PATTERN_INSTRUCTIONS:
-                raise too_large("the event's patterns together need too much memory; use fewer, or smaller repeats")
+        self._instructions += compile_pattern(text, ignore_case).programsize
+        if self._instructions > MAX_PATTERN_INSTRUCTIONS:
+            raise too_large("the event's patterns together need too much memory; use fewer, or smaller repeats")
         return text

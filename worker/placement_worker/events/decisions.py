@@ -1,6 +1,6 @@
 """Output events, as they are published."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -16,7 +16,9 @@ FailureReason: TypeAlias = Literal[
 EvictionReason: TypeAlias = Literal[
     "node_down", "node_removed", "revoked", "preempted", "reclaimed", "replaced", "runtime_exceeded"
 ]
-RejectionCode: TypeAlias = Literal["malformed", "invalid", "too_large", "unknown_node", "conflict", "duplicate"]
+RejectionCode: TypeAlias = Literal[
+    "malformed", "invalid", "too_large", "unknown_node", "unknown_task", "conflict", "duplicate"
+]
 
 
 class Closest(Struct, frozen=True):
@@ -54,7 +56,7 @@ class Explanation(Struct, frozen=True, omit_defaults=True):
 
 
 class Decision(Struct, tag_field="type", omit_defaults=True, gc=False):
-    """What every decision has."""
+    """What every decision on a task has."""
 
     cell: str
     seq: int
@@ -135,7 +137,35 @@ class TaskAdopted(Decision, tag="task.adopted", gc=False):
     queue: str | None = None
 
 
-DECISION_TYPES = {str(kind.__struct_config__.tag): kind for kind in Decision.__subclasses__()}
+class TaskUpdated(Decision, tag="task.updated", gc=False):
+    """These fields of a waiting or placed task have changed."""
+
+    fields: tuple[str, ...]
+    resources: Quantities | None = None  # if they are among them
+    job: str | None = None
+    metadata: dict[str, Any] | None = None
+    queue: str | None = None
+
+
+class NodeStatus(Struct, tag_field="type", tag="node.status", gc=False):
+    """A node's lease has lapsed, its grace has too, or it has reported again."""
+
+    cell: str
+    seq: int
+    round: int
+    snapshot: int
+    time: str
+    node: str
+    status: str  # a NodeHealth
+
+    # So that a loop over decisions can compare these without asking for the type.
+    task: ClassVar[None] = None
+    attempt: ClassVar[None] = None
+
+
+AnyDecision: TypeAlias = Decision | NodeStatus
+_KINDS: list[type[AnyDecision]] = [*Decision.__subclasses__(), NodeStatus]
+DECISION_TYPES = {str(kind.__struct_config__.tag): kind for kind in _KINDS}
 
 
 class EventRejected(Struct, tag_field="type", tag="event.rejected", omit_defaults=True):

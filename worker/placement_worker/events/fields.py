@@ -8,9 +8,15 @@ from msgspec import Meta
 from placement_worker.events import limits, values
 from placement_worker.events.model import SECOND
 from placement_worker.events.quantity import QUANTITY_PATTERN, parse_amounts
-from placement_worker.events.queues import named_queue, parse_limit, queue_weight
+from placement_worker.events.queues import named_queue, parse_limit, queue_name, queue_weight
 from placement_worker.events.reader import ReadBy
-from placement_worker.events.times import DURATION_PATTERN, parse_duration, parse_retry_interval, parse_time
+from placement_worker.events.times import (
+    DURATION_PATTERN,
+    parse_duration,
+    parse_lease,
+    parse_retry_interval,
+    parse_time,
+)
 
 
 def _as_given(value: object) -> object:
@@ -32,6 +38,7 @@ Resources: TypeAlias = Annotated[
 ]
 Limit: TypeAlias = Annotated[dict[Name, Quantity], Meta(max_length=limits.MAX_RESOURCE_NAMES), ReadBy(parse_limit)]
 QueueName: TypeAlias = Annotated[str, Meta(min_length=1, max_length=limits.MAX_NAME_CHARS), ReadBy(named_queue)]
+NewQueueName: TypeAlias = Annotated[str, Meta(min_length=1, max_length=limits.MAX_NAME_CHARS), ReadBy(queue_name)]
 QueueWeight: TypeAlias = Annotated[float, Meta(ge=limits.MIN_QUEUE_WEIGHT), ReadBy(queue_weight)]
 _Duration: TypeAlias = (
     Annotated[float, Meta(ge=0, le=limits.MAX_DURATION // SECOND)]
@@ -39,6 +46,7 @@ _Duration: TypeAlias = (
 )
 Duration: TypeAlias = Annotated[_Duration, ReadBy(parse_duration)]
 RetryInterval: TypeAlias = Annotated[_Duration, ReadBy(parse_retry_interval)]
+Lease: TypeAlias = Annotated[_Duration, ReadBy(parse_lease)]
 Time: TypeAlias = Annotated[str, Meta(extra_json_schema={"format": "date-time"}), ReadBy(parse_time)]
 Port: TypeAlias = Annotated[int, Meta(ge=1, le=limits.MAX_PORT), ReadBy(values.port)]
 Ports: TypeAlias = Annotated[list[Port], Meta(max_length=limits.MAX_TASK_PORTS)]

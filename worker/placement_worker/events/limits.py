@@ -6,10 +6,14 @@ from placement_worker.events.model import SECOND, UNIT
 MAX_EVENT_BYTES = 256 * 1024
 MAX_DEPTH = 32
 MAX_NAME_CHARS = 256
-MAX_LABELS = 256
+MAX_LABELS = 256  # of a node, and of a task
 MAX_LABEL_VALUE_CHARS = 16_384
 MAX_CONSTRAINTS = 128  # of a task or a role, nested ones and affinities included
 MAX_COUNT_RULES = 128  # entries of `distinct`, and of `neighbors`
+MAX_SKEW = 16
+MAX_MATCH_CONSTRAINTS = 128  # of a task, in all its `match` lists together
+MAX_SHARES = 256  # of one entry of `spread`
+MAX_TOLERATION_PATTERNS = 32
 MAX_PATTERN_CHARS = 1024  # also of a version requirement
 MAX_PATTERN_BYTES = 2 * 1024 * 1024  # RE2's memory for one pattern
 MAX_PATTERN_INSTRUCTIONS = 250_000  # RE2's programs for all the patterns of one event
@@ -28,6 +32,8 @@ MAX_PORT = 65_535
 MAX_SPREAD = 4
 MAX_AFFINITY_WEIGHT = 100
 MIN_QUEUE_WEIGHT = 1e-9
+MIN_SHARE = 1e-9
+MIN_LEASE = SECOND
 MIN_RETRY_INTERVAL = SECOND // 100
 
 # Checked by the engine, for each cell.

@@ -16,6 +16,10 @@ GPU = "gpu"
 NodeState: TypeAlias = Literal["ready", "cordoned", "down"]
 Strategy: TypeAlias = Literal["fair", "binpack", "defrag"]
 Outcome: TypeAlias = Literal["finished", "failed", "cancelled"]
+NodeHealth: TypeAlias = Literal["alive", "silent", "lost"]
+Updatable: TypeAlias = Literal["labels", "preemptible", "priority", "queue", "resources", "timeout"]
+Labels: TypeAlias = tuple[tuple[str, str], ...]
+"""A task's labels, sorted by key."""
 Reclaim: TypeAlias = Literal["fair", "guarantee"]
 Amounts: TypeAlias = tuple[tuple[str, int], ...]
 """Resource names with their amounts, sorted by name, without zeros."""
@@ -32,6 +36,7 @@ class Comparison(Struct, frozen=True, cache_hash=True, omit_defaults=True, tag="
     """One test of one attribute.
 
     Here and in every rule an attribute is `node`, `hostname`, `region`, `zone`, or `labels.` and a key.
+    In a `match`, it is the bare key of a task's label.
     """
 
     attribute: str
@@ -52,6 +57,14 @@ class Affinity(Struct, frozen=True):
     weight: int
 
 
+class TaintPattern(Struct, frozen=True, order=True):
+    matches: str
+
+
+Tolerations: TypeAlias = tuple[str | TaintPattern, ...]
+"""Sorted, no repeats, the patterns last."""
+
+
 class Gang(Struct, frozen=True, omit_defaults=True, gc=False):
     name: str
     size: int
@@ -68,6 +81,8 @@ class Progress(Struct, frozen=True, gc=False):
     time_left: int | None = None  # None: no limit but its own `deadline`
     reserved: str | None = None
     retry_interval: int | None = None  # if the policy's has changed since it arrived
+    updated: tuple[Updatable, ...] = ()  # sorted; the fields that updates have changed
+    versions: tuple[tuple[Updatable, int], ...] = ()  # sorted; of the updates that last set them
 
 
 class Spec(Struct, frozen=True, cache_hash=True, omit_defaults=True):
@@ -79,7 +94,7 @@ class Spec(Struct, frozen=True, cache_hash=True, omit_defaults=True):
     static_ports: tuple[int, ...] = ()  # sorted, no repeats
     revocable: bool = False
     constraints: tuple[Constraint, ...] = ()
-    tolerations: tuple[str, ...] = ()  # sorted, no repeats
+    tolerations: Tolerations = ()
     rules: tuple[tuple[str, Any], ...] = ()  # the field and arguments of each rule in use, in the order of `RULES`
     affinities: tuple[Affinity, ...] = ()
     preferred_wait: int = 0
@@ -91,6 +106,9 @@ class Spec(Struct, frozen=True, cache_hash=True, omit_defaults=True):
     reserve_after: int | None = None
     preempts: bool = True
     max_runtime: int = 0
+    labels: Labels = ()
+    movable: bool = True
+    max_disrupted: int | None = None
 
     def args(self, field: str) -> Any:
         """The arguments of the rule with this field, or an empty tuple if it is not in use."""
@@ -119,7 +137,7 @@ class TaskRequest(Event, gc=False):
 
 
 class TaskAdopt(TaskRequest, gc=False):
-    """A task that already runs. Its spec has only the fields that say what it is, and none on where it may go."""
+    """A task that already runs. Its rules are kept, but they aren't checked."""
 
     node: str = ""
     gpus: tuple[int, ...] | None = None  # sorted; as many as the `gpu` resource needs
@@ -131,6 +149,21 @@ class TaskRelease(Event, gc=False):
     task: str
     attempt: int | None = None  # None when left out, which is not quite the same as 0
     outcome: Outcome = "finished"
+
+
+class TaskUpdate(Event, gc=False):
+    """A field that is None was not given."""
+
+    task: str
+    attempt: int | None = None  # as in a release
+    version: int | None = None
+    force: bool = False
+    labels: Labels | None = None
+    preemptible: bool | None = None
+    priority: int | None = None
+    queue: str | None = None  # the default one has its name here
+    resources: Amounts | None = None
+    timeout: int | None = None
 
 
 class NodeUpdate(Event, gc=False):
@@ -147,6 +180,8 @@ class NodeUpdate(Event, gc=False):
     revocable: Amounts | None = None
     ports: PortRanges | None = None
     taints: tuple[str, ...] | None = None  # sorted, no repeats
+    bad_gpus: tuple[int, ...] | None = None  # sorted, no repeats
+    lease: int | None = None
 
 
 class NodeRemove(Event, gc=False):
@@ -179,10 +214,12 @@ class Policy(Struct, frozen=True):
     queues: dict[str, QueueSettings] = {}
     reclaim: Reclaim = "fair"
     reclaim_after: int = 30 * SECOND
+    lease_grace: int = 300 * SECOND
 
 
 class PolicyUpdate(Event, gc=False):
     changes: dict[str, Any]  # the fields of Policy that were given, with their parsed values
+    reset: bool = False  # first, every field goes back to the worker's default
 
 
-InputEvent: TypeAlias = TaskRequest | TaskAdopt | TaskRelease | NodeUpdate | NodeRemove | PolicyUpdate
+InputEvent: TypeAlias = TaskRequest | TaskAdopt | TaskRelease | TaskUpdate | NodeUpdate | NodeRemove | PolicyUpdate

@@ -7,7 +7,7 @@ from placement_worker.events import values
 from placement_worker.events.cache import BoundedCache
 from placement_worker.events.decisions import Quantities
 from placement_worker.events.limits import MAX_AMOUNT, MAX_NAME_CHARS, MAX_RESOURCE_NAMES
-from placement_worker.events.model import UNIT, Amounts
+from placement_worker.events.model import GPU, UNIT, Amounts
 from placement_worker.events.values import BadValue, Number, expected, show, too_large
 
 BYTE_RESOURCES = frozenset({"memory", "disk"})
@@ -27,6 +27,7 @@ _BYTE_SUFFIXES = ("", "Ki", "Mi", "Gi", "Ti", "Pi")
 # Rounding up to 40 digits never changes the ceiling of a number within the limit.
 _ROUND_UP = Context(prec=40, rounding=ROUND_CEILING, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
 _EXPONENT_DIGITS = 9
+_MEBIBYTE = 2**20 * UNIT
 _EXACT_IN_A_FLOAT = 10**15
 _formatted: BoundedCache[Amounts, Quantities] = BoundedCache()
 
@@ -55,13 +56,13 @@ def parse_quantity(value: object, in_bytes: bool = False, signed: bool = False) 
     if type(value) is int:
         amount = value * UNIT
     else:
-        text = value.text if isinstance(value, Number) else repr(value) if isinstance(value, float) else value
+        text = _text(value)
         number = read_number(text, in_bytes) if isinstance(text, str) else None
         if number is None or not isinstance(text, str):
             examples = '1024, "512Mi" or "4GB"' if in_bytes else '2, 0.5, "500m" or "4Gi"'
             raise expected(f"a quantity such as {examples}", value)
         if in_bytes and text.endswith("m"):
-            raise BadValue(f'{show(value)} would be thousandths of a byte; write the unit as "Mi" or "M"')
+            number = _whole_bytes(text)
         # Rounding up must not turn a tiny negative number into an acceptable zero.
         amount = number if number or signed or text[0] != "-" else -(read_number(text[1:], in_bytes) or 0)
     if amount < 0 and not signed:
@@ -69,6 +70,26 @@ def parse_quantity(value: object, in_bytes: bool = False, signed: bool = False) 
     if abs(amount) > MAX_AMOUNT:
         raise too_large(f"{show(value)} is past the limit of 1Pi")
     return amount
+
+
+def _whole_bytes(text: str) -> int:
+    """Kubernetes prints 1.1Gi in thousandths of a byte. A small amount in `m` was meant as megabytes."""
+    amount = read_number(text) or 0
+    if amount < _MEBIBYTE:
+        raise BadValue(f'{show(text)} would be thousandths of a byte; write the unit as "Mi" or "M"')
+    return amount + -amount % UNIT
+
+
+def _gpus(value: object) -> int:
+    """A share is rounded down, but not to nothing, so that three thirds fill one device."""
+    amount, text = parse_quantity(value), _text(value)
+    if 0 < amount <= UNIT and isinstance(text, str):
+        return max(1, -(read_number("-" + text.lstrip("+")) or 0))
+    return amount
+
+
+def _text(value: object) -> object:
+    return value.text if isinstance(value, Number) else repr(value) if isinstance(value, float) else value
 
 
 def parse_amounts(given: object) -> Amounts:
@@ -95,7 +116,9 @@ def parse_amounts(given: object) -> Amounts:
                 digits, _, fraction = value.text.partition(".")
                 if digits.isdigit() and fraction.isdigit() and len(digits) < 20 and len(fraction) <= 3:
                     amount = int(digits + fraction.ljust(3, "0"))
-            if 0 < amount <= MAX_AMOUNT or (amount := parse_quantity(value, name in BYTE_RESOURCES)):
+            if not 0 < amount <= MAX_AMOUNT:
+                amount = _gpus(value) if name == GPU else parse_quantity(value, name in BYTE_RESOURCES)
+            if amount:
                 amounts.append((name, amount))
     except BadValue as error:
         raise error.inside(name) from None

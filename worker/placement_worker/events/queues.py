@@ -28,13 +28,7 @@ def named_queue(value: object) -> str | None:
 
 
 def queue_weight(value: object) -> float:
-    try:
-        weight = values.weight(value)
-    except BadValue as error:
-        raise expected("a number above 0", value) if error.code == "invalid" else error from None
-    if weight < MIN_QUEUE_WEIGHT:
-        raise expected(f"{MIN_QUEUE_WEIGHT:.9f} or more" if weight else "a number above 0", value)
-    return weight
+    return values.above_zero(value, MIN_QUEUE_WEIGHT)
 
 
 def parse_limit(given: object) -> Amounts:

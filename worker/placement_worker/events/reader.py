@@ -12,6 +12,11 @@ from placement_worker.events import values
 from placement_worker.events.limits import MAX_LIST_ITEMS
 from placement_worker.events.values import BadValue, expected, nearest, too_large
 
+
+class Object(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    """The base of every wire type."""
+
+
 Reader: TypeAlias = Callable[[Any], Any]
 Fields: TypeAlias = dict[str, Any]
 """The fields of an object that were given and not null, each checked and converted."""
@@ -23,6 +28,7 @@ class ReadBy:
 
     read: Reader
     write: Reader | None = None  # the way back, if the converted value is not fit to be sent
+    sent: Any = None  # its type as it is sent, if that is not the annotated one
 
 
 def read_object(kind: type[Struct], value: object, whole: bool = True) -> Fields:
@@ -79,13 +85,13 @@ def _check_length(length: int, limit: int) -> None:
 @cache
 def _fields_of(kind: type[Struct]) -> tuple[dict[str, Reader], list[str]]:
     fields = structs.fields(kind)
-    readers = {field.name: _reader_for(field.type) for field in fields}
+    readers = {field.name: reader_for(field.type) for field in fields}
     if kind.__struct_config__.tag:
         readers["type"] = str
     return readers, [field.name for field in fields if field.required]
 
 
-def _reader_for(annotation: Any, limit: int = MAX_LIST_ITEMS) -> Reader:
+def reader_for(annotation: Any, limit: int = MAX_LIST_ITEMS) -> Reader:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         for note in arguments[1:]:
@@ -93,14 +99,14 @@ def _reader_for(annotation: Any, limit: int = MAX_LIST_ITEMS) -> Reader:
                 return note.read
             if isinstance(note, Meta) and note.max_length:
                 limit = note.max_length
-        return _reader_for(arguments[0], limit)
+        return reader_for(arguments[0], limit)
     if origin in (Union, UnionType):
         (optional,) = (argument for argument in arguments if argument is not NoneType)
-        return _reader_for(optional, limit)
+        return reader_for(optional, limit)
     if origin is Literal:
-        return partial(values.choice, options=arguments)
+        return partial(values.keyword, options=arguments)
     if origin is list:
-        return partial(read_list, _reader_for(arguments[0]), limit)
+        return partial(read_list, reader_for(arguments[0]), limit)
     if origin is dict:
-        return partial(_read_map, _reader_for(arguments[1]), limit)
+        return partial(_read_map, reader_for(arguments[1]), limit)
     return values.boolean if annotation is bool else partial(read_object, annotation)

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
-from placement_worker.events.limits import MAX_DURATION, MIN_RETRY_INTERVAL
+from placement_worker.events.limits import MAX_DURATION, MIN_LEASE, MIN_RETRY_INTERVAL
 from placement_worker.events.model import SECOND
 from placement_worker.events.values import Number, expected, show, too_large
 
@@ -12,11 +12,14 @@ _UNITS = {"d": 86_400 * SECOND, "h": 3600 * SECOND, "m": 60 * SECOND, "s": SECON
 _SPELLINGS = _UNITS | {"": SECOND, "\N{MICRO SIGN}s": 1, "ns": 0.001}  # Go prints the last two
 _NUMBER = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _UNIT = "(?:ms|us|\N{MICRO SIGN}s|ns|d|h|m|s)"
-DURATION_PATTERN = f"{_NUMBER}|(?:{_NUMBER} ?{_UNIT} ?)+"
+_PLAIN = f"{_NUMBER}|(?:{_NUMBER} ?{_UNIT} ?)+"
+# ISO 8601 days and time. Months and years have no fixed length.
+_ISO = f"[Pp](?=.)(?:{_NUMBER}[Dd])?(?:[Tt](?=.)(?:{_NUMBER}[Hh])?(?:{_NUMBER}[Mm])?(?:{_NUMBER}[Ss])?)?"
+DURATION_PATTERN = f"{_PLAIN}|{_ISO}"
 _DURATION = re.compile(DURATION_PATTERN)
 _TERM = re.compile(f"({_NUMBER}) ?({_UNIT}?)")
 _TIME = re.compile(
-    r"(\d{4}-\d\d-\d\d)[Tt ]((?:[01]\d|2[0-3]):\d\d):([0-5]\d|60)(?:\.(\d+))?([Zz]|[+-]\d\d:[0-5]\d)", re.ASCII
+    r"(\d{4}-\d\d-\d\d)[Tt ]((?:[01]\d|2[0-3]):\d\d):([0-5]\d|60)(?:\.(\d+))?([Zz]|[+-]\d\d(?::?[0-5]\d)?)", re.ASCII
 )
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -32,12 +35,12 @@ def parse_duration(value: object) -> int:
     elif isinstance(value, Number):
         micros = float(value.text) * SECOND
     elif isinstance(value, str) and _DURATION.fullmatch(value):
-        micros = sum(float(number) * _SPELLINGS[unit] for number, unit in _TERM.findall(value))
+        micros = sum(float(number) * _SPELLINGS[unit] for number, unit in _TERM.findall(value.lower()))
     if 0 <= micros <= MAX_DURATION:
         return round(micros) or int(micros > 0)  # 0 often means "no limit", so nothing else may become 0
     if micros > MAX_DURATION:
         raise too_large(f"{show(value)} is past the limit of 365 days")
-    raise expected('a duration of 0 or more: seconds, or text such as "500ms", "30s" or "1h30m"', value)
+    raise expected('a duration of 0 or more: seconds, or text such as "500ms", "30s", "1h30m" or "PT30S"', value)
 
 
 def parse_retry_interval(value: object) -> int:
@@ -45,6 +48,13 @@ def parse_retry_interval(value: object) -> int:
     if interval < MIN_RETRY_INTERVAL:
         raise expected(f"{format_duration(MIN_RETRY_INTERVAL)} or more", value)
     return interval
+
+
+def parse_lease(value: object) -> int:
+    lease = parse_duration(value)
+    if 0 < lease < MIN_LEASE:
+        raise expected(f"{format_duration(MIN_LEASE)} or more, or 0 for none", value)
+    return lease
 
 
 def format_duration(micros: int) -> str:

@@ -78,6 +78,12 @@ def choice(value: object, options: Collection[str]) -> str:
     raise expected(f"one of {', '.join(options)}", value)
 
 
+def keyword(value: object, options: Collection[str]) -> str:
+    """One of the options, in any letter case."""
+    is_spelled_out = isinstance(value, str) and value.isascii() and value.lower() in options
+    return choice(str(value).lower() if is_spelled_out else value, options)
+
+
 def boolean(value: object) -> bool:
     if isinstance(value, bool):
         return value
@@ -113,6 +119,16 @@ def weight(value: object) -> float:
     if number > MAX_INTEGER:
         raise too_large(f"{show(value)} is past the limit of 2^53")
     return float(number)
+
+
+def above_zero(value: object, least: float) -> float:
+    try:
+        number = weight(value)
+    except BadValue as error:
+        raise expected("a number above 0", value) if error.code == "invalid" else error from None
+    if number < least:
+        raise expected(f"{least:.9f} or more" if number else "a number above 0", value)
+    return number
 
 
 def text(value: object, limit: int = MAX_NAME_CHARS) -> str:

@@ -36,13 +36,18 @@ def check_request(tree: QueueTree, request: TaskRequest) -> None:
         if name not in listed and ANY_QUEUE not in listed:
             closest = nearest(name, [other for other in listed if not tree.is_parent(other)])
             raise Rejection("invalid", f"queue: {show(name)} is not listed; the nearest one is {show(closest)}")
-    for covering in (name, *ancestors(name)) if listed else ():
+    check_priority(tree, request)
+    if tree.in_use >= MAX_QUEUES and not (name in tree.by_name and tree.by_name[name].tasks):
+        raise Rejection("too_large", f"queue: a cell may have {MAX_QUEUES:,} queues with tasks")
+
+
+def check_priority(tree: QueueTree, request: TaskRequest) -> None:
+    name = request.queue or DEFAULT_QUEUE
+    for covering in (name, *ancestors(name)) if tree.policy.queues else ():
         most = tree.settings_of(covering, has_tasks=covering == name).max_priority
         if most is not None and request.spec.priority > most:
             problem = f"{request.spec.priority} is above the max_priority of queue {show(covering)}, which is {most}"
             raise Rejection("invalid", f"priority: {problem}")
-    if tree.in_use >= MAX_QUEUES and not (name in tree.by_name and tree.by_name[name].tasks):
-        raise Rejection("too_large", f"queue: a cell may have {MAX_QUEUES:,} queues with tasks")
 
 
 def accepting(tree: QueueTree, requests: Iterable[TaskRequest]) -> dict[str, QueueSettings] | None:
@@ -58,8 +63,13 @@ def accepting(tree: QueueTree, requests: Iterable[TaskRequest]) -> dict[str, Que
     return {ANY_QUEUE: QueueSettings()} | uncapped if refused else None
 
 
-def refusal(tree: QueueTree, request: TaskRequest, needs: Amounts, gone: Sequence[Task]) -> Refusal | None:
-    """Why its queue can't have this much more, once these placed tasks are gone."""
+def refusal(
+    tree: QueueTree, request: TaskRequest, needs: Amounts, gone: Sequence[Task], if_raised: bool = False
+) -> Refusal | None:
+    """Why its queue can't have this much more, once these placed tasks are gone.
+
+    With `if_raised`, a bound counts only if the use would also be higher than it is now.
+    """
     queue = tree.of(request)
     for above in queue.limited:
         for name, need in needs:
@@ -67,7 +77,7 @@ def refusal(tree: QueueTree, request: TaskRequest, needs: Amounts, gone: Sequenc
                 used = above.covered.get(name, 0)
                 if gone:
                     used -= sum(held(task, name) for task in gone if above in tree.of(task.request).limited)
-                if used + need > above.limit[name]:
+                if used + need > max(above.limit[name], if_raised * above.covered.get(name, 0)):
                     return Refusal("queue_limit", above, name, need, used, above.limit[name])
     if request.spec.preemptible or not tree.guaranteed:
         return None
@@ -81,7 +91,8 @@ def refusal(tree: QueueTree, request: TaskRequest, needs: Amounts, gone: Sequenc
                     used -= freed
                 else:
                     others -= min(freed, max(0, owner.line.firm.get(name, 0) - owner.line.guarantee.get(name, 0)))
-            if used + need > (allowed := max(guarantee, tree.capacity.get(name, 0) - others)):
+            allowed = max(guarantee, tree.capacity.get(name, 0) - others)
+            if used + need > max(allowed, if_raised * queue.line.firm.get(name, 0)):
                 return Refusal("queue_guarantees", queue, name, need, used, allowed)
     return None
 

@@ -5,6 +5,7 @@ A gang is one *entry*, in the place of its oldest member. Its members beyond `mi
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import TypeAlias
 
 import numpy as np
@@ -50,6 +51,7 @@ class Line:
         self._bands: dict[Band, Use] = {}
         self._gangs: dict[tuple[GangId | None, Band], dict[Task, None]] = {}  # oldest first
         self._stale_gangs: dict[tuple[GangId | None, Band], None] = {}
+        self._newest = 0
         self._judged = True  # `IS_GUARANTEED` is up to date
         self._left: dict[Band, Use] = {}
         self._through: Column | None = None
@@ -58,20 +60,22 @@ class Line:
     # Changes
 
     def add(self, task: Task) -> None:
-        """It must be the newest in the line."""
-        request = task.request
+        request, is_newest = task.request, task.order > self._newest  # else it has been updated
+        self._newest = max(self._newest, task.order)
         band, entry, core = band_of(request.spec), task.order, 0
         if request.gang is not None:
             members = self._gangs.setdefault((gang_id(request), band), {})
             members[task] = None
             entry, core = _entry_of(task, len(members) - 1, next(iter(members)))
-        guaranteed = request.gang is None and self._take_guarantee(band, request.resources)
-        at_end = self._insert(task, entry, core, guaranteed) and request.gang is None
+            if not is_newest:
+                self._stale_gangs[gang_id(request), band] = None
+        guaranteed = is_newest and request.gang is None and self._take_guarantee(band, request.resources)
+        at_end = self._insert(task, entry, core, guaranteed) and is_newest and request.gang is None
         self._book(task, band, 1)
         self.shifted |= not at_end
         if self.guarantee and not at_end:
             self._judged = False
-            if request.gang is not None:
+            if request.gang is not None or not is_newest:
                 self._forget_left(band)
         elif self.guarantee and not guaranteed:
             self._last_borrowed = task, dict(self.use)
@@ -150,6 +154,8 @@ class Line:
     # Questions
 
     def members(self, gang: GangId | None, band: Band) -> dict[Task, None]:
+        if (gang, band) in self._stale_gangs:
+            self._regroup()
         return self._gangs.get((gang, band), {})
 
     def through_band(self, band: Band) -> Use:
@@ -208,9 +214,9 @@ class Line:
         return self._through
 
     def _regroup(self) -> None:
-        """A member has left, so the gang may be younger, and an extra may have become part of its `min`."""
+        """A member has left or changed, so the gang may be younger, and an extra may now be part of its `min`."""
         for key in self._stale_gangs:
-            members = self._gangs[key]
+            members = self._gangs[key] = dict.fromkeys(sorted(self._gangs[key], key=attrgetter("order")))
             oldest = next(iter(members))
             for index, task in enumerate(members):
                 entry, core = _entry_of(task, index, oldest)

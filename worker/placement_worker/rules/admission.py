@@ -1,11 +1,13 @@
 """The rules on what a node is: its state, its taints, its attributes and its revocable pool."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from placement_worker.cluster.node import TAINTS
-from placement_worker.events.operators import describe
+from placement_worker.events.model import TaintPattern, Tolerations
+from placement_worker.events.operators import compile_pattern, describe
 from placement_worker.rules.filter import Filter, Mask
 from placement_worker.rules.rule import RuleContext, StaticRule
 
@@ -21,10 +23,18 @@ class Taints(StaticRule):
         cluster, tolerations = context.cluster, context.spec.tolerations
         if TAINTS not in cluster.attributes:
             return ()
-        accepted = frozenset(tolerations)
-        mask = cluster.attribute(TAINTS).evaluate(tolerations, lambda taints: accepted.issuperset(taints or ()))
+        mask = cluster.attribute(TAINTS).evaluate(tolerations, partial(_tolerates, tolerations))
         words = "that it doesn't tolerate"
         return [Mask("taint", mask, "has only tolerated taints", f"has a taint {words}", f"have taints {words}")]
+
+
+def _tolerates(tolerations: Tolerations, taints: tuple[str, ...] | None) -> bool:
+    left = set(taints or ()).difference(tolerations)
+    for each in tolerations if left else ():
+        if isinstance(each, TaintPattern):
+            fullmatch = compile_pattern(each.matches, False).fullmatch
+            left = {taint for taint in left if fullmatch(taint.encode()) is None}
+    return not left
 
 
 class Role(StaticRule):

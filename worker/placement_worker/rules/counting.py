@@ -1,4 +1,4 @@
-"""The filter for rules that count a job's tasks."""
+"""The filter for rules that count tasks."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from placement_worker.cluster.attributes import MISSING
-from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import Column, Rows
 from placement_worker.events.limits import MAX_INTEGER
 from placement_worker.events.values import attribute_name
+from placement_worker.rules.counted import Counted
 from placement_worker.rules.filter import Filter, Scope, Widener, nodes
 
 _NAMED_VALUES = 3
@@ -17,34 +17,37 @@ _PAST_ANY_LIMIT = 2**61
 
 
 class CountFilter(Filter):
-    """Bounds on how many tasks of a job, or of one group of it, already share a node's value of an attribute."""
+    """Bounds on how many of some tasks already share a node's value of an attribute."""
 
     def __init__(
         self,
         name: str,
         words: str,
-        cluster: Cluster,
-        job: str,
+        counted: Counted,
         by: str,
-        group: str | None = None,
         least: int = 0,
         most: int = MAX_INTEGER,
+        allow_missing: bool = False,
     ) -> None:
         self.name = name
         self.scope = Scope.NODE if by == "node" else Scope.DOMAIN
         self.monotone = not least
-        self._words, self._job, self._least, self._most = words, job, least, most
-        self._jobs, self._preemptible = cluster.jobs, cluster.preemptible
-        self.tally = cluster.jobs.tally(job, group, cluster.domains(by))
-        self._values = cluster.attribute(by).values
+        self._words, self._counted, self._least, self._most = words, counted, least, most
+        self._missing_passes = allow_missing and not least
+        self.tally = counted.tally(counted.cluster.domains(by))
+        self._values = counted.cluster.attribute(by).values
         self._by = attribute_name(by)
         self._codes, self._counts = self.tally.domains.codes, self.tally.counts
         self._counts[MISSING] = _PAST_ANY_LIMIT  # which rules out the nodes without the attribute
 
     def passes(self, rows: Rows) -> Any:
-        return self._allows(self._counts[self._codes[rows]])
+        codes = self._codes[rows]
+        passes = self._allows(self._counts[codes])
+        return passes | (codes == MISSING) if self._missing_passes else passes
 
     def for_one_row(self) -> Callable[[int], Any]:
+        if self._missing_passes:
+            return self.passes
         code_at, count_at, least, most = self.tally.domains.code_at, self.tally.count_at, self._least, self._most
         return lambda row: least <= count_at[code_at[row]] <= most
 
@@ -54,15 +57,17 @@ class CountFilter(Filter):
     def refusal(self, rows: Column) -> str:
         codes = self._codes[rows]
         present, over = codes != MISSING, self._counts[codes] > self._most
-        parts = []
+        parts, whom = [], self._counted.describe()
         if missing := np.count_nonzero(~present):
             parts.append(f"{nodes(int(missing), 'has', 'have')} no {self._by}")
         for chosen, fault in (
-            (codes[present & over], f"already used by job {self._job}"),
-            (codes[present & ~over], f"short of tasks of job {self._job}"),
+            (codes[present & over], f"already used by {whom}"),
+            (codes[present & ~over], f"short of {_tasks(whom)}"),
         ):
             if len(chosen) and self.scope is Scope.DOMAIN:
-                parts.append(f"{self._name_values(chosen)} {fault} ({nodes(len(chosen), '', '').strip()})")
+                parts.append(
+                    f"{name_values(self._by, self._values, chosen)} {fault} ({nodes(len(chosen), '', '').strip()})"
+                )
             elif len(chosen):
                 parts.append(f"{nodes(len(chosen), 'is', 'are')} {fault}")
         return "; ".join(parts)
@@ -72,15 +77,17 @@ class CountFilter(Filter):
 
     def evictions_may_help(self, rows: Column) -> Any:
         hosts = np.zeros(len(self._codes), np.bool_)  # only tasks on the node itself are evicted for a task
-        hosts[self._jobs.rows(self._job)] = True
+        hosts[self._counted.rows()] = True
         return self.passes(rows) | hosts[rows]
 
     def may_pass_in_gang(self, rows: Rows, job: str | None, reach: int) -> Any:
         codes = self._codes[rows]
         counts, passes = self._counts[codes], codes != MISSING
-        if not self._preemptible.has_any_of(self._job, reach):
+        if not self._counted.may_be_evicted(reach):
             passes = passes & (counts <= self._most)
-        return passes if job == self._job else passes & (counts >= self._least)
+        if not self._counted.may_include(job):
+            passes = passes & (counts >= self._least)
+        return passes | (codes == MISSING) if self._missing_passes else passes
 
     def widener(self) -> Widener:
         """A change on one node can open or close its whole domain."""
@@ -96,8 +103,14 @@ class CountFilter(Filter):
 
         return widen
 
-    def _name_values(self, codes: Column) -> str:
-        firsts = np.sort(np.unique(codes, return_index=True)[1])
-        named = ", ".join(self._values[code] for code in codes[firsts[:_NAMED_VALUES]])
-        more = f" and {len(firsts) - _NAMED_VALUES} more" if len(firsts) > _NAMED_VALUES else ""
-        return f"{self._by} {named}{more} {'is' if len(firsts) == 1 else 'are'}"
+
+def name_values(attribute: str, values: list[Any], codes: Column) -> str:
+    """Such as "zone a, b are"."""
+    firsts = np.sort(np.unique(codes, return_index=True)[1])
+    named = ", ".join(values[code] for code in codes[firsts[:_NAMED_VALUES]])
+    more = f" and {len(firsts) - _NAMED_VALUES} more" if len(firsts) > _NAMED_VALUES else ""
+    return f"{attribute} {named}{more} {'is' if len(firsts) == 1 else 'are'}"
+
+
+def _tasks(whom: str) -> str:
+    return whom if whom.startswith("tasks") else f"tasks of {whom}"

@@ -9,6 +9,7 @@ from placement_worker.cluster.task import Task
 from placement_worker.events.fields import Attribute, Positive
 from placement_worker.events.limits import MAX_COUNT_RULES
 from placement_worker.events.values import attribute_name
+from placement_worker.rules.counted import OfJob
 from placement_worker.rules.counting import CountFilter
 from placement_worker.rules.filter import Filter, Quota
 from placement_worker.rules.rule import Change, Rule, RuleContext, Subscription
@@ -27,14 +28,16 @@ class Distinct(Rule[tuple[DistinctArgs, ...]]):
     Args = Annotated[tuple[DistinctArgs, ...], Meta(max_length=MAX_COUNT_RULES)]
     needs_job = True
 
+    def stored_format(self, args: tuple[DistinctArgs, ...]) -> int:
+        return 1
+
     def filters(self, args: tuple[DistinctArgs, ...], context: RuleContext) -> Sequence[Filter]:
         filters = []
         for index, each in enumerate(args):
             group = context.spec.group if each.scope == "group" else None
             words = f"at most {each.limit} of the {each.scope} per {attribute_name(each.by)}"
-            count = CountFilter(
-                f"distinct:{index}", words, context.cluster, context.job, each.by, group, most=each.limit - 1
-            )
+            counted = OfJob(context.cluster, context.job, group)
+            count = CountFilter(f"distinct:{index}", words, counted, each.by, most=each.limit - 1)
             count.quota = Quota(count.tally, each.limit, each.by)
             filters.append(count)
         return filters

@@ -42,6 +42,8 @@ class Filter:
     scope = Scope.DOMAIN
     monotone = False
     """True if taking a task away never makes a node fail it."""
+    counts_mates = True
+    """False if placing a gang's members can change its answer only through a rule of their own."""
     quota: Quota | None = None
     """With it, a gang that has too few places is refused without a try."""
 

@@ -1,12 +1,14 @@
 """What a rule is. Every default is the safe one, so leaving something out costs speed and never a placement."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from enum import IntEnum, auto
 from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
 from msgspec import Struct
 
 from placement_worker.cluster.cluster import Cluster
+from placement_worker.cluster.selectors import Identity
+from placement_worker.cluster.shuns import Shun
 from placement_worker.cluster.task import Task
 from placement_worker.events.model import Policy, Spec
 from placement_worker.rules.constraints import ConstraintMasks
@@ -23,6 +25,7 @@ class Change(IntEnum):
     ANY_NODE = auto()  # joins, changes or leaves; or the policy changes
     ATTRIBUTES = auto()  # of a node that has tasks, which then count towards other values
     EVERY_ROUND = auto()
+    GANG_GREW = auto()  # a preemptible one, whose eviction from this node would take its members off others
 
     # These go with a name.
     NODE_ROOM = auto()
@@ -30,9 +33,10 @@ class Change(IntEnum):
     JOB_SHRANK = auto()
     JOB_LEFT_NODE = auto()  # as JOB_SHRANK, when only the node that the task left can open
     TASK_PLACED = auto()
+    LABELLED = auto()  # a task with this label and value is placed, or leaves its node
 
 
-Subscription: TypeAlias = Change | tuple[Change, str | None]
+Subscription: TypeAlias = Change | tuple[Change, Hashable]
 
 
 class RuleContext(Struct, frozen=True):
@@ -42,7 +46,11 @@ class RuleContext(Struct, frozen=True):
     policy: Policy
     masks: ConstraintMasks
     spec: Spec
-    job: str  # empty without one
+    job: str  # empty without one, or if no rule goes by it
+
+    @property
+    def identity(self) -> Identity:
+        return self.job or None, self.spec.labels
 
 
 class Rule(Generic[A]):
@@ -59,13 +67,30 @@ class Rule(Generic[A]):
     reads_job: ClassVar[bool] = True
     """With False, tasks of different jobs share their filters and scorers."""
 
+    def needs_job_for(self, args: A) -> bool:
+        return self.needs_job
+
+    def reads_job_for(self, args: A) -> bool:
+        return self.reads_job
+
+    def stored_format(self, args: A) -> int:
+        """The oldest format of the state topic whose readers know what these arguments mean."""
+        return 2
+
     def check(self, args: A) -> None:
         """Raise BadValue for what the types alone let through."""
+
+    def check_with(self, args: A, spec: Spec) -> None:
+        """Raise BadValue if the arguments don't suit the request's other fields."""
 
     def filters(self, args: A, context: RuleContext) -> Sequence[Filter]:
         return ()
 
     def scorers(self, args: A, context: RuleContext) -> Sequence[Scorer]:
+        return ()
+
+    def shuns(self, args: A) -> Sequence[Shun]:
+        """Whom the task keeps away while it is placed."""
         return ()
 
     def requeue_on(self, args: A, task: Task) -> Sequence[Subscription]:

@@ -1,14 +1,19 @@
 """A scorer gives every node a cost. The lowest cost wins, and later scorers break the ties of earlier ones."""
 
 from collections.abc import Callable
+from fractions import Fraction
+from math import lcm
 from typing import Any
 
 import numpy as np
 
+from placement_worker.cluster.attributes import Coded
 from placement_worker.cluster.columns import Column, Rows
 from placement_worker.cluster.domains import Tally
 from placement_worker.cluster.task import NEVER
 from placement_worker.rules.filter import Scope
+
+_PAST_ANY_FLOAT = 0x7FF << 52
 
 
 class Scorer:
@@ -61,6 +66,23 @@ class FewestTasks(Scorer):
 
 class FewestOnNode(FewestTasks):
     scope = Scope.NODE
+
+
+class FewestForShare(Scorer):
+    """Prefers the lowest (count + 1) / share. Values with no share come last, by their count."""
+
+    def __init__(self, tally: Tally, attribute: Coded, shares: tuple[tuple[str, float], ...]) -> None:
+        self._codes, self._counts = tally.domains.codes, tally.counts
+        # As whole numbers, so that equal ratios divide to equal floats.
+        exact = {value: Fraction(repr(share)) for value, share in shares}
+        scale = lcm(*(share.denominator for share in exact.values()))
+        whole = {value: float(share * scale) for value, share in exact.items()}
+        self._shares = attribute.evaluate(shares, lambda value: whole.get(value or "", whole.get("*", 0)), np.float64)
+
+    def cost(self, rows: Rows) -> Any:
+        counts, shares = self._counts[self._codes[rows]], self._shares[rows]
+        ratios = np.asarray((counts + 1) / np.maximum(shares, 1))
+        return np.where(shares > 0, ratios.view(np.int64), _PAST_ANY_FLOAT + counts)  # floats sort as their bits do
 
 
 class SpreadLevel(FewestTasks):

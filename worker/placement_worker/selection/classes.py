@@ -33,6 +33,7 @@ class CompiledSpec:
             self.scorers += rule.scorers(args, context)
         self.static = [each for each in self.filters if each.scope is Scope.STATIC]
         self.dynamic = [each for each in self.filters if each.scope is not Scope.STATIC]
+        self.counting = [each for each in self.dynamic if each.counts_mates]
 
         self.ports = [Ports(cluster, cluster.free, cluster.ports, spec)] if spec.ports or spec.static_ports else []
         reserved = cluster.reservations

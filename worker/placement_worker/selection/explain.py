@@ -10,6 +10,7 @@ from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import Column, Rows
 from placement_worker.events.decisions import Closest, Explanation
 from placement_worker.events.quantity import format_quantity
+from placement_worker.events.values import nearest
 from placement_worker.rules.resources import Resource
 from placement_worker.selection.classes import SchedulingClass
 
@@ -71,6 +72,11 @@ def _explain(cluster: Cluster, kind: SchedulingClass, rows: Column, selector: sl
             count -= refusals
             if isinstance(each, Resource):
                 lack_resources |= refused
+    for name, _ in kind.needs:
+        if name not in cluster.listed and cluster.nodes:
+            hint = f", and the nearest listed one is {nearest(name, sorted(cluster.listed))}" if cluster.listed else ""
+            reasons.append(f"no node lists the resource {name}{hint}")
+            break
     if count:
         reasons.append(f"{count} could take it")
     for ports in kind.compiled.ports:

@@ -16,7 +16,7 @@ from placement_worker.cluster.task import Cycle
 from placement_worker.events.model import Amounts, Policy, Spec, TaskRequest
 from placement_worker.rules.constraints import ConstraintMasks
 from placement_worker.rules.filter import Scope, passing
-from placement_worker.rules.registry import reads_job, rules_of
+from placement_worker.rules.registry import job_that_matters, rules_of
 from placement_worker.rules.rule import RuleContext
 from placement_worker.rules.scorer import Costs, Preferences, Scorer
 from placement_worker.selection.classes import CompiledSpec, SchedulingClass
@@ -69,7 +69,7 @@ class NodeSelector:
 
     def _look_up(self, request: TaskRequest, reserved: Column | None) -> SchedulingClass:
         self._cluster.trim()
-        compiled = self._compile(request.spec, request.job)
+        compiled = self._compile(request)
         key = compiled, request.resources
         known = self._classes.get(key)
         if known is None:
@@ -79,8 +79,12 @@ class NodeSelector:
         self._latest = request, known
         return known
 
-    def _compile(self, spec: Spec, job: str | None) -> CompiledSpec:
-        key = (spec, job) if reads_job(spec) else spec
+    def _compile(self, request: TaskRequest) -> CompiledSpec:
+        spec, shuns = request.spec, self._cluster.shuns
+        if spec.rules:
+            shuns.expect(shuns.of(spec))  # now, as it may shun its own kind
+        job = job_that_matters(request, shuns)
+        key = spec if job is None else (spec, job)
         compiled = self._specs.get(key)
         if compiled is None:
             strategy = spec.strategy or self._policy.strategy

@@ -67,7 +67,7 @@ class Survey:
             demand = self.demands[index]
             usable = rows[demand.places[rows] > 0]
             times = [float(need.room[usable].sum(dtype=float)) / need.amount for need in demand.needs.values()]
-            rules = demand.kind.compiled.dynamic
+            rules = demand.kind.compiled.counting
             return not all(each.monotone for each in rules), not rules, min(times, default=np.inf)
 
         return sorted(range(len(self.demands)), key=ease)

@@ -50,7 +50,7 @@ class TreeRanking(Ranking):
         spread: Sequence[Tally],
     ) -> None:
         # With nothing to spread over, any division of the nodes will do, as long as it counts no tasks.
-        tallies = spread or [Tally(cluster.blocks(), None, {})]
+        tallies = spread or [Tally(cluster.blocks(), None, ())]
         leaves = tallies[-1].domains
         super().__init__(cluster, filters, wideners, scorers, leaves)
         self._leaf_of, self._bounds = leaves.code_at, leaves.bounds.data

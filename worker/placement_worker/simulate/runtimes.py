@@ -2,7 +2,15 @@
 
 from heapq import heappop, heappush
 
-from placement_worker.events.decisions import Decision, TaskAdopted, TaskAssigned, TaskFailed, TaskWaiting
+from placement_worker.events.decisions import (
+    AnyDecision,
+    NodeStatus,
+    TaskAdopted,
+    TaskAssigned,
+    TaskFailed,
+    TaskUpdated,
+    TaskWaiting,
+)
 from placement_worker.events.model import TaskRelease, TaskRequest
 
 
@@ -15,10 +23,12 @@ class Runtimes:
     def expect(self, request: TaskRequest, runtime: int) -> None:
         self.unplaced.setdefault((request.cell, request.task, request.attempt), runtime)
 
-    def follow(self, decisions: list[Decision], now: int) -> None:
+    def follow(self, decisions: list[AnyDecision], now: int) -> None:
         for decision in decisions:
             # An invalid request was never accepted, and a corrected one with the same attempt may follow it.
-            if type(decision) is TaskWaiting or (type(decision) is TaskFailed and decision.reason == "invalid"):
+            if isinstance(decision, TaskWaiting | TaskUpdated | NodeStatus):
+                continue
+            if type(decision) is TaskFailed and decision.reason == "invalid":
                 continue
             runtime = self.unplaced.pop((decision.cell, decision.task, decision.attempt), None)
             if runtime is not None and isinstance(decision, (TaskAssigned, TaskAdopted)):

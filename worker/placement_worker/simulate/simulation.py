@@ -6,8 +6,10 @@ At each instant: the events of that instant, then the releases that `runtime` ma
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
+from msgspec import structs
+
 from placement_worker.engine import Budget, Config, Driver, Engine, Output
-from placement_worker.events.decisions import Decision, EventRejected
+from placement_worker.events.decisions import AnyDecision, EventRejected
 from placement_worker.events.model import InputEvent, Policy, PolicyUpdate, Strategy, TaskRequest
 from placement_worker.events.rejection import Rejection
 from placement_worker.events.times import parse_time
@@ -18,7 +20,7 @@ from placement_worker.simulate.timeline import Timeline
 __all__ = ["START", "OutputEvent", "Simulation", "simulate"]
 
 START = parse_time("2026-01-01T00:00:00Z")
-OutputEvent: TypeAlias = Decision | EventRejected
+OutputEvent: TypeAlias = AnyDecision | EventRejected
 _Chunks: TypeAlias = Iterator[Sequence[OutputEvent]]
 
 # The size of a chunk of output: enough to spread the cost of a write, and small enough to keep memory flat.
@@ -52,6 +54,7 @@ class Simulation:
         self.engine = Engine(Config(Policy(**policy or {}), strategy))
         self._events = _without_fields(timeline.events, policy) if policy else timeline.events
         self._driver = Driver(self.engine, _CHUNK)
+        self._driver.set_input_time(START + timeline.span)  # a file's last line doesn't silence its nodes
         self.now = START
         self.progress = 0  # events that are through: a batch counts as its output comes
         self.rejected = 0
@@ -114,7 +117,7 @@ class Simulation:
 
 def _without_fields(events: list[InputEvent | Rejection], policy: Mapping[str, Any]) -> list[InputEvent | Rejection]:
     return [
-        PolicyUpdate(each.cell, each.at, {name: value for name, value in each.changes.items() if name not in policy})
+        structs.replace(each, changes={name: value for name, value in each.changes.items() if name not in policy})
         if isinstance(each, PolicyUpdate)
         else each
         for each in events

@@ -73,6 +73,8 @@ class _Node(_Shortcut, tag="node.update", gc=False):
     revocable: Raw = NULL
     ports: Raw = NULL
     taints: Raw = NULL
+    bad_gpus: Raw = NULL
+    lease: Raw = NULL
 
 
 class _RequestHead(_Shortcut, gc=False):
@@ -98,7 +100,7 @@ else:
 
 _SPEC_START = _Request.__struct_fields__.index(SPEC_FIELDS[0])
 _SPEC_PART = slice(_SPEC_START, _SPEC_START + len(SPEC_FIELDS))
-_EQUIPMENT_FIELDS = ("resources", "revocable", "ports", "taints")
+_EQUIPMENT_FIELDS = ("resources", "revocable", "ports", "taints", "bad_gpus", "lease")
 _decode_shortcut = msgspec.json.Decoder(_Request | _Release | _Node).decode
 _encode = msgspec.json.Encoder().encode
 _specs: BoundedCache[bytes, Spec] = BoundedCache()
@@ -160,7 +162,7 @@ def try_decode(raw: bytes | None) -> InputEvent | Rejection:
 
 
 def _node_update(given: _Node, at: int | None) -> NodeUpdate:
-    key = _encode((given.resources, given.revocable, given.ports, given.taints))
+    key = _encode((given.resources, given.revocable, given.ports, given.taints, given.bad_gpus, given.lease))
     equipment = _equipment.get(key)
     if equipment is None:
         equipment = _equipment.keep(key, build_equipment(_read_key(types.NodeUpdate, _EQUIPMENT_FIELDS, key)), len(key))

@@ -8,9 +8,10 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from placement_worker.events import model
+from placement_worker.events.constraint_fields import written as _constraint
 from placement_worker.events.metadata import metadata_value
-from placement_worker.events.model import AnyOf, Constraint, InputEvent
-from placement_worker.events.quantity import format_amounts, format_quantity
+from placement_worker.events.model import InputEvent
+from placement_worker.events.quantity import format_amounts
 from placement_worker.events.times import format_duration, format_time
 from placement_worker.events.values import attribute_name
 from placement_worker.rules.registry import RULE_OF_FIELD
@@ -24,18 +25,21 @@ _TYPES = {
     model.TaskRequest: "task.request",
     model.TaskRelease: "task.release",
     model.TaskAdopt: "task.adopt",
+    model.TaskUpdate: "task.update",
     model.PolicyUpdate: "policy.update",
 }
 _DURATIONS = (
     "at", "runtime", "preferred_wait", "timeout", "reserve_after", "retry_interval", "stop_grace", "dedupe_window",
-    "waited", "tried_for", "time_left", "max_runtime", "reclaim_after",
+    "waited", "tried_for", "time_left", "max_runtime", "reclaim_after", "lease", "lease_grace",
 )  # fmt: skip
 
 
 def to_wire(event: InputEvent) -> dict[str, Any]:
     fields = asdict(event)
     if isinstance(event, model.PolicyUpdate):
-        fields |= fields.pop("changes")
+        fields |= fields.pop("changes") | {"reset": event.reset or None}
+    elif isinstance(event, model.TaskUpdate):
+        fields["force"] = event.force or None
     elif isinstance(event, model.NodeUpdate) and event.ports is not None:
         fields["ports"] = tuple(first if first == last else f"{first}-{last}" for first, last in event.ports)
     elif isinstance(event, model.TaskRequest):
@@ -54,17 +58,6 @@ def _plain(value: Any) -> Any:
     return _write(asdict(value)) if isinstance(value, Struct) else value
 
 
-def _constraint(constraint: Constraint) -> dict[str, Any]:
-    if isinstance(constraint, AnyOf):
-        return {"any_of": _groups(constraint)}
-    value = format_quantity("", constraint.value) if isinstance(constraint.value, int) else constraint.value
-    return _write(asdict(constraint) | {"value": value, "ignore_case": constraint.ignore_case or None})
-
-
-def _groups(any_of: AnyOf) -> list[list[dict[str, Any]]]:
-    return [list(map(_constraint, group)) for group in any_of.groups]
-
-
 def _queue(settings: model.QueueSettings) -> dict[str, Any]:
     defaults = asdict(model.QueueSettings())
     given = {name: value for name, value in asdict(settings).items() if value != defaults[name]}
@@ -73,17 +66,19 @@ def _queue(settings: model.QueueSettings) -> dict[str, Any]:
 
 _WRITERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(_DURATIONS, format_duration),
-    **dict.fromkeys(("attribute", "within", "compact"), attribute_name),
+    **dict.fromkeys(("within", "compact"), attribute_name),
     **{field: partial(written, rule.Args) for field, rule in RULE_OF_FIELD.items()},
     "affinities": lambda affinities: [_constraint(each.constraint) | {"weight": each.weight} for each in affinities],
-    "any_of": _groups,
+    "any_of": lambda any_of: _constraint(any_of)["any_of"],
     "constraints": lambda constraints: list(map(_constraint, constraints)),
     "deadline": format_time,
     "labels": dict,
     "metadata": metadata_value,
+    "progress": lambda progress: _write({name: value for name, value in asdict(progress).items() if value != ()}),
     "queues": lambda queues: {name: _queue(settings) for name, settings in queues.items()},
     "resources": lambda amounts: dict(format_amounts(amounts)),
     "revocable": lambda value: value if isinstance(value, bool) else dict(format_amounts(value)),
     "roles": lambda roles: {name: _plain(role) for name, role in roles.items()},
+    "versions": dict,
     "weights": dict,
 }

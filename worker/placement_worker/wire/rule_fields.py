@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct, structs
 
 from placement_worker.events.model import Spec
-from placement_worker.events.reader import Fields, ReadBy
+from placement_worker.events.reader import Fields, Object, ReadBy
 from placement_worker.events.values import BadValue
 from placement_worker.rules.registry import RULE_OF_FIELD
 
@@ -18,10 +18,6 @@ SPEC_FIELDS = tuple(
 """The fields of a request that make up its Spec."""
 
 _DEFAULTS = structs.asdict(Spec())
-
-
-class Object(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
-    pass
 
 
 def wire_fields() -> list[tuple[str, Any, None]]:
@@ -37,7 +33,8 @@ def wire_form(annotation: Any) -> Any:
     """The type as it is sent: a tuple is a list, and a field with a default may be null."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
-        return Annotated[wire_form(arguments[0]), *arguments[1:]]
+        sent = next((note.sent for note in arguments[1:] if isinstance(note, ReadBy)), None)
+        return Annotated[sent or wire_form(arguments[0]), *arguments[1:]]
     if origin is tuple:
         return list[wire_form(arguments[0])]  # type: ignore[misc]
     if origin in (Union, UnionType):
@@ -82,7 +79,8 @@ def written(annotation: Any, value: Any) -> Any:
         return written(next(argument for argument in arguments if argument is not NoneType), value)
     if _is_struct(annotation):
         items = ((field, getattr(value, field.name)) for field in _fields_of(annotation))
-        return {field.name: written(field.type, item) for field, item in items if item is not None}
+        given = ((field, item) for field, item in items if item is not None and item is not False)
+        return {field.name: written(field.type, item) for field, item in given}
     return value
 
 

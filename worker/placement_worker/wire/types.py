@@ -1,10 +1,13 @@
 """Input events as they are sent. Decoding checks events against these types, and schemas/ is made from them."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 from msgspec import Meta, defstruct
 
 from placement_worker.events import limits, values
+from placement_worker.events.constraint_fields import Constraint as Constraint
+from placement_worker.events.constraint_fields import Groups
 from placement_worker.events.fields import (
     AffinityWeight,
     Attribute,
@@ -14,13 +17,15 @@ from placement_worker.events.fields import (
     GangSize,
     Integer,
     LabelValue,
+    Lease,
     Limit,
     Metadata,
     Name,
-    Operand,
+    NewQueueName,
     PortCount,
     PortRange,
     Ports,
+    Positive,
     QueueName,
     QueueWeight,
     Resources,
@@ -29,12 +34,13 @@ from placement_worker.events.fields import (
     Time,
     Weight,
 )
-from placement_worker.events.model import NodeState, Outcome, Reclaim, Strategy
-from placement_worker.events.operators import Op
-from placement_worker.events.reader import Fields, ReadBy, read_object
+from placement_worker.events.model import NodeState, Outcome, Reclaim, Strategy, Updatable
+from placement_worker.events.reader import Fields, Object, ReadBy, read_object
 from placement_worker.rules.distinct import DistinctArgs
 from placement_worker.rules.neighbors import NeighborsArgs
-from placement_worker.wire.rule_fields import Object, wire_fields, wire_form
+from placement_worker.rules.skew import SkewArgs
+from placement_worker.rules.spread import SharesArgs
+from placement_worker.wire.rule_fields import wire_fields, wire_form
 
 
 def _doc(text: str) -> Meta:
@@ -45,18 +51,14 @@ def _reference(value: object) -> Fields:
     return read_object(Reference, value) if isinstance(value, dict) else {"task": values.name(value)}
 
 
-class Constraint(Object, kw_only=True):
-    """Either `attribute` and `op` with its `value`, or `any_of`."""
-
-    attribute: Annotated[Attribute | None, _doc("node, hostname, region, zone, or a label key")] = None
-    op: Op | None = None
-    value: Operand | None = None
-    ignore_case: bool | None = None
-    any_of: "Annotated[Groups | None, _doc('True when every constraint of some group is')]" = None
+def _toleration(value: object) -> str | Fields:
+    return read_object(TaintPattern, value) if isinstance(value, dict) else values.name(value)
 
 
-Group: TypeAlias = Annotated[list[Constraint], Meta(min_length=1, max_length=limits.MAX_CONSTRAINTS)]
-Groups: TypeAlias = Annotated[list[Group], Meta(min_length=1, max_length=limits.MAX_CONSTRAINTS)]
+class TaintPattern(Object, kw_only=True):
+    """Accepts every taint that this RE2 pattern matches whole."""
+
+    matches: Annotated[str, Meta(max_length=limits.MAX_PATTERN_CHARS), ReadBy(lambda value: value)]
 
 
 class Affinity(Constraint, kw_only=True):
@@ -90,6 +92,8 @@ class Progress(Object, kw_only=True):
     time_left: Annotated[Duration | None, _doc("Stands in for every timeout. Left out, there is none")] = None
     reserved: Annotated[Name | None, _doc("The node that it had reserved")] = None
     retry_interval: Annotated[RetryInterval | None, _doc("The policy's when it arrived, if that has changed")] = None
+    updated: Annotated[list[Updatable] | None, _doc("The fields that updates have changed")] = None
+    versions: Annotated[dict[Updatable, Integer] | None, _doc("Of the updates that last set them")] = None
 
 
 class Role(Object, kw_only=True):
@@ -113,6 +117,7 @@ Constraints: TypeAlias = Annotated[list[Constraint], Meta(max_length=limits.MAX_
 Affinities: TypeAlias = Annotated[list[Affinity], Meta(max_length=limits.MAX_CONSTRAINTS)]
 Labels: TypeAlias = Annotated[dict[Name, LabelValue], Meta(max_length=limits.MAX_LABELS)]
 Weights: TypeAlias = Annotated[dict[Name, Weight], Meta(max_length=limits.MAX_RESOURCE_NAMES)]
+Toleration: TypeAlias = Annotated[Name | TaintPattern, ReadBy(_toleration)]
 ReferenceOrId: TypeAlias = Annotated[Reference | Name, ReadBy(_reference)]
 
 
@@ -136,6 +141,8 @@ class NodeUpdate(Event, tag="node.update", kw_only=True):
     revocable: Annotated[Resources | None, _doc("Extra resources, not gpu, for revocable tasks only")] = None
     ports: Annotated[list[PortRange] | None, _doc('Where dynamic ports come from: 8080, "31000-32000"')] = None
     taints: Annotated[list[Name] | None, _doc("A task must tolerate all of them")] = None
+    bad_gpus: Annotated[list[Device] | None, _doc("Devices that are out of use. Their tasks are evicted")] = None
+    lease: Annotated[Lease | None, _doc("It is silent after this long with no update; 0 is never")] = None
 
 
 class NodeRemove(Event, tag="node.remove", kw_only=True):
@@ -145,7 +152,7 @@ class NodeRemove(Event, tag="node.remove", kw_only=True):
     version: Annotated[Integer | None, _doc("Must be above every version that set a field of the node")] = None
 
 
-class Task(Event, kw_only=True):
+class _Task(Event, kw_only=True):
     task: Name
     attempt: Annotated[Count | None, _doc("Raise it to run or change the task again (0)")] = None
     job: Name | None = None
@@ -161,13 +168,52 @@ class Task(Event, kw_only=True):
     runtime: Annotated[Duration | None, _doc("For simulate: the time from its placement to its release")] = None
     progress: Progress | None = None
     queue: Annotated[QueueName | None, _doc('Whose share it counts towards, such as "ml/train" ("default")')] = None
-
-
-class _Request(Task, kw_only=True):
-    ports: Annotated[PortCount | None, _doc("How many dynamic ports it needs")] = None
+    labels: Annotated[Labels | None, _doc("What the match of other tasks' rules goes by")] = None
     constraints: Annotated[Constraints | None, _doc("All must hold")] = None
-    tolerations: Annotated[list[Name] | None, _doc("Taints that it accepts")] = None
+    tolerations: Annotated[list[Toleration] | None, _doc("Taints that it accepts")] = None
     affinities: Affinities | None = None
+
+
+# Each rule adds its field to a task. Type checkers can't follow that, so the client's users get these hints.
+if TYPE_CHECKING:
+    Distinct: TypeAlias = DistinctArgs
+
+    class Neighbors(Object, kw_only=True):
+        job: str | None = None
+        by: str | None = None
+        min: int | None = None
+        max: int | None = None
+        match: list[Constraint] | None = None
+        mutual: bool | None = None
+        or_first: bool | None = None
+        allow_missing: bool | None = None
+
+    class Skew(Object, kw_only=True):
+        by: str
+        max: int | None = None
+        match: list[Constraint] | None = None
+        min_values: int | None = None
+        honor: list[str] | None = None
+
+    class Shares(Object, kw_only=True):
+        by: str
+        shares: dict[str, float]
+
+    class Task(_Task, kw_only=True):
+        distinct: list[Distinct] | None = None
+        neighbors: list[Neighbors] | None = None
+        skew: list[Skew] | None = None
+        spread: Sequence[str | Shares] | None = None
+
+else:
+    Distinct, Neighbors, Skew, Shares = map(wire_form, (DistinctArgs, NeighborsArgs, SkewArgs, SharesArgs))
+    Task = defstruct("Task", wire_fields(), bases=(_Task,), module=__name__, kw_only=True)
+
+
+class TaskRequest(Task, tag="task.request", kw_only=True):
+    """Asks for a node. The answer is one task.assigned or one task.failed."""
+
+    ports: Annotated[PortCount | None, _doc("How many dynamic ports it needs")] = None
     preferred_node: Name | None = None
     preferred_wait: Annotated[Duration | None, _doc("How long it holds out for the preferred node (0)")] = None
     replaces: Annotated[ReferenceOrId | None, _doc("The task that it takes over from; an id means attempt 0")] = None
@@ -179,24 +225,6 @@ class _Request(Task, kw_only=True):
     deadline: Annotated[Time | None, _doc("From then on it is never assigned")] = None
 
 
-# Each rule adds its field to a request. Type checkers can't follow that, so the client's users get these hints.
-if TYPE_CHECKING:
-    Distinct: TypeAlias = DistinctArgs
-    Neighbors: TypeAlias = NeighborsArgs
-
-    class TaskRequest(_Request, kw_only=True):
-        distinct: list[Distinct] | None = None
-        neighbors: list[Neighbors] | None = None
-        spread: list[str] | None = None
-
-else:
-    Distinct, Neighbors = wire_form(DistinctArgs), wire_form(NeighborsArgs)
-    TaskRequest = defstruct(
-        "TaskRequest", wire_fields(), bases=(_Request,), module=__name__, tag="task.request", kw_only=True
-    )
-    TaskRequest.__doc__ = "Asks for a node. The answer is one task.assigned or one task.failed."
-
-
 class TaskAdopt(Task, tag="task.adopt", kw_only=True):
     """Records a task that already runs, with no check of rules or room."""
 
@@ -204,6 +232,8 @@ class TaskAdopt(Task, tag="task.adopt", kw_only=True):
     gpus: Annotated[list[Device] | None, _doc("Its devices, as many as its gpu resource needs")] = None
     ports: Annotated[Ports | None, _doc("The dynamic ports that it holds")] = None
     unpooled: Annotated[list[Name] | None, _doc("Resources that it doesn't take from the revocable pool")] = None
+    movable: Annotated[bool | None, _doc("Kept with the task, and exported (true)")] = None
+    max_disrupted: Annotated[Positive | None, _doc("Kept with the task, and exported")] = None
 
 
 class TaskRelease(Event, tag="task.release", kw_only=True):
@@ -212,6 +242,21 @@ class TaskRelease(Event, tag="task.release", kw_only=True):
     task: Name
     attempt: Count | None = None
     outcome: Outcome | None = None
+
+
+class TaskUpdate(Event, tag="task.update", kw_only=True):
+    """Changes a waiting or placed attempt without restarting it."""
+
+    task: Name
+    attempt: Count | None = None
+    version: Annotated[Integer | None, _doc("A field changes only for a version above the one that set it")] = None
+    priority: Annotated[Integer | None, _doc("Of its whole gang, as are preemptible and queue")] = None
+    preemptible: bool | None = None
+    queue: NewQueueName | None = None
+    labels: Annotated[Labels | None, _doc("Replaced whole")] = None
+    timeout: Annotated[Duration | None, _doc("Of a waiting task, counted from its arrival; 0 is no limit")] = None
+    resources: Annotated[Resources | None, _doc("Replaced whole. A placed task's gpu can't change")] = None
+    force: Annotated[bool | None, _doc("A placed task may pass its node's room and its queue's bounds")] = None
 
 
 class PolicyUpdate(Event, tag="policy.update", kw_only=True):
@@ -229,9 +274,11 @@ class PolicyUpdate(Event, tag="policy.update", kw_only=True):
     queues: Annotated[Queues | None, _doc("By name. * stands for each name that is not listed")] = None
     reclaim: Annotated[Reclaim | None, _doc("Whether to evict for fair shares, or only for guarantees")] = None
     reclaim_after: Annotated[Duration | None, _doc("How long a task waits before it reclaims; 0 is at once")] = None
+    lease_grace: Annotated[Duration | None, _doc("How long a node is silent before it is lost; 0 is never")] = None
+    reset: Annotated[bool | None, _doc("First put every field back to the worker's default")] = None
 
 
 EVENT_TYPES: dict[str, type[Event]] = {
     str(kind.__struct_config__.tag): kind
-    for kind in (NodeUpdate, NodeRemove, TaskRequest, TaskRelease, TaskAdopt, PolicyUpdate)
+    for kind in (NodeUpdate, NodeRemove, TaskRequest, TaskRelease, TaskAdopt, TaskUpdate, PolicyUpdate)
 }

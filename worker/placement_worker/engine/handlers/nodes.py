@@ -19,10 +19,12 @@ _BLANK = Node("")
 
 
 def apply_update(state: CellState, update: NodeUpdate, trace: str | None) -> bool:
-    if state.nodes.removed.outranks(update.node, update.version):
-        return False
     cluster = state.cluster
     known = cluster.nodes.get(update.node)
+    if state.nodes.removed.outranks(update.node, update.version):
+        if known is None:
+            return False
+        update = NodeUpdate(update.cell, update.at, update.node)  # it still shows that the node lives
     if known is None and update.resources is None:
         raise Rejection(
             "unknown_node", f"resources: node {show(update.node)} is not known, and its first update needs them"
@@ -36,11 +38,18 @@ def apply_update(state: CellState, update: NodeUpdate, trace: str | None) -> boo
                 changes[field] = value
     if len(cluster.listed) + len(update.resources or ()) + len(update.revocable or ()) > limits.MAX_RESOURCE_NAMES:
         _check_resource_names(state, node, changes)
+    was_heard = node.health == "alive"
+    if not was_heard:
+        changes["health"] = "alive"
     if changed := known is None or bool(changes):
         state.context.spend(len(node.labels) + len(update.labels or ()) >> 2)
         node = _add(state, update.node, changes) if known is None else _change(state, known, changes)
     if given and update.version is not None:
         state.nodes.set_versions(node, dict.fromkeys(given, update.version))
+    if not was_heard and not node.is_down:
+        state.decisions.status(node)
+    if node.lease or changed:
+        state.leases.start(node, state.context.now)
     return changed
 
 
@@ -52,15 +61,16 @@ def _add(state: CellState, node_id: str, fields: dict[str, Any]) -> Node:
 
 def _change(state: CellState, node: Node, changes: dict[str, Any]) -> Node:
     state.stopping.expire_on(node.id, state.context.now)
-    if node.state == "down":
+    if node.is_down:
         changes["up_since"] = state.context.now
-    devices, pool = len(node.gpu_free), node.pool
+    devices, pool, bad_gpus = len(node.gpu_free), node.pool, node.bad_gpus
     state.nodes.upsert(node.id, changes)
     if len(node.gpu_free) > devices:
         state.nodes.account_for_gpus(node)
     if node.tasks or node.id in state.nodes.adoptions:
         shrunk = tuple(name for name, amount in pool.items() if node.pool.get(name, 0) < amount)
-        state.nodes.unfinished = NodeEvent(node.id, lost_gpus=len(node.gpu_free) < devices, shrunk_pools=shrunk)
+        lost_gpus = len(node.gpu_free) < devices or not set(node.bad_gpus).issubset(bad_gpus)
+        state.nodes.unfinished = NodeEvent(node.id, lost_gpus=lost_gpus, shrunk_pools=shrunk)
     return node
 
 
@@ -74,6 +84,7 @@ def apply_removal(state: CellState, removal: NodeRemove, trace: str | None) -> b
         state.nodes.removed.add(removal.node, removal.version)
     if node is not None:
         state.stopping.expire_on(node.id, state.context.now)
+        state.leases.stop(node.id, state.context.now)
         state.nodes.unfinished = NodeEvent(node.id, removed=True)
     return True
 
@@ -84,7 +95,7 @@ def finish(state: CellState, event: NodeEvent) -> Iterator[None]:
     It goes by the state alone, so after a restore it picks up where it was.
     """
     node = state.cluster.nodes[event.node]
-    if event.removed or node.state == "down":
+    if event.removed or node.is_down:
         for task in _oldest_first(node):
             state.evict(task, "node_removed" if event.removed else "node_down")
             yield
@@ -93,7 +104,7 @@ def finish(state: CellState, event: NodeEvent) -> Iterator[None]:
         return
     if event.lost_gpus:
         for task in _oldest_first(node):
-            if task.gpus and task.gpus[-1] >= len(node.gpu_free):
+            if any(device >= len(node.gpu_free) or device in node.bad_gpus for device in task.gpus):
                 state.evict(task, "revoked")
                 yield
     if event.shrunk_pools:

@@ -7,9 +7,10 @@ from placement_worker.rules.rule import Change
 
 def apply_update(state: CellState, update: PolicyUpdate, trace: str | None) -> bool:
     before, unschedulable = state.policy.current, state.queue.unschedulable
-    if update.changes.get("dedupe_window", 0) > before.dedupe_window:
-        state.window.floor = state.window.horizon
-    state.set_policy(state.policy.overrides | update.changes)
+    horizon = state.window.horizon
+    state.set_policy(update.changes if update.reset else state.policy.overrides | update.changes)
+    if state.policy.current.dedupe_window > before.dedupe_window:
+        state.window.floor = horizon
     if state.policy.current.roles != before.roles:
         unschedulable.notify_all()
     unschedulable.notify(Change.ANY_NODE)

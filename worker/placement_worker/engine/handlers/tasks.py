@@ -4,7 +4,8 @@ from msgspec import structs
 
 from placement_worker.cluster import gpus
 from placement_worker.cluster.node import Node, gpu_need
-from placement_worker.cluster.task import NEVER, Task
+from placement_worker.cluster.task import NEVER, Task, Updates
+from placement_worker.engine.handlers.updates import as_its_gang_is
 from placement_worker.engine.scheduling.plan import Plan
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.store.records import stored_weight
@@ -22,7 +23,9 @@ def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> 
     known = earlier is not None or task_id in state.cluster.placed or task_id in state.ended.by_task
     if known and _is_repeat(state, request):
         return False
-    policy, tree = state.policy.current, state.tree
+    policy, tree, updates = state.policy.current, state.tree, None
+    if request.gang is not None:
+        request, updates = as_its_gang_is(state, request)
     if tree is None and policy.queues:  # they are the worker's defaults
         tree = state.share()
     if tree is not None and type(request) is TaskRequest:
@@ -43,7 +46,7 @@ def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> 
     else:
         deadline = min(NEVER if request.deadline is None else request.deadline, now + (spec.timeout or NEVER), NEVER)
     queue.arrivals += 1
-    task = Task(request, queue.arrivals, now, deadline, state.policy.terms, trace)
+    task = Task(request, queue.arrivals, now, deadline, state.policy.terms, trace, 1, updates)
     if context.config.stores or request.gang is not None:
         task.weight = stored_weight(request.resources, spec, request.metadata)
         context.weight += task.weight - 1
@@ -53,7 +56,7 @@ def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> 
     if (spec.strategy or policy.strategy) == "defrag" and gpu_need(request):
         state.defrag.learn(request.resources, spec)
 
-    if type(request) is TaskAdopt and (node := state.cluster.nodes.get(request.node)) and node.state != "down":
+    if type(request) is TaskAdopt and (node := state.cluster.nodes.get(request.node)) and not node.is_down:
         adopt(state, task, node)
     elif len(queue.waiting) >= (most := context.config.limits.waiting_tasks):
         state.fail(task, "overloaded", f"The cell already has {most:,} waiting tasks.")
@@ -70,6 +73,8 @@ def _carry_on(task: Task, progress: Progress, now: int) -> None:
         task.deadline = min(task.deadline, own_deadline)
     if progress.retry_interval is not None:
         task.terms = structs.replace(task.terms, retry_interval=progress.retry_interval)
+    if progress.updated or progress.versions:
+        task.updates = Updates(progress.updated, progress.versions)
     if progress.tried_for is not None:
         task.first_try = now - progress.tried_for
 
@@ -132,7 +137,7 @@ def _is_repeat(state: CellState, request: TaskRequest) -> bool:
     known = state.ended.attempts(request.task)
     for task in _live(state, request.task):
         if task.request.attempt == request.attempt:
-            if (field := _difference(task.request, request)) is None:
+            if (field := _difference(task.request, request, task.updates.changed if task.updates else ())) is None:
                 return True
             message = (
                 f"{field}: differs from what attempt {request.attempt} came with; send a higher attempt to change it"
@@ -147,14 +152,16 @@ def _is_repeat(state: CellState, request: TaskRequest) -> bool:
     return False
 
 
-def _difference(first: TaskRequest, second: TaskRequest) -> str | None:
-    """The first field in which two requests differ."""
+def _difference(first: TaskRequest, second: TaskRequest, updated: tuple[str, ...]) -> str | None:
+    """The first field in which two requests differ, other than those that updates have changed."""
     if first == second:
         return None
     if type(first) is not type(second):
         return "type"
     ours, theirs = (structs.asdict(request) | all_fields(request.spec) for request in (first, second))
-    return next((name for name in ours if name not in (*_NOT_CONTENT, "spec") and ours[name] != theirs[name]), None)
+    return next(
+        (name for name in ours if name not in (*_NOT_CONTENT, *updated, "spec") and ours[name] != theirs[name]), None
+    )
 
 
 def _give_way(state: CellState, earlier: Task, request: TaskRequest) -> None:

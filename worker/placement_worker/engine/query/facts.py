@@ -5,7 +5,7 @@ from typing import Any, Generic, Literal, TypeVar
 from msgspec import Struct
 
 from placement_worker.events.decisions import Explanation
-from placement_worker.events.model import UNIT, NodeState
+from placement_worker.events.model import UNIT, NodeHealth, NodeState
 
 Item = TypeVar("Item")
 
@@ -43,6 +43,8 @@ class CellInfo(Struct, frozen=True):
     waiting: int
     stopping: int
     resources: dict[str, Use]  # over the nodes that are up
+    silent: int = 0  # nodes; `node_states` counts them by their own state
+    lost: int = 0  # nodes; `node_states` counts them as down
 
 
 class NodeInfo(Struct, frozen=True):
@@ -63,6 +65,9 @@ class NodeInfo(Struct, frozen=True):
     tasks: int
     stopping: int
     reserved_for: str | None
+    health: NodeHealth = "alive"  # `state` is its own. A silent node takes nothing new, and a lost one counts as down
+    lease: float = 0  # in seconds
+    bad_gpus: tuple[int, ...] = ()
 
 
 class QueueInfo(Struct, frozen=True):
@@ -108,6 +113,7 @@ class TaskInfo(Struct, frozen=True, omit_defaults=True):
     reclaims_at: str | None = None  # from then on it may take back what other queues have borrowed
 
     queue: str | None = None  # unless it is the default
+    labels: dict[str, str] | None = None
 
 
 class Step(Struct, frozen=True):

@@ -32,8 +32,10 @@ from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.store.cell_store import CellStore
 from placement_worker.engine.store.records import CellRecord
 from placement_worker.events.decisions import Explanation
-from placement_worker.events.model import UNIT, Spec, TaskRequest
+from placement_worker.events.model import SECOND, Spec, TaskRequest
 from placement_worker.events.times import format_time
+from placement_worker.rules.neighbors import NotShunned
+from placement_worker.rules.registry import job_that_matters
 from placement_worker.rules.resources import Reserved
 
 _MOST_SEEN = 5000
@@ -72,7 +74,9 @@ class CellView:
     def summary(self) -> CellInfo:
         state, cluster = self.state, self._cluster
         up = int(np.count_nonzero(cluster.up))
-        closed = np.flatnonzero(cluster.up & ~cluster.schedulable).tolist()  # cordoned, or crowded with stopping tasks
+        closed = np.flatnonzero(cluster.up & ~cluster.schedulable).tolist()  # cordoned, silent or crowded
+        silent = sum(cluster.node_at(row).health == "silent" for row in closed)
+        down = (cluster.at_row[row] for row in np.flatnonzero(~cluster.up[cluster.every]).tolist())
         cordoned = sum(cluster.node_at(row).state == "cordoned" for row in closed)
         return CellInfo(
             cell=state.name,
@@ -85,6 +89,8 @@ class CellView:
             waiting=len(state.queue.waiting),
             stopping=len(state.stopping.by_task),
             resources={name: _use(used, capacity) for name, (used, capacity) in cluster.usage().items()},
+            silent=silent,
+            lost=sum(node is not None and node.health == "lost" for node in down),
         )
 
     def node(self, node_id: str) -> NodeInfo | None:
@@ -178,7 +184,7 @@ class CellView:
             kind = (
                 request.resources,
                 spec,
-                request.job if spec.args("distinct") else None,
+                job_that_matters(request, self._cluster.shuns),
                 request.preferred_node,
                 request.queue,
             )
@@ -208,6 +214,8 @@ class CellView:
             if isinstance(each, Reserved) and not self._cluster.reservations.by_row:
                 continue  # a cached class keeps it after the last reservation has ended
             ruled_out = explanation.ruled_out.get(each.name, 0)
+            if isinstance(each, NotShunned) and not ruled_out:
+                continue  # likewise, after the last task that shuns it has left
             left -= ruled_out
             steps.append(Step(each.name, each.describe(), ruled_out, left))
         return tuple(steps)
@@ -229,11 +237,14 @@ class CellView:
             usage=-int(self._cluster.vacancy[node.row]) / USAGE_SCALE,
             resources=_uses(node.capacity, node.free),
             revocable=_uses(node.pool, node.pool_free),
-            gpus=tuple(plain(UNIT - free) for free in node.gpu_free),
+            gpus=tuple(plain(node.gpu_used.get(device, 0)) for device in range(len(node.gpu_free))),
             ports=Use(node.book.size - node.book.free, node.book.size),
             tasks=len(node.tasks),
             stopping=len(self.state.stopping.by_node.get(node.id, ())),
             reserved_for=None if reservation is None else reservation.requests[0].task,
+            health=node.health,
+            lease=node.lease / SECOND,
+            bad_gpus=node.bad_gpus,
         )
 
     def _reclaims_at(self, task: Task) -> int:
@@ -266,6 +277,7 @@ class CellView:
             expected_start=None if held is None or held.start is None else format_time(held.start),
             reclaims_at=None if reclaims_at >= NEVER else format_time(reclaims_at),
             queue=request.queue,
+            labels=dict(request.spec.labels) or None,
         )
 
 

@@ -1,5 +1,6 @@
 """The waiting tasks of one cell, and their order."""
 
+from placement_worker.cluster.shuns import Shuns
 from placement_worker.cluster.task import FRONT, NEVER, Task
 from placement_worker.cluster.tuning import Tuning
 from placement_worker.engine.queue.active import ActiveQueue, position_of
@@ -16,11 +17,11 @@ class SchedulingQueue:
     nothing until a change or a timer activates it again.
     """
 
-    def __init__(self, tuning: Tuning) -> None:
+    def __init__(self, tuning: Tuning, shuns: Shuns) -> None:
         self.waiting: dict[str, Task] = {}  # a task has at most one waiting attempt
         self.arrivals = 0
         self.active = ActiveQueue()
-        self.unschedulable = UnschedulableQueue(self.active, tuning)
+        self.unschedulable = UnschedulableQueue(self.active, tuning, shuns)
         self.timers: Timers[Task] = Timers()
         self.overdue: dict[Task, None] = {}  # past their last round while expiry was on hold
         self.departed: list[Task] | None = None  # for a shared cell's turns, which take them from here

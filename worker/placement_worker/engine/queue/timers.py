@@ -40,6 +40,10 @@ class Timers(Generic[K]):
             heappop(heap)
         return heap[0] if heap else NEVER
 
+    def first(self) -> list[K]:
+        """The keys whose time is the earliest. There must be some."""
+        return list(self._keys_at[self.earliest])
+
     def pop_due(self, now: int) -> list[K]:
         due: list[K] = []
         while self.earliest <= now:

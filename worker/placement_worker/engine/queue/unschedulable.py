@@ -6,20 +6,23 @@ reaches an equivalence class through its subscriptions.
 
 from collections.abc import Hashable, Iterable, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from placement_worker.cluster.gangs import gang_id, own_standing
 from placement_worker.cluster.node import Node
+from placement_worker.cluster.shuns import Shuns
 from placement_worker.cluster.task import BACK, NEVER, Task
 from placement_worker.cluster.tuning import Tuning
 from placement_worker.engine.queue.active import ActiveQueue
 from placement_worker.engine.queue.equivalence import ClassTable, EquivalenceClass, HelpedBy, Wants
 from placement_worker.events.model import GPU, Amounts, TaskRequest
 from placement_worker.rules.preemption import PreemptionPolicy
-from placement_worker.rules.registry import reads_job, rules_of
+from placement_worker.rules.registry import job_that_matters, rules_of
 from placement_worker.rules.rule import Change, Subscription
 
-_ON_TASKS = frozenset((Change.ANY_TASK, Change.JOB_GREW, Change.JOB_SHRANK, Change.JOB_LEFT_NODE, Change.TASK_PLACED))
+_ON_TASKS = frozenset(
+    (Change.ANY_TASK, Change.JOB_GREW, Change.JOB_SHRANK, Change.JOB_LEFT_NODE, Change.TASK_PLACED, Change.LABELLED)
+)
 
 
 class NodeChanges(Struct):
@@ -37,14 +40,14 @@ class NodeChanges(Struct):
 
 
 class UnschedulableQueue:
-    def __init__(self, active: ActiveQueue, tuning: Tuning) -> None:
+    def __init__(self, active: ActiveQueue, tuning: Tuning, shuns: Shuns) -> None:
         self.table = ClassTable(tuning.need_columns)
         self.class_of: dict[Task, EquivalenceClass] = {}
         self.node_changes = NodeChanges()  # since the last round began
         self.has_news = False  # in `node_changes`, since the round last looked
         self.task_subscribers = 0  # without any, placing and releasing need look nothing up
         self.changed_nodes: dict[str, None] | None = None  # for a shared cell's turns, which take them from here
-        self._active = active
+        self._active, self._shuns = active, shuns
         self._classes: dict[Hashable, EquivalenceClass] = {}
         self._subscribers: dict[Subscription, dict[EquivalenceClass, None]] = {}
         self._next_round: dict[EquivalenceClass, None] = {}
@@ -75,7 +78,7 @@ class UnschedulableQueue:
     def add_task(self, task: Task, only_on: str | None, old_nodes: Sequence[str], helped_by: HelpedBy) -> None:
         """`only_on` is the node that it holds out for, and `old_nodes` have the tasks that it would replace."""
         request = task.request
-        job = request.job if reads_job(request.spec) else None
+        job = job_that_matters(request, self._shuns)
         sees_alike = not old_nodes and request.replaces is None
         shared = sees_alike and task.reserved is None
         key: Hashable = (
@@ -96,7 +99,10 @@ class UnschedulableQueue:
             found = self._classes.get(key)
             if found is None:
                 has_rules = shared or (sees_alike and self.changed_nodes is not None)
-                found = EquivalenceClass(key, request, (request.spec, job) if has_rules else None)
+                probe = (
+                    request if job == request.job else structs.replace(request, job=None)
+                )  # it may come to be shunned
+                found = EquivalenceClass(key, probe, (request.spec, job) if has_rules else None)
                 self._open(found, _wants([task], 1), subscriptions(task, only_on, old_nodes))
             self._join(found, task)
         if found.first is not task:  # one ahead of it may have waited long enough to reserve or reclaim
@@ -156,8 +162,14 @@ class UnschedulableQueue:
         self.notify(Change.ANY_TASK)
         self.notify((Change.JOB_GREW, request.job))
         self.notify((Change.TASK_PLACED, request.task))
+        self._notify_labels(request)
         if request.gang is not None and request.spec.preemptible:  # evicting it would take its mates from other nodes
             self.notify((Change.JOB_SHRANK, request.job))
+            self.notify(Change.GANG_GREW)
+
+    def _notify_labels(self, request: TaskRequest) -> None:
+        for label in request.spec.labels:
+            self.notify((Change.LABELLED, label))
 
     def task_unbound(self, request: TaskRequest, node: Node) -> None:
         if self._classes:
@@ -165,6 +177,7 @@ class UnschedulableQueue:
         if self.task_subscribers:
             self.notify(Change.ANY_TASK)
             self.notify((Change.JOB_SHRANK, request.job))
+            self._notify_labels(request)
             if (Change.JOB_LEFT_NODE, request.job) in self._subscribers:  # that node's room is noted above
                 self.reservation_possible()
 
@@ -192,14 +205,18 @@ class UnschedulableQueue:
             self.node_changes.reservable = self.has_news = True
 
     def notify(self, change: Subscription) -> None:
-        for each in self._subscribers.get(change, ()):
+        if change in self._subscribers:
+            self._notify(self._subscribers[change])
+
+    def _notify(self, classes: Iterable[EquivalenceClass]) -> None:
+        for each in classes:
             if each.first.position <= self._active.cursor:
                 self._next_round[each] = None
             if self._active.cursor != BACK:
                 self.activate_next(each)
 
     def notify_all(self) -> None:
-        self._next_round.update(dict.fromkeys(self._classes.values()))
+        self._notify(self._classes.values())
 
     def activate_next(self, found: EquivalenceClass) -> None:
         """Activate the first of its tasks whose turn in this round is still to come."""

@@ -37,7 +37,7 @@ class Prospect:
     @cached_property
     def has_counting_rules(self) -> bool:
         """Whether a member's place can decide, other than by its room, where the next may go."""
-        return any(self.class_of(kind[0]).compiled.dynamic for kind in self.kinds)
+        return any(self.class_of(kind[0]).compiled.counting for kind in self.kinds)
 
     @cached_property
     def order_matters(self) -> bool:
@@ -45,7 +45,7 @@ class Prospect:
         if len(self.kinds) > 1 or len(self.unit.members) == 1:
             return len(self.kinds) > 1
         return any(
-            it.scope is Scope.DOMAIN or not it.monotone for it in self.class_of(self.unit.first).compiled.dynamic
+            it.scope is Scope.DOMAIN or not it.monotone for it in self.class_of(self.unit.first).compiled.counting
         )
 
     @cached_property

@@ -69,7 +69,7 @@ class ReservationReview:
             return serves(prospect, held.rows.tolist())
         for kind in prospect.kinds:  # hold-outs only end, so they need no look
             rows = held.rows if len(prospect.kinds) == 1 else held.rows[prospect.unit.indexes(kind)]
-            if not passing(prospect.class_of(kind[0]).compiled.static, rows).all():
+            if not passing(prospect.class_of(kind[0]).compiled.filters, rows).all():
                 return False
         parts = cluster.reservations.by_row
         return prospect.admits(held.rows) and all(

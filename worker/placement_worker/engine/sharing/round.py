@@ -13,7 +13,7 @@ from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.state.units import Unit
 from placement_worker.events.model import DEFAULT_QUEUE
 from placement_worker.queues.tree import QueueTree
-from placement_worker.rules.registry import reads_job
+from placement_worker.rules.registry import job_that_matters
 from placement_worker.rules.rule import Change
 
 
@@ -86,13 +86,13 @@ class SharedRounds:
         """The first of its shape has an earlier turn, so it would have gone first if anything could have helped it."""
         if (shape := self._turns.shape_of.get(task)) is None or (first := shape.tasks[0]) is task:
             return False
-        ahead, request = first.request, task.request
+        ahead, request, shuns = first.request, task.request, self._state.cluster.shuns
         return (
             first in self._queue.unschedulable.class_of
             and first.arrived_at <= task.arrived_at
             and request.gang is None
             and ahead.preferred_node is None
-            and (ahead.job == request.job or not reads_job(request.spec))
+            and job_that_matters(ahead, shuns) in (None, request.job)
         )
 
     def catch_up(self) -> None:
@@ -101,7 +101,7 @@ class SharedRounds:
         assert tree is not None
         for node_id in queue.unschedulable.changed_nodes or ():
             node = state.cluster.nodes.get(node_id)
-            tree.set_node(node_id, () if node is None or node.state == "down" else node.resources)
+            tree.set_node(node_id, () if node is None or node.is_down else node.usable)
         if tree.is_outgrown:
             tree = state.share()
         if tree is not self._tree:

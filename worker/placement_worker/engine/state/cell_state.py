@@ -20,10 +20,12 @@ from placement_worker.engine.state.changes import Changed
 from placement_worker.engine.state.decision_log import DecisionLog
 from placement_worker.engine.state.failures import FailureHistory
 from placement_worker.engine.state.gangs import Gangs, GangState
+from placement_worker.engine.state.leases import Leases
 from placement_worker.engine.state.lingering import LingeringQueues
 from placement_worker.engine.state.nodes import Nodes
 from placement_worker.engine.state.policy import CellPolicy
 from placement_worker.engine.state.reservations import Reservations
+from placement_worker.engine.state.shunning import ShunWatch
 from placement_worker.engine.state.stopping import Stop, StoppingTasks
 from placement_worker.engine.state.tombstones import DedupeWindow, EndedAttempts, RemovedNodes
 from placement_worker.engine.state.units import Unit
@@ -33,6 +35,7 @@ from placement_worker.queues.line import band_of
 from placement_worker.queues.reclaim import ReclaimPolicy
 from placement_worker.queues.tree import QueueTree
 from placement_worker.rules.preemption import PreemptionPolicy
+from placement_worker.rules.registry import shuns_of
 from placement_worker.selection.defrag.history import History
 from placement_worker.selection.defrag.strategy import Defrag
 from placement_worker.selection.selector import NodeSelector
@@ -50,15 +53,16 @@ class CellState:
 
         self.window = window = DedupeWindow(context, self.policy)
 
-        self.cluster = cluster = Cluster(policy.weights, config.tuning)
+        self.cluster = cluster = Cluster(policy.weights, config.tuning, shuns_of)
         self.outlooks = Outlooks(cluster)
-        self.queue = queue = SchedulingQueue(config.tuning)
+        self.queue = queue = SchedulingQueue(config.tuning, cluster.shuns)
         self.gangs = Gangs()
         self.reservations = Reservations(cluster, queue, changed)
         self.stopping = StoppingTasks(cluster, queue.unschedulable, changed, policy.stop_grace, config.limits)
-        self.nodes = Nodes(
-            cluster, queue.unschedulable, self.reservations, self.stopping, RemovedNodes(changed, window), changed
-        )
+        self._shun_watch = watch = ShunWatch(cluster, queue.unschedulable, self.reservations)
+        removed = RemovedNodes(changed, window)
+        self.nodes = Nodes(cluster, queue.unschedulable, self.reservations, self.stopping, removed, watch, changed)
+        self.leases = Leases(policy.lease_grace)
         self.ended = EndedAttempts(changed, window, config.limits)
         self.failures = FailureHistory(changed)
 
@@ -72,10 +76,11 @@ class CellState:
         self.policy.replace(overrides)
         self.selector.set_policy(self.policy.current)
         self.stopping.set_grace(self.policy.current.stop_grace, self.context.now)
+        self.leases.set_grace(self.policy.current.lease_grace)
 
     def share(self) -> QueueTree:
         """Start to share the cell between queues, or start again with the policy and resources that it has now."""
-        nodes = [(node.id, node.resources) for node in self.cluster.nodes.values() if node.state != "down"]
+        nodes = [(node.id, node.usable) for node in self.cluster.nodes.values() if not node.is_down]
         tree = self.tree = QueueTree(self.policy.current, nodes)
         for task in sorted(self.cluster.placed.values(), key=attrgetter("order")):
             tree.book(task, 1)
@@ -185,9 +190,11 @@ class CellState:
         if request.spec.max_runtime:
             self.cluster.promises.book(task, 1)
             if len(self.cluster.promises) == 1:
-                self.reservations.first_promise_made()
+                self.reservations.wake_first()
         if task.row in self.cluster.reservations.by_row:
             self.reservations.task_bound(task)
+        if self.cluster.shuns.rows:
+            self._shun_watch.task_bound(task)
         if self.queue.unschedulable.task_subscribers:
             self.queue.unschedulable.task_bound(request)
 
@@ -197,6 +204,8 @@ class CellState:
         if self.cluster.placed.get(request.task) is task:
             self.cluster.book(task, -1)
         self.queue.unschedulable.task_unbound(request, node)
+        if self.cluster.shuns.rows:
+            self._shun_watch.task_unbound(task)
         if self.tree is not None:
             self.tree.book(task, -1)
         if request.spec.max_runtime:

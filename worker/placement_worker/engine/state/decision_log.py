@@ -11,12 +11,14 @@ from placement_worker.events.decisions import (
     EvictionReason,
     Explanation,
     FailureReason,
+    NodeStatus,
     Quantities,
     TaskAdopted,
     TaskAssigned,
     TaskEvicted,
     TaskFailed,
     TaskReleased,
+    TaskUpdated,
     TaskWaiting,
 )
 from placement_worker.events.model import Amounts, Outcome, TaskRef
@@ -72,6 +74,18 @@ class DecisionLog:
 
     def adopted(self, task: Task, node: Node) -> None:
         self._publish(TaskAdopted, task, node.id, task.gpus)
+
+    def updated(self, task: Task, fields: tuple[str, ...]) -> None:
+        self._publish(
+            TaskUpdated, task, fields, format_amounts(task.request.resources) if "resources" in fields else None
+        )
+
+    def status(self, node: Node) -> None:
+        context = self._context
+        self.seq += 1
+        head = self.cell, self.seq, self.round, self.snapshot, context.time
+        context.output.decisions.append(NodeStatus(*head, node.id, node.health))
+        context.spend(1)
 
     def _publish(self, kind: Any, task: Task, *fields: object, **more: object) -> None:
         """Every decision starts and ends with the same fields."""

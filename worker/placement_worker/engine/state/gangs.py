@@ -88,6 +88,11 @@ class GangState:
             if not self.comparisons[comparison]:
                 del self.comparisons[comparison]
 
+    def check_weight(self, more: int, most: int) -> None:
+        if self.weight + more > most:
+            problem = f"the waiting members' rules and metadata are past the limit of {most / 1024:,.0f} MiB"
+            raise Rejection("too_large", f"gang: {problem}")
+
     def without_adoptions_since(self, time: int) -> "GangState":
         earlier = GangState(self.identity)
         earlier.waiting = self.waiting
@@ -143,6 +148,13 @@ class Gangs:
         for gang in self.by_name.values():
             gang.placed = dict(sorted(gang.placed.items(), key=lambda item: item[1].order))
 
+    def restore_order(self, request: TaskRequest) -> None:
+        """Of one gang, after members were taken out and put back."""
+        if (gang := self.of(request)) is not None:
+            gang.placed = dict(sorted(gang.placed.items(), key=lambda item: item[1].order))
+            gang.waiting = dict(sorted(gang.waiting.items(), key=lambda item: item[1].arrival))
+            gang.recount_leaving()
+
     def take_touched(self) -> list[GangState]:
         """The gangs that have changed and still have members."""
         touched = []
@@ -164,9 +176,8 @@ class Gangs:
         if fault is not None:
             raise Rejection("invalid", fault)
         earlier = None if gang is None else gang.waiting.get(request.task)
-        if gang is not None and gang.weight - (0 if earlier is None else earlier.weight) + weight > most:
-            problem = f"the waiting members' rules and metadata are past the limit of {most / 1024:,.0f} MiB"
-            raise Rejection("too_large", f"gang: {problem}")
+        if gang is not None:
+            gang.check_weight(weight - (0 if earlier is None else earlier.weight), most)
         new = (
             () if gang is None else [each for each in costly_comparisons(request.spec) if each not in gang.comparisons]
         )

@@ -12,6 +12,7 @@ from placement_worker.engine.queue.unschedulable import UnschedulableQueue
 from placement_worker.engine.state.changes import Changed
 from placement_worker.engine.state.late_gpus import choose_gpus_again
 from placement_worker.engine.state.reservations import Reservations
+from placement_worker.engine.state.shunning import ShunWatch
 from placement_worker.engine.state.stopping import StoppingTasks
 from placement_worker.engine.state.tombstones import RemovedNodes
 from placement_worker.rules.rule import Change
@@ -36,13 +37,14 @@ class Nodes:
         reservations: Reservations,
         stopping: StoppingTasks,
         removed: RemovedNodes,
+        shun_watch: ShunWatch,
         changed: Changed,
     ) -> None:
         self.removed = removed
         self.adoptions: dict[str, dict[Task, None]] = {}  # those that wait, by node, oldest first
         self.unfinished: NodeEvent | None = None
         self._cluster, self._unschedulable, self._changed = cluster, unschedulable, changed
-        self._reservations, self._stopping = reservations, stopping
+        self._reservations, self._stopping, self._shun_watch = reservations, stopping, shun_watch
 
     def upsert(self, node_id: str, fields: dict[str, Any]) -> Node:
         """Create the node if need be, and set these of its fields."""
@@ -61,6 +63,8 @@ class Nodes:
         if known is None or not fields.keys() <= _ATTRIBUTE_FIELDS or self._is_read(attributes, node.attributes()):
             if node.tasks and not fields.keys().isdisjoint(_ATTRIBUTE_FIELDS):
                 self._unschedulable.notify(Change.ATTRIBUTES)
+                if cluster.shuns.rows:
+                    self._shun_watch.attributes_changed(node)
             self._unschedulable.node_changed(node)
             self._reservations.node_changed(node.row)
         self._changed.nodes[node_id] = None

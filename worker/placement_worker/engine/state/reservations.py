@@ -88,8 +88,9 @@ class Reservations:
 
     # What can move an expected start. The first holder also looks for an earlier one on other nodes.
 
-    def first_promise_made(self) -> None:
-        self._wake(self._reserved.first)
+    def wake_first(self) -> None:
+        if self._cluster.promises:
+            self._wake(self._reserved.first)
 
     def task_bound(self, task: Task) -> None:
         """On a reserved node."""
@@ -105,14 +106,13 @@ class Reservations:
         for whole in (None if part is None else part.whole, self._reserved.first):
             if whole is not None and (self._cluster.promises or whole.start is not None):
                 counted_on = task.ends_at < (whole.start or NEVER)
-                if not counted_on or (task.request.job is not None and whole.holder.request.spec.rules):
+                if not counted_on or whole.holder.request.spec.rules:
                     self._wake(whole)
 
     def node_changed(self, row: int) -> None:
         if (part := self._reserved.by_row.get(row)) is not None:
             self._wake(part.whole)
-        if self._cluster.promises:
-            self._wake(self._reserved.first)
+        self.wake_first()
 
     def _wake(self, whole: Reservation | None) -> None:
         if whole is not None:

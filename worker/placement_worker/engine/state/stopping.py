@@ -76,7 +76,7 @@ class StoppingTasks:
 
     def ends_at(self, stop: Stop) -> int:
         node = self._cluster.nodes.get(stop.node)
-        return NEVER if node is None or node.state == "down" else max(stop.time, node.up_since) + self._grace
+        return NEVER if node is None or node.is_down else max(stop.time, node.up_since) + self._grace
 
     def review(self, node_id: str) -> None:
         """Set the node's timer and its limit, after a change to it or to its stopping tasks."""

@@ -21,7 +21,9 @@ from placement_worker.engine.store.records import (
     QueueRecord,
     StopRecord,
     StoredNode,
+    format_of_node,
     format_of_policy,
+    format_of_tolerations,
 )
 from placement_worker.events.model import Policy, TaskRef
 
@@ -37,8 +39,8 @@ class PolicyCodec(Codec[NoKey, PolicyRecord]):
         return self._state.changed.policy
 
     def encode(self, key: NoKey) -> PolicyRecord | None:
-        overrides = self._state.policy.overrides
-        return PolicyRecord(format_of_policy(overrides), overrides, self._state.window.floor) if overrides else None
+        overrides, floor = self._state.policy.overrides, self._state.window.floor
+        return PolicyRecord(format_of_policy(overrides), overrides, floor) if overrides or floor is not None else None
 
     def upsert(self, key: NoKey, record: PolicyRecord) -> None:
         policy = msgspec.convert(record.fields, Policy)
@@ -65,7 +67,8 @@ class NodeCodec(Codec[str, NodeRecord]):
         if node is None:
             return None if removal is None else NodeRecord(FIRST_FORMAT, None, removal)
         fields = {field: getattr(node, field) for field in StoredNode.__struct_fields__}
-        return NodeRecord(FIRST_FORMAT, StoredNode(**fields), removal)
+        stored = StoredNode(**fields)
+        return NodeRecord(format_of_node(stored), stored, removal)
 
     def upsert(self, key: str, record: NodeRecord) -> None:
         nodes = self._state.nodes
@@ -87,6 +90,7 @@ class NodeCodec(Codec[str, NodeRecord]):
 
     def activate(self) -> Iterator[None]:
         self._state.nodes.removed.sort()
+        self._state.leases.are_stale = True
         yield
 
 
@@ -172,7 +176,9 @@ class MixCodec(Codec[int, MixRecord]):
 
     def encode(self, key: int) -> MixRecord | None:
         requests = self._state.defrag.history.pages.get(key)
-        return None if requests is None else MixRecord(FIRST_FORMAT, requests)
+        if requests is None:
+            return None
+        return MixRecord(max([FIRST_FORMAT, *(format_of_tolerations(each.tolerations) for each in requests)]), requests)
 
     def upsert(self, key: int, record: MixRecord) -> None:
         self._state.defrag.history.pages[key] = record.requests

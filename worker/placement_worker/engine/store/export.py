@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from placement_worker.cluster.node import FIELDS, Node, gpu_need
-from placement_worker.cluster.task import NEVER, Task
+from placement_worker.cluster.task import NEVER, Task, Updates
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.events.limits import MAX_DURATION
 from placement_worker.events.model import UNIT, NodeUpdate, Policy, PolicyUpdate, Progress, Spec, TaskAdopt, TaskRequest
@@ -17,7 +17,10 @@ from placement_worker.queues.admission import accepting
 from placement_worker.wire.encode import to_wire
 
 EXPORT_VERSION = 1
-_ADOPTED_SPEC = ("group", "role", "static_ports", "revocable", "priority", "preemptible")
+_ADOPTED_SPEC = (
+    *("group", "role", "static_ports", "revocable", "priority", "preemptible", "labels"),
+    *("constraints", "tolerations", "rules", "affinities", "movable", "max_disrupted"),
+)
 _MILLISECOND = 1000
 _BLANK_NODE = Node("")
 
@@ -89,6 +92,7 @@ def _adoption(task: Task, node: Node, now: int) -> TaskAdopt:
         *(request.cell, None, request.task, request.attempt, request.job, request.resources, spec),
         metadata=request.metadata,
         gang=request.gang,
+        progress=None if task.updates is None else _with_updates(Progress(0), task),
         queue=request.queue,
         node=node.id,
         gpus=task.gpus if task.gpus and has_all_gpus else None,
@@ -103,6 +107,8 @@ def _waiting_request(state: CellState, task: Task, now: int) -> TaskRequest:
         for name in ("max_rounds", "reserve_after"):
             if getattr(spec, name) is None and getattr(task.terms, name) != getattr(state.policy.terms, name):
                 spec = structs.replace(spec, **{name: getattr(task.terms, name)})
+    else:  # an adoption has no such field, and `time_left` says it
+        spec = structs.replace(spec, timeout=None)
     left, interval = task.deadline - now, task.terms.retry_interval
     endless = task.deadline >= NEVER or (left > MAX_DURATION and task.deadline == request.deadline)
     progress = Progress(
@@ -112,7 +118,12 @@ def _waiting_request(state: CellState, task: Task, now: int) -> TaskRequest:
         reserved=task.reserved,
         retry_interval=None if interval == state.policy.terms.retry_interval else interval,
     )
-    return structs.replace(request, at=None, runtime=None, spec=spec, progress=progress)
+    return structs.replace(request, at=None, runtime=None, spec=spec, progress=_with_updates(progress, task))
+
+
+def _with_updates(progress: Progress, task: Task) -> Progress:
+    updates = task.updates or Updates()
+    return structs.replace(progress, updated=updates.changed, versions=updates.versions)
 
 
 def _duration(micros: int) -> int:

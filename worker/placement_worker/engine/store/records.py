@@ -12,12 +12,23 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from placement_worker.cluster.task import Terms
+from placement_worker.cluster.task import Task, Terms, Updates
 from placement_worker.engine.state.nodes import NodeEvent
 from placement_worker.engine.state.stopping import Stop
 from placement_worker.engine.state.tombstones import Removal
 from placement_worker.events.cache import BoundedCache
-from placement_worker.events.model import Amounts, Gang, NodeState, PortRanges, Spec, TaskRef, TaskRequest
+from placement_worker.events.model import (
+    Amounts,
+    Gang,
+    NodeHealth,
+    NodeState,
+    PortRanges,
+    Spec,
+    TaintPattern,
+    TaskRef,
+    Tolerations,
+)
+from placement_worker.rules.registry import RULE_OF_FIELD
 from placement_worker.selection.defrag.history import Seen
 from placement_worker.wire.rule_fields import given_fields, spec_from_stored
 
@@ -78,6 +89,9 @@ class StoredNode(Stored):
     taints: tuple[str, ...]
     versions: dict[str, int]
     up_since: int
+    bad_gpus: tuple[int, ...] = ()
+    lease: int = 0
+    health: NodeHealth = "alive"
 
 
 class NodeRecord(Record):
@@ -103,6 +117,7 @@ class StoredExtras(Stored, gc=False):
     deadline: int | None
     adoption: StoredAdoption | None
     queue: str | None = None
+    updates: Updates | None = None
 
 
 class StoredTask(Stored, gc=False):
@@ -191,14 +206,30 @@ def read_needs(raw: Raw) -> Amounts:
     return _read_needs.get(text) or _read_needs.keep(text, msgspec.json.decode(text, type=Amounts), len(text))
 
 
-def format_of(request: TaskRequest) -> int:
-    spec, gang = request.spec, request.gang
-    is_batch = spec.max_runtime or not spec.preempts or (gang is not None and (gang.min or gang.compact))
-    return 2 if is_batch or request.queue else FIRST_FORMAT
+def format_of(task: Task) -> int:
+    """Apart from its spec."""
+    request, gang = task.request, task.request.gang
+    return 2 if request.queue or task.updates or (gang is not None and (gang.min or gang.compact)) else FIRST_FORMAT
+
+
+def format_of_spec(spec: Spec) -> int:
+    if spec.max_runtime or spec.labels or spec.max_disrupted or not (spec.preempts and spec.movable):
+        return 2
+    rules = [RULE_OF_FIELD[field].stored_format(args) for field, args in spec.rules]
+    return max([format_of_tolerations(spec.tolerations), *rules])
+
+
+def format_of_tolerations(tolerations: Tolerations) -> int:
+    return 2 if tolerations and isinstance(tolerations[-1], TaintPattern) else FIRST_FORMAT
+
+
+def format_of_node(node: StoredNode) -> int:
+    is_new = node.bad_gpus or node.lease or "bad_gpus" in node.versions or "lease" in node.versions
+    return 2 if is_new else FIRST_FORMAT
 
 
 def format_of_policy(fields: dict[str, Any]) -> int:
-    return FIRST_FORMAT if fields.keys().isdisjoint(("queues", "reclaim", "reclaim_after")) else 2
+    return FIRST_FORMAT if fields.keys().isdisjoint(("queues", "reclaim", "reclaim_after", "lease_grace")) else 2
 
 
 def stored_weight(resources: Amounts, spec: Spec, metadata: Raw | None) -> int:

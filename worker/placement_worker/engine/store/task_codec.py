@@ -20,6 +20,7 @@ from placement_worker.engine.store.records import (
     TaskRecord,
     encode,
     format_of,
+    format_of_spec,
     read_needs,
     read_spec,
     stored_spec,
@@ -39,6 +40,7 @@ class TaskCodec(Codec[str, TaskRecord]):
         self._needs: Amounts = ()
         self._spec = Spec()
         self._stored_needs, self._stored_spec, self._weight = Raw(encode(())), stored_spec(self._spec), 0
+        self._format = FIRST_FORMAT  # of the spec
 
     def changed(self) -> Iterable[str]:
         return self._state.changed.tasks
@@ -49,13 +51,13 @@ class TaskCodec(Codec[str, TaskRecord]):
         if (task := self._placed.get(key)) is not None:
             node = self._state.cluster.node_at(task.row)
             placed = StoredPlaced(*self._common(task), node.id, task.order, task.gpus, task.ports, task.pooled)
-            version = format_of(task.request)
+            version = self._format if placed.extras is None else max(self._format, format_of(task))
             if task.ends_at != NEVER:
                 placed.ends_at = task.ends_at
         if (task := self._state.queue.waiting.get(key)) is not None:
             progress = task.arrival, task.deadline, task.terms, task.first_try, task.announced, task.reserved
             waiting = StoredWaiting(*self._common(task), *progress, task.expected_start)
-            version = max(version, format_of(task.request))
+            version = max(version, self._format, format_of(task))
         if key in self._ended:
             ended = tuple([(each.attempt, each.time, each.serial) for each in self._ended[key]])
             return TaskRecord(version, placed, waiting, ended)
@@ -116,14 +118,15 @@ class TaskCodec(Codec[str, TaskRecord]):
             self._needs, self._stored_needs, self._weight = request.resources, Raw(encode(request.resources)), 0
         if request.spec is not self._spec:
             self._spec, self._stored_spec, self._weight = request.spec, stored_spec(request.spec), 0
-        plain = not (request.gang or request.preferred_node or request.replaces or request.queue)
+            self._format = format_of_spec(request.spec)
+        plain = not (request.gang or request.preferred_node or request.replaces or request.queue or task.updates)
         return (
             request.attempt,
             request.job,
             self._stored_needs,
             self._stored_spec,
             request.metadata or NO_METADATA,
-            None if plain and request.deadline is None and type(request) is TaskRequest else _extras(request),
+            None if plain and request.deadline is None and type(request) is TaskRequest else _extras(task),
             task.trace,
             task.arrived_at,
         )
@@ -132,7 +135,7 @@ class TaskCodec(Codec[str, TaskRecord]):
         if not self._weight or stored.resources != self._stored_needs or stored.spec != self._stored_spec:
             self._stored_needs, self._stored_spec = stored.resources, stored.spec
             self._needs, self._spec = read_needs(stored.resources), read_spec(stored.spec)
-            self._weight = stored_weight(self._needs, self._spec, None)
+            self._weight, self._format = stored_weight(self._needs, self._spec, None), format_of_spec(self._spec)
         metadata, weight, extras = None, self._weight, stored.extras
         if stored.metadata != NO_METADATA:
             metadata = stored.metadata.copy()
@@ -146,13 +149,14 @@ class TaskCodec(Codec[str, TaskRecord]):
                 request = TaskRequest(*head, *tail, queue=extras.queue)
             else:
                 request = TaskAdopt(*head, *tail, queue=extras.queue, **structs.asdict(extras.adoption))
-        return Task(request, 0, stored.arrived_at, NEVER, self._state.policy.terms, stored.trace, weight)
+        terms, updates = self._state.policy.terms, None if extras is None else extras.updates
+        return Task(request, 0, stored.arrived_at, NEVER, terms, stored.trace, weight, updates)
 
 
-def _extras(request: TaskRequest) -> StoredExtras:
-    adoption = None
+def _extras(task: Task) -> StoredExtras:
+    request, adoption = task.request, None
     if type(request) is TaskAdopt:
         adoption = StoredAdoption(request.node, request.gpus, request.ports, request.unpooled)
     return StoredExtras(
-        request.gang, request.preferred_node, request.replaces, request.deadline, adoption, request.queue
+        request.gang, request.preferred_node, request.replaces, request.deadline, adoption, request.queue, task.updates
     )

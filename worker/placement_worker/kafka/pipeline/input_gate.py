@@ -1,6 +1,7 @@
 """All the input of one shard, and how much the engine may decide while some of it is still to come."""
 
 import asyncio
+import time
 from collections.abc import Coroutine
 from contextlib import suppress
 
@@ -78,6 +79,11 @@ class InputGate:
         if not (self._tasks_forwarded and all(reader.caught_up for reader in self._tasks)):
             return Hold.EXPIRY
         return Hold.NONE
+
+    @property
+    def seconds_behind(self) -> float:
+        """All input that is older than this has been applied."""
+        return time.monotonic() - min(reader.read_until() for reader in self.readers)
 
     @property
     def positions(self) -> dict[Partition, int]:

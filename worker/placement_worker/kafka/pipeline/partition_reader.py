@@ -22,6 +22,7 @@ log = logging.getLogger("placement_worker.kafka.feed")  # a released value of th
 _SILENCE_SECONDS = 3.0  # a longer gap between fetches is an outage, which may have left a backlog
 _OPEN_TRANSACTION_SECONDS = 2.0  # how long input behind somebody's open transaction is waited for
 _LONG_TRANSACTION_SECONDS = 5.0  # and when that transaction is trouble
+_MOST_ENDS = 1000
 _READ_AHEAD_BYTES = 2 * FETCH_BYTES  # as fetched: only one piece of the first batch is held unpacked
 
 
@@ -61,6 +62,8 @@ class PartitionReader:
         self._pieces: Iterator[list[Record]] | None = None  # of the first batch, once it is opened
         self._open: list[Record] = []  # the rest of its current piece, last record first
         self._heard_at = -math.inf
+        self._ends: deque[tuple[int, float]] = deque()  # where the partition ended, and when that was asked
+        self._read_until = -math.inf
         self._blocked_since = math.inf
         self._transaction: tuple[int, float] | None = None  # where the first open one starts, and when it was seen
         self._interrupted = self._replaced = False
@@ -73,6 +76,12 @@ class PartitionReader:
     def caught_up(self) -> bool:
         """Whether all that piled up before the start, or in the latest outage, has been applied."""
         return self.connected and self._reached(self._backlog_end)
+
+    def read_until(self) -> float:
+        """All that was written before this moment, on the monotonic clock, has been applied."""
+        while self._ends and self._ends[0][0] <= self.position:
+            self._read_until = self._ends.popleft()[1]
+        return self._read_until
 
     @property
     def ready(self) -> bool:
@@ -169,6 +178,10 @@ class PartitionReader:
         else:
             self._blocked_since = min(self._blocked_since, asked)
         self._heard_at, self._fetch_at, self.end = asked, fetched.next_offset, fetched.end
+        self.read_until()
+        if self._ends and (self._ends[-1][0] == fetched.end or len(self._ends) > _MOST_ENDS):
+            self._ends.pop()
+        self._ends.append((fetched.end, asked))
         for batch in fetched.batches:
             self._queue.append((batch, after))
             self.buffered += batch.size

@@ -23,6 +23,8 @@ from placement_worker.kafka.settings import Topics
 from placement_worker.observe.observer import Observer, RoundReport
 from placement_worker.observe.troubles import Troubles
 
+_INPUT_POLL_SECONDS = 0.1  # a fetch that brings nothing wakes nobody, but it may let a lease lapse
+
 
 class BuiltTransaction(NamedTuple):
     """A transaction that is ready to commit, with the input offsets that it covers."""
@@ -69,9 +71,15 @@ class TransactionBuilder:
         if self._driver.busy or self._inputs.ready or self._inputs.positions != self._built_up_to:
             return 0
         self._driver.hold = self._inputs.hold
-        if (wake_at := self._driver.wake_at) is None:
-            return None
-        return max(0, wake_at - self._clock.now()) / SECOND
+        self._note_input_time()
+        waits = [] if (wake_at := self._driver.wake_at) is None else [max(0, wake_at - self._clock.now()) / SECOND]
+        if self._driver.engine.awaiting_input:
+            waits.append(_INPUT_POLL_SECONDS)
+        return min(waits, default=None)
+
+    def _note_input_time(self) -> None:
+        now = self._clock.now()
+        self._driver.set_input_time(round(max(0, now - self._inputs.seconds_behind * SECOND)))
 
     async def build(self, producer: TransactionalProducer, observer: Observer) -> BuiltTransaction | None:
         """None if there is nothing to commit."""
@@ -88,6 +96,7 @@ class TransactionBuilder:
             self._applied_at = time.monotonic()
             await self._apply(now, report)
             self._driver.hold = self._inputs.hold
+        self._note_input_time()
         self._crash_hook(CrashPoint.APPLIED)
         report.applied_ns, self._ends_at = time.time_ns(), time.monotonic() + self._budgets.phase_seconds
         try:

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from placement_worker.events.model import Amounts, Constraint, Spec
+from placement_worker.events.model import Amounts, Constraint, Spec, Tolerations
 
 WINDOW = 1024  # enough to see a kind of request that is 1% of all, ten times
 PAGE = 16  # requests in one state record; only the last page is ever written again
@@ -18,7 +18,7 @@ class Seen(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
 
     needs: Amounts
     constraints: tuple[Constraint, ...] = ()
-    tolerations: tuple[str, ...] = ()
+    tolerations: Tolerations = ()
     role: str | None = None
 
 
