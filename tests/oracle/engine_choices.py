@@ -14,7 +14,8 @@ class EngineChoices:
 
     def __init__(self, history):
         self._decisions, self._reservations = defaultdict(list), defaultdict(list)
-        hosted, reserve = HostedEngine(), Reservations.reserve
+        stores = any(event["type"] == "takeover" for event in history)
+        hosted, reserve = HostedEngine(stores=stores), Reservations.reserve
 
         def noting(reservations, members, node_ids, *more):
             cell = members[0].request.cell

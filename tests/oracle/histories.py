@@ -42,6 +42,8 @@ LABELS = {
 
 
 class Generator:
+    adopted_rules = ()
+
     def __init__(self, seed, strategies):
         self.random = random.Random(seed)
         self.pick = self.random.choice
@@ -183,7 +185,7 @@ class Generator:
 
     def as_adoption(self, request):
         kept = ("task", "attempt", "job", "group", "role", "resources", "static_ports", "revocable", "priority")
-        kept += ("preemptible", "gang", "max_runtime", "metadata", "queue")
+        kept += ("preemptible", "gang", "max_runtime", "metadata", "queue", *self.adopted_rules)
         event = {name: request[name] for name in kept if name in request}
         if (gpus := event["resources"].get("gpu")) and self.chance(0.5):
             event["gpus"] = self.random.sample(range(4), max(1, int(gpus)))
@@ -282,6 +284,9 @@ class Generator:
     def send_bad_input(self):
         self.emit(self.pick(self.requests) | {"attempt": self.pick((0, 1)), "resources": {"gpu": 1.5}})
 
+    def more_steps(self):
+        return []
+
     def step_count(self):
         return self.random.randint(15, 25 if self.is_large else 60)
 
@@ -306,6 +311,7 @@ class Generator:
         )
         steps = [self.send_tasks] * 6 + [self.release] * 4 + [lambda: self.emit(self.policy())]
         steps += [step for feature, more in optional if feature in self.features for step in more]
+        steps += self.more_steps()
         for _ in range(self.step_count()):
             self.now += self.pause()
             self.pick(steps)()

@@ -35,8 +35,8 @@ def holders_of(state):
 
 
 class HostedEngine:
-    def __init__(self, budget=None, restart_chance=0, compacted=False, tuning=None):
-        self.config = Config(stores=restart_chance > 0, tuning=tuning or Tuning())
+    def __init__(self, budget=None, restart_chance=0, compacted=False, tuning=None, stores=False):
+        self.config = Config(stores=stores or restart_chance > 0, tuning=tuning or Tuning())
         self.budget = budget and Budget(work=budget)
         self.driver = Driver(Engine(self.config), self.budget)
         self.restart_chance = restart_chance
@@ -44,6 +44,7 @@ class HostedEngine:
         self.random = random.Random(0)
         self.idle_restarts = 0
         self.behind = False
+        self.input_time = None
         self.changelog = []
         self.decisions = []
 
@@ -54,6 +55,18 @@ class HostedEngine:
 
     def hold(self):
         self.driver.hold = Hold.EXPIRY if self.behind else Hold.NONE
+
+    def set_input_time(self, time):
+        self.input_time = time
+        self.driver.set_input_time(time)
+
+    def take_over(self, now):
+        self.restart()
+
+    def drive(self, engine):
+        self.driver = Driver(engine, self.budget)
+        if self.input_time is not None:
+            self.driver.set_input_time(self.input_time)
 
     def apply(self, raw, now, sent):
         self.idle_restarts = 0
@@ -89,7 +102,7 @@ class HostedEngine:
     def restart(self):
         if self.compacted:
             self.changelog = compact(self.changelog)
-        self.driver = Driver(restore(self.changelog, self.config), self.budget)
+        self.drive(restore(self.changelog, self.config))
 
     def holders(self):
         return {name: holders_of(cell.state) for name, cell in self.driver.engine.cells.items()}
@@ -120,7 +133,7 @@ class FollowedEngine(HostedEngine):
     def restart(self):
         self.follow()
         list(self.replica.promote())
-        self.driver = Driver(self.replica.engine, self.budget)
+        self.drive(self.replica.engine)
         self.replica, self.followed = Replica(self.config), 0
 
 

@@ -17,18 +17,28 @@ from placement_worker.events.model import (
     PolicyUpdate,
     TaskRef,
     TaskRequest,
+    TaskUpdate,
 )
+from placement_worker.events.rejection import Rejection
 from placement_worker.wire.decode import decode
 from tests.oracle.reference import HANDLERS
 from tests.oracle.reference.admission import refusal
 from tests.oracle.reference.domains import domains
 from tests.oracle.reference.inputs import guess_gpus_again
+from tests.oracle.reference.leases import review_network
 from tests.oracle.reference.planning import searched
 from tests.oracle.reference.plans import in_arrival_order, placed_as_seen_by
 from tests.oracle.reference.room import devices_needed, need_per_device, pooled
 from tests.oracle.reference.rules import failed_check
 from tests.oracle.reference.state import LINGERING, Cell, Placement, Reservation, Task, reached
 from tests.oracle.reference.turns import standing
+from tests.oracle.reference.updates import inherit, update_task
+
+
+def gist(decision):
+    return {
+        name: decision[name] for name in ("type", "task", "attempt", "fields", "node", "status") if name in decision
+    }
 
 
 class Audit:
@@ -36,6 +46,7 @@ class Audit:
         self.nodes = Cell(name)  # sees only node and policy events, so it never places or evicts
         self.books = Cell(name)
         self.books.nodes = self.nodes.nodes
+        self.owed = []  # the decisions that the last event must cause at once
         self.evicted_for = {}
         self.assigned_gangs = []
         self.last = {"seq": 0}
@@ -43,27 +54,61 @@ class Audit:
         self.promised = None  # the first holder's reservation, until something happens that may delay it
 
     def on_event(self, now, event):
+        self.check_nothing_is_owed()
         self.nodes.advance(now)
         if isinstance(event, NodeUpdate | NodeRemove | PolicyUpdate):
             self.promised = None
             gpus_before = getattr(self.books.nodes.get(getattr(event, "node", None)), "gpu_count", 0)
-            HANDLERS[type(event)](self.nodes, event)
+            self.owe(HANDLERS[type(event)], self.nodes, event)
             self.books.policy = self.nodes.policy
             self.books.is_sharing |= bool(self.books.policy.queues)
             if (node := self.books.nodes.get(getattr(event, "node", None))) and node.gpu_count > gpus_before:
                 guess_gpus_again(self.books, node)
+        elif isinstance(event, TaskUpdate):
+            self.promised = None
+            self.owe(update_task, self.books, event)
         elif isinstance(event, TaskRequest):
             self.books.arrivals += 1
             task = Task(event, self.books.arrivals, now, self.books.policy)
             if all(other.ref != task.ref for other in [*self.books.waiting, *(p.task for p in self.books.placed)]):
+                inherit(self.books, task)
                 self.books.waiting.append(task)
                 self.books.is_sharing |= task.queue != DEFAULT_QUEUE
+
+    def owe(self, handler, cell, event):
+        try:
+            handler(cell, event)
+        except Rejection as rejection:
+            raise AssertionError(f"{event} is accepted, though it is {rejection.code}") from None
+        self.owed, cell.decisions = list(map(gist, cell.decisions)), []
+
+    def check_nothing_is_owed(self):
+        assert not self.owed, f"{self.owed} is not published"
+
+    def on_lapse(self, now, node, status):
+        self.nodes.advance(now)
+        self.promised = None
+        if status == "silent":
+            has_lapsed = node.lease and now >= node.timed_from + node.lease
+            assert has_lapsed and node.is_up and node.health == "alive", f"{node.id} is silent within its lease"
+        else:
+            grace = self.books.policy.lease_grace
+            assert node.health == "silent" and grace and now >= node.timed_from + grace, f"{node.id} is lost too soon"
+            assert not self.nodes.network_is_faulty, f"{node.id} is lost while most nodes are silent"
+        node.health, node.timed_from = status, now
+        review_network(self.nodes)
 
     def on_decision(self, now, decision):
         assert decision["seq"] == self.last["seq"] + 1, "seq has a gap"
         assert decision.get("snapshot", 0) >= self.last.get("snapshot", 0), "the snapshot version fell"
         self.last = decision
         self.books.now = now
+        if self.owed or decision["type"] == "task.updated" or decision.get("status") == "alive":
+            assert self.owed and self.owed.pop(0) == gist(decision), f"{gist(decision)} is not what the event causes"
+            return
+        if decision["type"] == "node.status":
+            self.on_lapse(now, self.books.nodes[decision["node"]], decision["status"])
+            return
         ref, kind = TaskRef(decision["task"], decision["attempt"]), decision["type"]
         if decision.get("reason") == "invalid":
             return
@@ -74,6 +119,8 @@ class Audit:
             assert placement and placement.node.id == decision["node"], f"{ref} ends where it doesn't run"
             if decision.get("reason") == "runtime_exceeded":
                 assert now == self.books.ends_at(placement), f"{ref} is evicted, but not at its promised time"
+            if decision.get("reason") == "node_down":
+                assert not placement.node.is_up, f"{ref} is evicted from a node that is up"
             self.books.placed.remove(placement)
             if decision.get("reason") in ("preempted", "reclaimed") and "/" in placement.task.queue:
                 self.books.lingering[placement.task.queue] = now + LINGERING
@@ -95,7 +142,7 @@ class Audit:
         placement = Placement(task, node, decision.get("gpus", []), decision.get("ports", []), pooled(task, node))
         evictions = self.evicted_for.pop(task.ref, [])
         placement.since = self.books.now
-        if self.promised and (task.is_adoption or self.may_be_ahead(task, self.promised.position)):
+        if self.promised and (task.is_adoption or task.mutual_rules or self.may_be_ahead(task, self.promised.position)):
             self.promised = None
         if not task.is_adoption:
             assert not reached(self.books.now, task.deadline), f"{task.ref} is assigned too late"
@@ -122,6 +169,7 @@ class Audit:
         for device in new.gpus:
             load = sum(need_per_device(each.task) for each in [*others, new] if device in each.gpus)
             assert load <= UNIT and device < new.node.gpu_count, "a GPU is over-booked"
+            assert device not in new.node.bad_gpus, f"{task.ref} is given a bad GPU"
         for name in task.needs.keys() - {GPU}:
             alike = [each for each in [*others, new] if (name in each.pooled) == (name in new.pooled)]
             capacity = (new.node.revocable if name in new.pooled else new.node.resources).get(name, 0)
@@ -130,7 +178,7 @@ class Audit:
     def check_rules(self, task, node):
         check = failed_check(self.books, task, node, self.books.placed)
         # Evictions for a gang's later members are published first, and may take an earlier member's neighbours.
-        excused = check and check.startswith("neighbors") and task.gang and self.evicted_for
+        excused = check and check.startswith(("neighbors", "skew")) and task.gang and self.evicted_for
         assert not check or excused, f"{task.ref} breaks {check}"
 
     def check_victims(self, task, node, victims):
@@ -144,6 +192,7 @@ class Audit:
         if (
             task.gang
             or task.spec.args("neighbors")
+            or task.spec.args("skew")
             or self.may_be_reserved(task)
             or refusal(self.books, [task], [*self.books.placed, *victims])
             or any(each.task.gang for each in victims)
@@ -186,9 +235,11 @@ class Audit:
         books.review_sharing()
         books.standing = standing(books) if books.is_sharing else None
         self.check_gangs_are_whole()
+        self.check_nothing_is_owed()
         assert not self.evicted_for, f"tasks were evicted in vain, for {list(self.evicted_for)}"
         for each in books.placed:
-            assert books.nodes.get(each.node.id) is each.node and each.node.state != "down", "a task is on a lost node"
+            assert books.nodes.get(each.node.id) is each.node and each.node.is_up, "a task is on a lost node"
+            assert each.task.is_adoption or not {*each.gpus} & {*each.node.bad_gpus}, "a task stays on a bad GPU"
             assert not reached(now, books.ends_at(each)), f"{each.task.ref} outlives its promise"
         books.reservations = [self.as_reservation(holder) for holder in self.holders]
         for task in books.waiting:
@@ -233,12 +284,12 @@ class Audit:
         return is_the_same and (first is None or first.position >= reservation.position)
 
 
-def audit(log):
+def audit(log, auditor=Audit):
     """Raise AssertionError at the first broken invariant."""
     audits = {}
 
     def audit_of(cell):
-        return audits.setdefault(cell, Audit(cell))
+        return audits.setdefault(cell, auditor(cell))
 
     for now, group in groupby(log, key=lambda entry: entry[0]):
         for _, kind, what in group:

@@ -24,17 +24,23 @@ def play(subject, history):
 
     A task with a `runtime` is released that long after its assignment. An entry of type "outage" stops the worker for
     `down` seconds. It then gets the events that were sent meanwhile, and counts as behind for `behind` seconds more.
+    At an entry of type "takeover" another worker carries on from the stored state. As in `simulate`, no lease lapses
+    past the last entry.
     """
     log, runtimes, held = [], {}, {}
     pending = timeline(history)
-    end = (pending[-1][0] if pending else START) + 3600 * SECOND
+    last_input = pending[-1][0] if pending else START
+    end = last_input + 3600 * SECOND
+    subject.set_input_time(last_input)
 
     def collect(now):
         for decision in sorted(subject.take(), key=lambda decision: decision["cell"]):
             log.append((now, "decision", decision))
+            if decision["type"] != "task.assigned":
+                continue
             identity = {name: decision[name] for name in ("cell", "task", "attempt")}
             runtime = runtimes.get(tuple(identity.values()))
-            if decision["type"] == "task.assigned" and runtime is not None:
+            if runtime is not None:
                 pending.append((now + parse_duration(runtime), {"type": "task.release", **identity}))
                 pending.sort(key=lambda entry: entry[0])
 
@@ -61,6 +67,9 @@ def play(subject, history):
                     settle(now)
                     back_at = now + parse_duration(event["down"])
                     caught_up_at = back_at + parse_duration(event["behind"])
+                continue
+            if isinstance(event, dict) and event.get("type") == "takeover":
+                subject.take_over(now)
                 continue
             code = subject.apply(json.dumps(event).encode(), now, sent)
             log.append((now, "rejected", {"code": code, "event": event}) if code else (now, "accepted", event))

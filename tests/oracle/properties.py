@@ -11,11 +11,14 @@ from tests.oracle.exports import round_trips
 from tests.oracle.histories import random_history, with_outages
 from tests.oracle.hosted_engine import FollowedEngine, HostedEngine, WatchedEngine
 from tests.oracle.invariants import audit
+from tests.oracle.lease_histories import with_endless_leases, with_takeovers
 from tests.oracle.playback import play
 from tests.oracle.queue_histories import queue_history
 from tests.oracle.reference import Oracle
+from tests.oracle.rule_histories import rule_history
 from tests.oracle.shrinking import shrink
 from tests.oracle.tight_histories import tight_history
+from tests.oracle.wake_ups import WakeUps, without_reservations
 
 SHRINKING_SECONDS = 60
 DETAILS = {"ruled_out", "closest", "amounts"}
@@ -59,6 +62,10 @@ def keeps_the_invariants(history):
     audit(play(HostedEngine(), history))
 
 
+def misses_no_wake_up(history):
+    audit(play(HostedEngine(), without_reservations(history)), WakeUps)
+
+
 def ignores_budgets(history):
     expected = play(HostedEngine(), history)
     for budget in (1, 3):
@@ -66,6 +73,7 @@ def ignores_budgets(history):
 
 
 def ignores_cache_bounds(history):
+    history = with_endless_leases(history)
     expected = play(HostedEngine(), history)
     assert_same(expected, play(HostedEngine(budget=1, restart_chance=0.02, tuning=TINY_BOUNDS), history))
 
@@ -75,6 +83,7 @@ def ignores_readers(history):
 
 
 def survives_restarts(history):
+    history = with_endless_leases(history)
     expected = play(HostedEngine(), history)
     assert_same(expected, play(HostedEngine(restart_chance=1, compacted=True), history))
     assert_same(expected, play(HostedEngine(budget=1, restart_chance=0.3, compacted=True), history))
@@ -82,25 +91,41 @@ def survives_restarts(history):
 
 
 def survives_takeovers(history):
+    history = with_endless_leases(history)
     assert_same(play(HostedEngine(), history), play(FollowedEngine(budget=2, restart_chance=0.03), history))
 
 
+def starts_leases_afresh(history):
+    """The history has takeovers. Other restarts come at times that the oracle can't know."""
+    equals_the_oracle(history)
+    expected = play(HostedEngine(stores=True, compacted=True), history)
+    assert_same(expected, play(FollowedEngine(budget=2, stores=True), history))
+
+
 def survives_exports(history):
-    for exported, loaded in round_trips(history):
+    for exported, loaded in round_trips(with_endless_leases(history)):
         assert_same(exported, loaded)
 
 
-HISTORIES = {"mixed": random_history, "batch": batch_history, "tight": tight_history, "queues": queue_history}
+HISTORIES = {
+    "mixed": random_history,
+    "batch": batch_history,
+    "tight": tight_history,
+    "queues": queue_history,
+    "rules": rule_history,
+}
 PROPERTIES = {
     each.__name__: each
     for each in (
         equals_the_oracle,
         keeps_the_invariants,
+        misses_no_wake_up,
         ignores_budgets,
         ignores_cache_bounds,
         ignores_readers,
         survives_restarts,
         survives_takeovers,
+        starts_leases_afresh,
         survives_exports,
     )
 }
@@ -114,12 +139,17 @@ def fault_of(check, history):
     return None
 
 
+def history_for(check, generate, seed):
+    history = generate(seed) if check in (equals_the_oracle, starts_leases_afresh) else generate(seed, EVERY_STRATEGY)
+    if check not in (keeps_the_invariants, misses_no_wake_up, survives_exports):
+        history = with_outages(history, seed)
+    return with_takeovers(history, seed) if check is starts_leases_afresh else history
+
+
 def counterexample(name, kind, seed):
     """A report with a minimal failing history, if the property fails on this seed's history."""
-    check, generate = PROPERTIES[name], HISTORIES[kind]
-    history = generate(seed) if check is equals_the_oracle else generate(seed, EVERY_STRATEGY)
-    if check not in (keeps_the_invariants, survives_exports):
-        history = with_outages(history, seed)
+    check = PROPERTIES[name]
+    history = history_for(check, HISTORIES[kind], seed)
     if not (fault := fault_of(check, history)):
         return None
     error = fault.partition(":")[0]

@@ -5,10 +5,18 @@ comparison operators and the spelling of output values with the engine. It leave
 change, and the limits on the size of a cell.
 """
 
-from placement_worker.events.model import NodeRemove, NodeUpdate, PolicyUpdate, TaskAdopt, TaskRelease, TaskRequest
+from placement_worker.events.model import (
+    NodeRemove,
+    NodeUpdate,
+    PolicyUpdate,
+    TaskAdopt,
+    TaskRelease,
+    TaskRequest,
+    TaskUpdate,
+)
 from placement_worker.events.rejection import Rejection
 from placement_worker.wire.decode import decode
-from tests.oracle.reference import inputs
+from tests.oracle.reference import inputs, leases, updates
 from tests.oracle.reference.choices import NoOffers
 from tests.oracle.reference.rounds import next_round_at, run_rounds
 from tests.oracle.reference.state import Cell
@@ -20,6 +28,7 @@ HANDLERS = {
     TaskRequest: inputs.request_task,
     TaskAdopt: inputs.request_task,
     TaskRelease: inputs.release_task,
+    TaskUpdate: updates.update_task,
 }
 
 
@@ -29,11 +38,12 @@ class Oracle:
         self.cells = {}
         self.taken = {}
         self.behind = False
+        self.input_time = None
 
     def cell(self, name, now, sent=None):
         cell = self.cells.setdefault(name, Cell(name, self.choices))
         cell.advance(now, sent)
-        cell.behind = self.behind
+        cell.behind, cell.input_time = self.behind, self.input_time
         return cell
 
     def apply(self, raw, now, sent):
@@ -48,11 +58,18 @@ class Oracle:
         try:
             HANDLERS[type(event)](cell, event)
         except Rejection as rejection:
-            if rejection.code == "invalid":
+            if rejection.code == "invalid" and isinstance(event, TaskRequest):
                 inputs.answer_invalid(cell, event)
             return rejection.code
         cell.review_gangs()
         return None
+
+    def set_input_time(self, time):
+        self.input_time = time
+
+    def take_over(self, now):
+        for name in self.cells:
+            leases.start_afresh(self.cell(name, now))
 
     def settle(self, now):
         for name in self.cells:

@@ -10,7 +10,7 @@ def total(tasks):
 
 
 def capacity(cell):
-    return sum((Counter(node.resources) for node in cell.nodes.values() if node.state != "down"), Counter())
+    return sum((Counter(node.capacity) for node in cell.nodes.values() if node.is_up), Counter())
 
 
 def passed_limits(cell, unit, placed):
@@ -23,17 +23,15 @@ def passed_limits(cell, unit, placed):
     return passed
 
 
-def owed_to_others(cell, unit, placed):
-    """The resources of which the unit would hold for good what other queues are guaranteed."""
-    if unit[0].spec.preemptible:
-        return []
-    own, firm = unit[0].queue, [*unit, *(each.task for each in placed if not each.task.spec.preemptible)]
+def owed_to_others(cell, own, names, tasks):
+    """Those of the resources of which, with these tasks placed, a queue holds for good what others are guaranteed."""
+    firm = [task for task in tasks if not task.spec.preemptible]
     queues = {task.queue for task in firm} | cell.policy.queues.keys()
     use = {queue: total(task for task in firm if task.queue == queue) for queue in queues}
     promised = {queue: Counter(guarantee(cell, queue)) for queue in queues}
     return [
         name
-        for name in sorted(total(unit))
+        for name in sorted(names)
         if any(promised[queue][name] for queue in queues - {own})
         and use[own][name] > promised[own][name]
         and sum(max(promised[queue][name], use[queue][name]) for queue in queues) > capacity(cell)[name]
@@ -46,6 +44,7 @@ def refusal(cell, unit, placed):
         return None
     for queue, name in passed_limits(cell, unit, placed):
         return {"cause": "queue_limit", "queue": queue, "resource": name}
-    for name in owed_to_others(cell, unit, placed):
+    held_for_good = () if unit[0].spec.preemptible else total(unit)
+    for name in owed_to_others(cell, unit[0].queue, held_for_good, [*unit, *(each.task for each in placed)]):
         return {"cause": "queue_guarantees", "queue": unit[0].queue, "resource": name}
     return None

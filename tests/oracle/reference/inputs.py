@@ -2,19 +2,23 @@
 
 from msgspec.structs import replace
 
-from placement_worker.events.model import DEFAULT_QUEUE, TaskRef
+from placement_worker.events.model import DEFAULT_QUEUE, Policy, TaskRef
 from placement_worker.events.rejection import Rejection
+from tests.oracle.reference.leases import renew, review_network
 from tests.oracle.reference.queues import takes_request
 from tests.oracle.reference.room import Room, devices_needed
 from tests.oracle.reference.state import Node, Task, reached
+from tests.oracle.reference.updates import inherit, updated_values, with_values
 
 NODE_FIELDS = ("state", "hostname", "region", "zone", "labels", "resources", "revocable", "ports", "taints")
+NODE_FIELDS += ("bad_gpus", "lease")
 
 
 def update_policy(cell, event):
-    if event.changes.get("dedupe_window", 0) > cell.policy.dedupe_window:  # what has run out stays forgotten
+    policy = replace(Policy() if event.reset else cell.policy, **event.changes)
+    if policy.dedupe_window > cell.policy.dedupe_window:  # what has run out stays forgotten
         cell.forgotten_up_to = max(cell.forgotten_up_to, cell.sent - cell.policy.dedupe_window)
-    cell.policy = replace(cell.policy, **event.changes)
+    cell.policy = policy
     cell.is_sharing |= bool(cell.policy.queues)
 
 
@@ -29,11 +33,14 @@ def placed_on(cell, node):
 
 def update_node(cell, event):
     if is_outranked(cell, event):
+        if node := cell.nodes.get(event.node):
+            renew(cell, node)
+            adopt_waiting(cell, node)
         return
     if event.node not in cell.nodes and event.resources is None:
         raise Rejection("unknown_node", "the first update of a node needs resources")
     node = cell.nodes.setdefault(event.node, Node(event.node))
-    old_gpu_count, old_pool = node.gpu_count, node.revocable
+    old_gpu_count, old_pool, old_bad_gpus = node.gpu_count, node.revocable, node.bad_gpus
     for name in NODE_FIELDS:
         value = getattr(event, name)
         is_stale = event.version is not None and name in node.versions and event.version <= node.versions[name]
@@ -41,25 +48,27 @@ def update_node(cell, event):
             setattr(node, name, dict(value) if name in ("resources", "revocable") else value)
             if event.version is not None:
                 node.versions[name] = event.version
+    renew(cell, node)
     if node.gpu_count > old_gpu_count:
         guess_gpus_again(cell, node)
     if node.state == "down":
-        node.up_since = None
-        for placement in placed_on(cell, node):
-            cell.evict(placement, "node_down")
+        cell.empty(node)
         return
-    if node.up_since is None:
-        node.up_since = cell.now
+    has_lost_gpus = node.gpu_count < old_gpu_count or set(node.bad_gpus) - set(old_bad_gpus)
     for placement in placed_on(cell, node):
-        if node.gpu_count < old_gpu_count and any(device >= node.gpu_count for device in placement.gpus):
+        if has_lost_gpus and any(device >= node.gpu_count or device in node.bad_gpus for device in placement.gpus):
             cell.evict(placement, "revoked")
     shrunk = [name for name, amount in old_pool.items() if node.revocable.get(name, 0) < amount]
     newest_first = placed_on(cell, node)[::-1]
     for placement in sorted(newest_first, key=lambda each: each.task.spec.priority):
         if any(name in shrunk and Room(node, cell.placed).pool[name] < 0 for name in placement.pooled):
             cell.evict(placement, "revoked")
+    adopt_waiting(cell, node)
+
+
+def adopt_waiting(cell, node):
     for task in list(cell.waiting):
-        if task.is_adoption and task.request.node == node.id and not reached(cell.now, task.deadline):
+        if node.is_up and task.is_adoption and task.request.node == node.id and not reached(cell.now, task.deadline):
             adopt(cell, task, node)
 
 
@@ -70,7 +79,7 @@ def guess_gpus_again(cell, node):
         if each.task.is_adoption and each.task.request.gpus is None:
             room = Room(node, [other for other in cell.placed if other not in again])
             too_few = len(each.gpus) < min(devices_needed(each.task), node.gpu_count)
-            if too_few or any(room.devices[device] < 0 for device in each.gpus):
+            if too_few or any(map(room.is_overbooked, each.gpus)):
                 again.insert(0, each)
     while again:
         each = again.pop(0)
@@ -90,15 +99,12 @@ def remove_node(cell, event):
             cell.evict(placement, "node_removed")
         cell.end_reservation_on(node)
         del cell.nodes[node.id]
-
-
-def live_attempts(cell, task_id):
-    return [task for task in [*cell.waiting, *(each.task for each in cell.placed)] if task.ref.task == task_id]
+        review_network(cell)
 
 
 def known_attempts(cell, task_id):
     refs = [ref for ref, time in cell.ended.items() if cell.remembers(time)]
-    refs += [task.ref for task in live_attempts(cell, task_id)]
+    refs += [task.ref for task in cell.live_attempts(task_id)]
     return [ref.attempt for ref in refs if ref.task == task_id]
 
 
@@ -129,13 +135,14 @@ def check_gang(cell, task):
 
 def request_task(cell, event):
     task = Task(event, cell.arrivals, cell.now, cell.policy)
-    for other in live_attempts(cell, event.task):
+    for other in cell.live_attempts(event.task):
         if other.ref == task.ref:
-            if content(other.request) == content(event):
+            if content(other.request) == content(with_values(event, updated_values(other))):
                 return
             raise Rejection("conflict", "that attempt has other content")
     if any(attempt >= event.attempt for attempt in known_attempts(cell, event.task)):
         raise Rejection("duplicate", "that attempt has ended, or a later one is known")
+    inherit(cell, task)
     if not task.is_adoption and not takes_request(cell.policy, task):
         raise Rejection("invalid", "its queue takes no requests, or none of that priority")
     if task.gang and not task.is_adoption:
@@ -148,7 +155,7 @@ def request_task(cell, event):
             cell.fail_together({earlier: "cancelled"})
     cell.arrivals += 1
     cell.waiting.append(task)
-    if task.is_adoption and event.node in cell.nodes and cell.nodes[event.node].state != "down":
+    if task.is_adoption and event.node in cell.nodes and cell.nodes[event.node].is_up:
         adopt(cell, task, cell.nodes[event.node])
 
 
@@ -165,7 +172,7 @@ def adopt(cell, task, node):
 
 def release_task(cell, event):
     ref = TaskRef(event.task, event.attempt or 0)
-    live = live_attempts(cell, event.task)
+    live = cell.live_attempts(event.task)
     task = next((task for task in live if task.ref == ref), None)
     if task in cell.waiting:
         cell.fail_together({task: "cancelled"})

@@ -44,7 +44,11 @@ def takes_request(policy, task):
         is_known = queue in policy.queues or OTHERS in policy.queues
         if not is_known or has_listed_below(policy, queue):
             return False
-    caps = [settings(policy, each, [queue]).max_priority for each in path(queue)]
+    return allows_priority(policy, task)
+
+
+def allows_priority(policy, task):
+    caps = [settings(policy, each, [task.queue]).max_priority for each in path(task.queue)]
     return all(cap is None or task.spec.priority <= cap for cap in caps)
 
 

@@ -26,9 +26,9 @@ class Room:
     def __init__(self, node, placed):
         self.node = node
         self.placed = [each for each in placed if each.node is node]
-        self.ordinary = dict(node.resources)
+        self.ordinary = node.capacity
         self.pool = dict(node.revocable)
-        self.devices = [UNIT] * node.gpu_count
+        self.devices = [0 if device in node.bad_gpus else UNIT for device in range(node.gpu_count)]
         self.taken_ports = []
         self.promised_ports = 0
         for placement in self.placed:
@@ -114,8 +114,13 @@ class Room:
             shares.append(1 - Fraction(len(self.free_ports()), self.ports_needed(task)))
         return max([0, *shares])
 
+    def is_overbooked(self, device):
+        return sum(need_per_device(each.task) for each in self.placed if device in each.gpus) > UNIT
+
     def emptiest_devices(self, task):
-        by_room = sorted(range(len(self.devices)), key=lambda device: -self.devices[device])
+        by_room = sorted(
+            range(len(self.devices)), key=lambda device: (device in self.node.bad_gpus, -self.devices[device])
+        )
         return sorted(by_room[: devices_needed(task)])
 
     def choose_devices(self, task):

@@ -3,6 +3,7 @@
 from placement_worker.events.quantity import format_amounts
 from tests.oracle.reference.admission import refusal
 from tests.oracle.reference.explanations import explain
+from tests.oracle.reference.leases import due_at, lapse, leased
 from tests.oracle.reference.planning import plan_for
 from tests.oracle.reference.plans import placed_as_seen_by
 from tests.oracle.reference.reservations import review_reservation
@@ -119,6 +120,7 @@ def run_rounds(cell):
     """Run rounds until one changes nothing."""
     before = None
     while before != (before := (len(cell.decisions), cell.holders())):
+        lapse(cell)
         evict_overdue(cell)
         (run_sharing_round if cell.is_sharing else run_round)(cell)
 
@@ -127,6 +129,7 @@ def next_round_at(cell):
     """The next instant at which the clock alone may change a decision."""
     times = [cell.stopped_at(entry) for entry in cell.stopping if cell.waiting]
     times += map(cell.ends_at, cell.placed)
+    times += [due_at(cell, node) for node in leased(cell)]
     for task in cell.waiting:
         times += [task.deadline, task.last_round_at, task.holds_out_until, task.may_reserve_at]
     if cell.is_sharing:

@@ -1,18 +1,15 @@
 """Which nodes can take a task, and which of them is best. `placed` is the placements to judge by."""
 
-from placement_worker.events.model import AnyOf
-from placement_worker.events.operators import predicate
+from fractions import Fraction
+
+from tests.oracle.reference.eligibility import broken_node_rules
+from tests.oracle.reference.labels import satisfies
+from tests.oracle.reference.neighbors import has_neighbors, is_shunned
 from tests.oracle.reference.room import Room
+from tests.oracle.reference.skew import keeps_skew
 from tests.oracle.reference.state import may_evict, outranks, reached
 
-MOST_STOPPING = 1000
 FAILURES_TO_AVOID = 5
-
-
-def satisfies(node, constraint):
-    if isinstance(constraint, AnyOf):
-        return any(all(satisfies(node, each) for each in group) for group in constraint.groups)
-    return predicate(constraint)(node.attribute(constraint.attribute))
 
 
 def tasks_of(placed, job, group=None):
@@ -26,24 +23,19 @@ def count_beside(node, attribute, placements):
 def broken_rules(cell, task, node, placed):
     """The checks before the resources that the node fails, in order."""
     spec = task.spec
-    if node.state != "ready" or sum(entry.node_id == node.id for entry in cell.stopping) > MOST_STOPPING:
-        yield "state"
-    if any(taint not in spec.tolerations for taint in node.taints):
-        yield "taint"
-    role = cell.policy.roles.get(spec.role)
-    if role and (role.suppressed or (role.any_of and not satisfies(node, role.any_of))):
-        yield "role"
-    for index, constraint in enumerate(spec.constraints):
-        if not satisfies(node, constraint):
-            yield f"constraint:{index}"
+    yield from broken_node_rules(cell, task, node)
     for index, rule in enumerate(spec.args("distinct")):
         peers = tasks_of(placed, task.job, spec.group if rule.scope == "group" else None)
         if node.attribute(rule.by) is None or count_beside(node, rule.by, peers) >= rule.limit:
             yield f"distinct:{index}"
     for index, rule in enumerate(spec.args("neighbors")):
-        count = count_beside(node, rule.by, tasks_of(placed, rule.job))
-        if node.attribute(rule.by) is None or count < rule.min or (rule.max is not None and count > rule.max):
+        if not has_neighbors(rule, task, node, placed):
             yield f"neighbors:{index}"
+    if is_shunned(task, node, placed):
+        yield "shunned"
+    for index, rule in enumerate(spec.args("skew")):
+        if not keeps_skew(cell, rule, task, node, placed):
+            yield f"skew:{index}"
     if spec.revocable and not node.revocable:
         yield "revocable"
 
@@ -96,12 +88,19 @@ def failed_check(cell, task, node, placed):
 
 
 def usage(cell, node, placed):
-    room = Room(node, placed)
-    weights = {name: weight for name, weight in cell.policy.weights if name in node.resources}
+    room, capacity = Room(node, placed), node.capacity
+    weights = {name: weight for name, weight in cell.policy.weights if name in capacity}
     if not weights:
         return 0
-    shares = {name: (node.resources[name] - room.ordinary[name]) / node.resources[name] for name in weights}
+    shares = {name: (capacity[name] - room.ordinary[name]) / capacity[name] for name in weights}
     return round(sum(weights[name] * shares[name] for name in weights) / sum(weights.values()), 9)
+
+
+def fullness(level, value, count):
+    """Values without a share come last."""
+    shares = dict(level.shares)
+    share = shares.get(value, shares.get("*"))
+    return (True, count) if share is None else (False, (count + 1) / Fraction(str(share)))
 
 
 def wishes(cell, task, node, placed):
@@ -111,11 +110,12 @@ def wishes(cell, task, node, placed):
     failures = sum((job, node_id) == (task.job, node.id) for job, node_id, _ in cell.failures)
     key = [node.id != task.request.preferred_node, failures >= FAILURES_TO_AVOID]
     branch = peers
-    for attribute in spec.args("spread"):
+    for level in spec.args("spread"):
+        attribute = level if isinstance(level, str) else level.by
         value = node.attribute(attribute) or ""
         branch = [peer for peer in branch if (peer.node.attribute(attribute) or "") == value]
         if attribute != "node":
-            key.append(len(branch))
+            key.append(len(branch) if isinstance(level, str) else fullness(level, value, len(branch)))
     key.append(-sum(affinity.weight for affinity in spec.affinities if satisfies(node, affinity.constraint)))
     if "node" in spec.args("spread"):
         key.append(count_beside(node, "node", peers))

@@ -22,8 +22,12 @@ class Node:
     revocable: dict = field(default_factory=dict)
     ports: tuple = ()
     taints: tuple = ()
+    bad_gpus: tuple = ()
+    lease: int = 0
     versions: dict = field(default_factory=dict)
     up_since: int | None = None
+    health: str = "alive"
+    timed_from: int = 0  # the start of its lease or, while it is silent, of its grace
 
     def attribute(self, name):
         if name.startswith("labels."):
@@ -38,6 +42,15 @@ class Node:
         return self.resources.get(GPU, 0) // 1000
 
     @property
+    def is_up(self):
+        return self.state != "down" and self.health != "lost"
+
+    @property
+    def capacity(self):
+        good = sum(device not in self.bad_gpus for device in range(self.gpu_count))
+        return {name: amount for name, amount in (self.resources | {GPU: good * 1000}).items() if amount}
+
+    @property
     def port_range(self):
         return [port for low, high in self.ports for port in range(low, high + 1)]
 
@@ -50,8 +63,14 @@ class Task:
     policy: Policy  # the one in force at its arrival
     first_try: int | None = None
     announced: bool = False
+    updated: set = field(default_factory=set)  # the fields that updates have changed
+    versions: dict = field(default_factory=dict)
 
     def __post_init__(self):
+        self.rewrite(self.request)
+
+    def rewrite(self, request):
+        self.request = request
         self.ref = TaskRef(self.request.task, self.request.attempt)
         self.job = self.request.job
         self.queue = self.request.queue or DEFAULT_QUEUE
@@ -59,7 +78,8 @@ class Task:
         self.needs = dict(self.request.resources)
         self.is_adoption = isinstance(self.request, TaskAdopt)
         self.gang = (self.job, self.request.gang.name) if self.request.gang else None
-        self.counts_tasks = bool(self.spec.args("distinct") or self.spec.args("neighbors"))
+        self.counts_tasks = any(map(self.spec.args, ("distinct", "neighbors", "skew")))
+        self.mutual_rules = [rule for rule in self.spec.args("neighbors") if rule.mutual]
 
     def setting(self, name):
         own = getattr(self.spec, name)
@@ -172,6 +192,8 @@ class Cell:
         self.sent = 0  # of the event in hand: before `now` if it comes from a backlog
         self.forgotten_up_to = 0
         self.behind = False  # a backlog is being read
+        self.input_time = None  # no lease lapses past it
+        self.network_is_faulty = False  # most leased nodes are silent
         self.policy = Policy()
         self.nodes = {}
         self.waiting = []  # in arrival order
@@ -205,20 +227,22 @@ class Cell:
             return None
         return max(entry.evicted_at, node.up_since) + self.policy.stop_grace
 
+    def record(self, kind, **fields):
+        decision = {"type": kind, "cell": self.name, "seq": len(self.decisions) + 1, "time": format_time(self.now)}
+        self.decisions.append(decision | {name: value for name, value in fields.items() if value not in (None, [])})
+
     def publish(self, kind, request, **fields):
-        decision = {
-            "type": kind,
-            "cell": self.name,
-            "seq": len(self.decisions) + 1,
-            "time": format_time(self.now),
+        about = {
             "task": request.task,
             "attempt": request.attempt or 0,
             "job": request.job,
             "queue": getattr(request, "queue", None),  # one that did not decode has none
             "metadata": None if request.metadata is None else json.loads(bytes(request.metadata)),
-            **fields,
         }
-        self.decisions.append({name: value for name, value in decision.items() if value not in (None, [])})
+        self.record(kind, **about, **fields)
+
+    def live_attempts(self, task_id):
+        return [task for task in [*self.waiting, *(each.task for each in self.placed)] if task.ref.task == task_id]
 
     def ends_at(self, placement):
         promise = placement.task.spec.max_runtime
@@ -329,6 +353,12 @@ class Cell:
             self.fail(task, reason, explanation if has_waited else None)
         for task in others:
             self.fail(task, "gang_failed")
+
+    def empty(self, node):
+        """It is down, or lost."""
+        node.up_since = None
+        for placement in [each for each in self.placed if each.node is node]:
+            self.evict(placement, "node_down")
 
     def evict(self, placement, reason, by=None):
         task = placement.task

@@ -10,6 +10,8 @@ from tests.oracle.reference.room import Room
 from tests.oracle.reference.rules import broken_rules
 from tests.oracle.reference.search import hardest_first, search
 
+LEFT_ASIDE = ("neighbors", "shunned", "skew")  # in an empty cell
+
 
 @dataclass
 class Standing:
@@ -21,7 +23,7 @@ class Standing:
 
 def fits_empty_cell(cell, unit):
     def seat(task, node, taken):
-        is_barred = any(not rule.startswith("neighbors") for rule in broken_rules(cell, task, node, taken))
+        is_barred = any(not rule.startswith(LEFT_ASIDE) for rule in broken_rules(cell, task, node, taken))
         room = Room(node, taken)
         return room.place(task) if not is_barred and room.fits(task) else None
 

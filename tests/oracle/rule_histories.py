@@ -1,0 +1,174 @@
+"""Seeded histories of rules between labelled tasks, changes in place, bad GPUs and nodes that fall silent."""
+
+from tests.oracle.batch_histories import BatchGenerator
+from tests.oracle.queue_histories import QueueGenerator
+
+FEATURES = {
+    "adoptions": 0.5, "attempts": 0.5, "bad_gpus": 0.5, "churn": 0.6, "constraints": 0.2, "leases": 0.5,
+    "matching": 0.6, "mutual": 0.6, "patterns": 0.25, "reset": 0.3, "shares": 0.4, "skew": 0.6, "updates": 0.8,
+    "versions": 0.3,
+}  # fmt: skip
+APPS = ("web", "web", "db", "noisy")
+ATTRIBUTES = ("node", "node", "zone", "zone", "rack", "rack", "disk")
+MATCHES = (
+    *([{"attribute": "app", "op": "==", "value": app}] for app in APPS),
+    [],
+    [{"attribute": "app", "op": "in", "value": ["db", "noisy"]}],
+    [{"attribute": "app", "op": "!=", "value": "web"}],
+    [{"attribute": "app", "op": "matches", "value": "w.*|db"}, {"attribute": "zone", "op": "not_exists"}],
+    [{"attribute": "zone", "op": "exists"}],
+    [{"any_of": [[{"attribute": "zone", "op": ">", "value": 1}], [{"attribute": "app", "op": "==", "value": "db"}]]}],
+)
+VALUES = {"zone": ("a", "b", "c", "", "*"), "rack": ("r1", "r2", "r3", "", "*"), "disk": ("ssd", "hdd", "*")}
+PATTERNS = ("sp.*", "spot|gpu", "g", "po", ".*")
+
+
+class Rules:
+    """Adds to another generator."""
+
+    adopted_rules = ("labels", "constraints", "tolerations", "distinct", "neighbors", "skew", "spread", "affinities")
+
+    def choose_features(self):
+        features = super().choose_features() + [name for name, chance in FEATURES.items() if self.chance(chance)]
+        return features + ["taints"] * ("patterns" in features)
+
+    def choose_focus(self):
+        return "gpus" if "bad_gpus" in self.features and self.chance(0.5) else super().choose_focus()
+
+    def labels(self):
+        """`zone` is a plain label on a task."""
+        labels = {"app": self.pick(APPS)} if self.chance(0.9) else {}
+        return labels | ({"zone": self.pick((1, 2))} if self.chance(0.25) else {})
+
+    def selector(self):
+        job, match = {"job": self.pick(("web", "db", "etl"))}, {"match": self.pick(MATCHES)}
+        return self.pick((match, match, match, job, job | match)) | {"by": self.pick(ATTRIBUTES)}
+
+    def neighbor(self, shape):
+        entry = self.selector() | self.pick(({"max": 0}, {"max": 1}, {"min": 1}, {"min": 1}, {"min": 1, "max": 2}))
+        if "min" in entry and self.chance(0.75):
+            entry["or_first"] = True
+            if "app" in shape["labels"] and self.chance(0.6):
+                entry["match"] = [{"attribute": "app", "op": "==", "value": shape["labels"]["app"]}]
+        return entry | {"allow_missing": self.chance(0.4)}
+
+    def mutual(self):
+        return self.selector() | {"max": 0, "mutual": True, "allow_missing": self.chance(0.5)}
+
+    def skew(self, shape):
+        checks = [
+            "state",
+            "taint",
+            "constraint",
+            *(f"constraint:{n}" for n in range(len(shape.get("constraints", ())))),
+        ]
+        options = (
+            (0.25, "max", 2),
+            (0.5 if "job" in shape else 1, "match", self.pick(MATCHES)),
+            (0.2, "min_values", self.pick((2, 3, 4))),
+            (0.5, "honor", [check for check in checks if self.chance(0.5)]),
+        )
+        return {"by": self.pick(ATTRIBUTES)} | {name: value for chance, name, value in options if self.chance(chance)}
+
+    def spread(self):
+        def level(by):
+            if by == "node" or self.chance(0.2):
+                return by
+            return {"by": by, "shares": {value: self.pick((0.1, 0.2, 0.3, 1, 3)) for value in self.some(VALUES[by], 3)}}
+
+        return [level(by) for by in self.some((*VALUES, "node"), 2)]
+
+    def shape(self):
+        shape = super().shape() | {"labels": self.labels()}
+        neighbors = [self.neighbor(shape) for _ in range(self.pick((1, 1, 2)))] if self.uses("matching", 0.3) else []
+        neighbors += [self.mutual()] if self.uses("mutual", 0.3) else []
+        if neighbors:
+            shape["neighbors"] = neighbors
+        if self.uses("skew", 0.4):
+            shape["skew"] = [self.skew(shape) for _ in range(self.pick((1, 1, 1, 2)))]
+        if "job" in shape and self.uses("shares", 0.7):
+            shape["spread"] = self.spread()
+        if self.uses("patterns", 0.7):
+            shape["tolerations"] = [{"matches": self.pick(PATTERNS)}, *self.pick(([], ["gpu"]))]
+        return shape
+
+    def member_shape(self, first):
+        shape = super().member_shape(first)
+        return shape | {"labels": self.labels()} if self.chance(0.15) else shape
+
+    def bad_gpus(self):
+        return self.pick(([], [], [0], [0], [1], [0, 1], [1, 3], [5]))
+
+    def node_fields(self):
+        fields = super().node_fields()
+        if self.uses("bad_gpus", 0.25):
+            fields["bad_gpus"] = self.bad_gpus()
+        if self.uses("leases", 0.8):
+            fields["lease"] = self.pick((0, 2, 3, 3, 5, 8, 20))
+        return fields
+
+    def policy(self):
+        policy = super().policy()
+        if self.uses("leases", 0.9):
+            policy["lease_grace"] = self.pick((0, 0.5, 1, 1, 2, 2, 5))
+        return policy | ({"reset": True} if self.uses("reset", 0.4) else {})
+
+    def resized(self, resources):
+        if self.chance(0.25):
+            return self.pick(self.shapes)["resources"]
+        name, amounts = self.pick((("cpu", (0, 0.5, 1, 2, 3)), ("cpu", (1, 2, 4)), ("memory", (0, "1Gi", "3Gi"))))
+        return resources | {name: self.pick(amounts)}
+
+    def update_tasks(self):
+        for _ in range(self.pick((1, 1, 2, 3))):
+            request = self.pick(self.requests[-self.pick((3, 10, 40)) :])
+            self.update(request)
+            while self.chance(0.3):
+                self.update(request)
+            if self.chance(0.2):
+                self.emit(request)
+
+    def update(self, request):
+        queues = getattr(self, "queues", None)
+        options = (
+            (0.9, "attempt", request.get("attempt", 0)),
+            (0.4, "version", self.random.randrange(4)),
+            (0.2, "force", True),
+            (0.3, "labels", self.labels()),
+            (0.2, "preemptible", self.chance(0.5)),
+            (0.35, "priority", self.pick((-1, 0, 1, 2, 5))),
+            (0.3 if queues else 0.02, "queue", self.pick((*(queues or ("a",)), "default"))),
+            (0.35, "resources", self.resized(request["resources"])),
+            (0.15, "timeout", self.pick((0, 1, 5, 20))),
+        )
+        fields = {name: value for chance, name, value in options if self.chance(chance)}
+        self.emit({"type": "task.update", "task": request["task"], **fields})
+
+    def break_gpus(self):
+        self.emit({"type": "node.update", "node": self.pick(self.nodes), "bad_gpus": self.bad_gpus()})
+
+    def renew(self):
+        """Most nodes, or few, as when the network fails."""
+        share = self.pick((0.3, 0.7, 0.9))
+        for node in self.nodes:
+            if self.chance(share):
+                self.emit({"type": "node.update", "node": node, **({"version": 0} if self.chance(0.2) else {})})
+
+    def more_steps(self):
+        optional = {"updates": [self.update_tasks] * 7, "bad_gpus": [self.break_gpus] * 2, "leases": [self.renew] * 6}
+        return [step for feature, steps in optional.items() if feature in self.features for step in steps]
+
+
+class RuleGenerator(Rules, BatchGenerator):
+    def __init__(self, seed, strategies):
+        super().__init__(seed, strategies)
+        self.is_large = False  # the oracle takes the square of the nodes for a skew
+        self.nodes = [f"n{index}" for index in range(12 if seed % 8 == 7 else self.pick((2, 3, 3, 4, 4, 5, 6)))]
+
+
+class SharedRuleGenerator(Rules, QueueGenerator):
+    pass
+
+
+def rule_history(seed, strategies=("fair", "binpack")):
+    return (SharedRuleGenerator if seed % 3 == 2 else RuleGenerator)(seed, strategies).history()
