@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -25,23 +26,36 @@ WARM_UP_TASKS = 200_000
 _RUN = [str(Path(sys.executable).with_name("placement-worker")), "run", "--partitions", "1", "--http", "off"]
 
 
+@dataclass(frozen=True)
+class Service:
+    traffic: Traffic
+    pid: int
+    address: str
+    prefix: str
+
+
 @contextmanager
 def worker(bench: Bench, nodes: Sequence[bytes], env: Mapping[str, str] | None = None) -> Iterator[Traffic]:
+    with watched_worker(bench, nodes, env) as service:
+        yield service.traffic
+
+
+@contextmanager
+def watched_worker(bench: Bench, nodes: Sequence[bytes], env: Mapping[str, str] | None = None) -> Iterator[Service]:
     """A new worker with default settings, on new topics, that has taken in these nodes."""
     profile = ["-m", "cProfile", "-o", f"{uuid.uuid4().hex}.prof"] if bench.profiler else []
-    with _serving(bench, [*profile, *_RUN], env or {}) as traffic:
+    with _serving(bench, [*profile, *_RUN], env or {}) as service:
         # Either topic takes any event. On one topic they keep their order, so an answer shows that all were applied.
-        traffic.send(nodes)
-        _await_service(traffic)
-        traffic.drain([workloads.event("task.release", task="first")])
-        yield traffic
+        service.traffic.send(nodes)
+        service.traffic.drain([workloads.event("task.release", task=await_service(service.traffic))])
+        yield service
 
 
 @contextmanager
 def relay(bench: Bench) -> Iterator[Traffic]:
-    with _serving(bench, ["-m", "benchmarks.relay"], {"PYTHONPATH": str(Path(__file__).parent.parent)}) as traffic:
-        _await_service(traffic)
-        yield traffic
+    with _serving(bench, ["-m", "benchmarks.relay"], {"PYTHONPATH": str(Path(__file__).parent.parent)}) as service:
+        await_service(service.traffic)
+        yield service.traffic
 
 
 class Collector(ThreadingHTTPServer):
@@ -114,7 +128,7 @@ def _process(
 
 
 @contextmanager
-def _serving(bench: Bench, arguments: list[str], env: Mapping[str, str]) -> Iterator[Traffic]:
+def _serving(bench: Bench, arguments: list[str], env: Mapping[str, str]) -> Iterator[Service]:
     admin = AdminClient({"bootstrap.servers": _broker(bench)})
     with (
         installation(bench) as prefix,
@@ -126,9 +140,12 @@ def _serving(bench: Bench, arguments: list[str], env: Mapping[str, str]) -> Iter
                 raise RuntimeError("the service did not create its topics")
             time.sleep(0.1)
         with traffic_of(bench, prefix) as traffic:
-            yield traffic
+            yield Service(traffic, process.pid, _broker(bench), prefix)
 
 
-def _await_service(traffic: Traffic) -> None:
-    _, assigned = traffic.drain([workloads.request("first", job="first", resources={})])
+def await_service(traffic: Traffic) -> str:
+    """Returns the id of the task that it has had placed."""
+    task = uuid.uuid4().hex
+    _, assigned = traffic.drain([workloads.request(task, job="first", resources={})])
     expect("assignments of the first request", assigned, 1)
+    return task

@@ -75,11 +75,7 @@ class Traffic:
 
     def latencies(self, requests: Sequence[bytes], per_second: int) -> list[float]:
         """Seconds from when each request was due to be sent, on a fixed schedule, to its committed assignment."""
-        # With one request in flight, a slow broker gets larger batches instead of a growing queue of small ones.
-        producer = Producer(
-            {"bootstrap.servers": self._address, "linger.ms": 1, "max.in.flight": 1, "socket.nagle.disable": True}
-        )
-        producer.list_topics(self._topic, PATIENCE_SECONDS)
+        producer = self._live_producer()
         burst = round(per_second * TICK_SECONDS)
         start = time.perf_counter() + 0.05
         due = [start + index // burst * TICK_SECONDS for index in range(len(requests))]
@@ -104,6 +100,24 @@ class Traffic:
         seen_at = {answer.task: moment for answer, moment in zip(answers, seen, strict=True)}
         tasks = (msgspec.json.decode(request)["task"] for request in requests)
         return [seen_at[task] - moment for task, moment in zip(tasks, due, strict=True)]
+
+    def stream(self, events: Sequence[bytes], per_second: int) -> None:
+        """Send events that get no answer, at a steady rate."""
+        producer, burst, start = self._live_producer(), round(per_second * TICK_SECONDS), time.perf_counter()
+        for first in range(0, len(events), burst):
+            time.sleep(max(0, start + first / per_second - time.perf_counter()))
+            for event in events[first : first + burst]:
+                producer.produce(self._topic, event, KEY, 0)
+            producer.poll(0)
+        expect("unsent events", producer.flush(PATIENCE_SECONDS), 0)
+
+    def _live_producer(self) -> Producer:
+        # With one request in flight, a slow broker gets larger batches instead of a growing queue of small ones.
+        producer = Producer(
+            {"bootstrap.servers": self._address, "linger.ms": 1, "max.in.flight": 1, "socket.nagle.disable": True}
+        )
+        producer.list_topics(self._topic, PATIENCE_SECONDS)
+        return producer
 
     def _stage(self, events: Sequence[bytes], headers: Iterable[Headers] | None = None) -> None:
         self._loader.begin_transaction()

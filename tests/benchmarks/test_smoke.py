@@ -39,6 +39,10 @@ def test_the_worker_and_the_relay_answer_every_request(kafka, tmp_path):
     assert len(measure("kafka-latency", tmp_path, broker_address=kafka)) == 2
 
 
+def test_renewals_write_no_node_record(kafka, tmp_path):
+    measure("kafka-leases", tmp_path, broker_address=kafka)
+
+
 @pytest.mark.skipif("OPENB" not in os.environ, reason="OPENB is not set")
 def test_the_trace_is_read_whole(tmp_path):
     [figure] = measure("openb-fair", tmp_path, openb=Path(os.environ["OPENB"]))

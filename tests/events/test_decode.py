@@ -30,28 +30,49 @@ TASK = COMMON | {
     "gang": {"name": "g", "size": 2, "within": "rack", "min": 1, "compact": "labels.zone"},
     "max_runtime": "1h30m",
     "runtime": "1m",
-    "progress": {"waited": 2, "tried_for": 0, "time_left": "1m", "reserved": "n"},
+    "progress": {"waited": 2, "tried_for": 0, "time_left": "1m", "reserved": "n"}
+    | {"updated": ["queue"], "versions": {"priority": 3}},
+    "labels": {"app": "db", "n": 1},
+    "tolerations": [{"matches": "a.*"}, "x"],
+    "spread": ["zone", {"by": "labels.zone", "shares": {"a": 0.5, "*": 2}}, "labels.labels.x"],
+    "constraints": [SSD, {"any_of": [[{"attribute": "ram", "op": "<", "value": "-1.5"}]]}],
+    "affinities": [SSD | {"weight": -100}, {"any_of": [[SSD]], "weight": 1}],
+    "distinct": [{"by": "rack", "limit": 2, "scope": "group"}],
+    "neighbors": [
+        {"job": "db", "max": 0, "mutual": True, "allow_missing": True},
+        {"match": [{"any_of": [[SSD | {"attribute": "labels.zone"}]]}], "min": 1, "or_first": True},
+    ],
+    "skew": [{"by": "zone", "max": 2, "match": [], "min_values": 3, "honor": ["constraint:1"]}],
 }
 LIMITS = {"strategy": "defrag", "max_rounds": 0, "timeout": 0, "reserve_after": "1h"}
 WITH_EVERY_FIELD = {
     "node.update": COMMON
     | {"node": "n", "version": 0, "state": "down", "hostname": "h", "region": "r", "zone": "z", "taints": []}
-    | {"labels": {"a": 1}, "resources": {}, "revocable": {"cpu": 0.5}, "ports": [80, "90-99"]},
+    | {"labels": {"a": 1}, "resources": {}, "revocable": {"cpu": 0.5}, "ports": [80, "90-99"]}
+    | {"bad_gpus": [2, 0], "lease": "10s"},
     "node.remove": COMMON | {"node": "n", "version": 3},
     "task.request": TASK
     | LIMITS
-    | {"ports": 2, "tolerations": ["x"], "spread": ["zone", "labels.zone", "labels.labels.x"], "replaces": "old"}
-    | {"constraints": [SSD, {"any_of": [[{"attribute": "ram", "op": "<", "value": "-1.5"}]]}]}
-    | {"affinities": [SSD | {"weight": -100}, {"any_of": [[SSD]], "weight": 1}]}
-    | {"distinct": [{"by": "rack", "limit": 2, "scope": "group"}], "neighbors": [{"job": "db", "max": 0}]}
+    | {"ports": 2, "replaces": "old"}
     | {"preferred_node": "n", "preferred_wait": 2, "preempts": False, "deadline": "2026-01-01T01:00:00+01:00"},
     "task.release": COMMON | {"task": "t", "attempt": 0, "outcome": "failed"},
-    "task.adopt": TASK | {"node": "n", "gpus": [3, 1], "ports": [31001, 31000], "unpooled": ["memory"]},
+    "task.adopt": TASK
+    | {
+        "node": "n",
+        "gpus": [3, 1],
+        "ports": [31001, 31000],
+        "unpooled": ["memory"],
+        "movable": False,
+        "max_disrupted": 2,
+    },
+    "task.update": COMMON
+    | {"task": "t", "attempt": 0, "version": 2, "priority": 0, "preemptible": False, "queue": "default"}
+    | {"labels": {}, "timeout": 0, "resources": {}, "force": True},
     "policy.update": COMMON
     | LIMITS
     | {"weights": {"cpu": 0.1, "gpu": 0}, "roles": {"a": {"any_of": [[SSD]], "suppressed": True}, "b": {}}}
     | {"retry_interval": "10ms", "stop_grace": 0, "dedupe_window": "365d"}
-    | {"reclaim": "guarantee", "reclaim_after": 0}
+    | {"reclaim": "guarantee", "reclaim_after": 0, "lease_grace": 0, "reset": True}
     | {"queues": {"a/b": {"weight": 0.5, "guarantee": {"gpu": 2}}, "a": {"limit": {"cpu": 0}, "max_priority": -1}}},
 }
 FULL_EVENTS = [{"type": name} | fields for name, fields in WITH_EVERY_FIELD.items()]
@@ -77,6 +98,13 @@ def test_null_is_the_same_as_leaving_a_field_out(name):
     fields = EVENT_TYPES[name].__struct_fields__
     required = {field: "x" for field in ("task", "node") if field in fields}
     assert event(type=name, **dict.fromkeys(fields) | required) == event(type=name, **required)
+
+
+@pytest.mark.parametrize("name", ["task.request", "task.release", "node.update"])
+def test_the_commonest_events_take_the_shortcut(name, monkeypatch):
+    monkeypatch.setattr("placement_worker.wire.decode.decode_plainly", None)
+    fields = {field: value for field, value in WITH_EVERY_FIELD[name].items() if field not in ("progress", "metadata")}
+    assert event(type=name, **fields).cell == "c"
 
 
 def test_a_request():

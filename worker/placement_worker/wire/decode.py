@@ -47,6 +47,8 @@ from placement_worker.wire.rule_fields import SPEC_FIELDS
 
 __all__ = ["cell_of", "decode", "decode_plainly", "try_decode"]
 
+_SPEC_FIELDS = tuple(name for name in SPEC_FIELDS if name in types.TaskRequest.__struct_fields__)
+
 
 class _Shortcut(Struct, tag_field="type", forbid_unknown_fields=True, kw_only=True, gc=False):
     cell: fields.Name = DEFAULT_CELL
@@ -95,11 +97,11 @@ if TYPE_CHECKING:
     _Request = _RequestHead
 else:
     _Request = msgspec.defstruct(
-        "_Request", [(name, Raw, NULL) for name in SPEC_FIELDS], bases=(_RequestHead,), tag="task.request", gc=False
+        "_Request", [(name, Raw, NULL) for name in _SPEC_FIELDS], bases=(_RequestHead,), tag="task.request", gc=False
     )
 
-_SPEC_START = _Request.__struct_fields__.index(SPEC_FIELDS[0])
-_SPEC_PART = slice(_SPEC_START, _SPEC_START + len(SPEC_FIELDS))
+_SPEC_START = _Request.__struct_fields__.index(_SPEC_FIELDS[0])
+_SPEC_PART = slice(_SPEC_START, _SPEC_START + len(_SPEC_FIELDS))
 _EQUIPMENT_FIELDS = ("resources", "revocable", "ports", "taints", "bad_gpus", "lease")
 _decode_shortcut = msgspec.json.Decoder(_Request | _Release | _Node).decode
 _encode = msgspec.json.Encoder().encode
@@ -182,7 +184,7 @@ def _node_update(given: _Node, at: int | None) -> NodeUpdate:
 
 
 def _learn_spec(key: bytes) -> Spec:
-    return _specs.keep(key, build_spec(_read_key(types.TaskRequest, SPEC_FIELDS, key), len(key)), len(key))
+    return _specs.keep(key, build_spec(_read_key(types.TaskRequest, _SPEC_FIELDS, key), len(key)), len(key))
 
 
 def _learn_particulars(key: bytes) -> Fields:
