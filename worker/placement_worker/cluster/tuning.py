@@ -5,6 +5,7 @@ from msgspec import Struct
 
 class Tuning(Struct, frozen=True):
     cache_size: int = 4_000_000  # in column entries
+    tasks_a_cache: int = 25_000  # a cell gets that size once more for so many placed tasks, up to five times in all
     change_log_length: int = 65_536
     attribute_columns: int = 160
     tables_per_attribute: int = 256

@@ -64,7 +64,7 @@ class SchedulingClass:
 
     __slots__ = (
         *("compiled", "filters", "gpu", "needs", "reserved", "resources", "room", "strategy"),
-        *("minimal", "ranking", "scans"),
+        *("minimal", "ranking", "scanned_at", "scans"),
     )
 
     def __init__(self, cluster: Cluster, compiled: CompiledSpec, needs: Amounts, reserved: Column | None) -> None:
@@ -89,6 +89,7 @@ class SchedulingClass:
         self.minimal: SchedulingClass | None = None  # one that passes wherever this one does, and scores alike
         self.ranking: Ranking | None = None
         self.scans = 0  # full scans since it last had a ranking
+        self.scanned_at = 0  # the change log's generation at the last of them
 
     @property
     def scorers(self) -> list[Scorer]:

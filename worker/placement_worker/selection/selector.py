@@ -27,6 +27,8 @@ from placement_worker.selection.shortlist import Shortlists
 from placement_worker.selection.strategies import usage_scorers
 from placement_worker.selection.tree_ranking import TreeRanking
 
+_FEW_CHANGES = 16
+
 
 class NodeSelector:
     """Compiles requests into scheduling classes, and finds a class its best node."""
@@ -149,7 +151,9 @@ class NodeSelector:
             else:
                 return row
         kind.scans += 1
-        if kind.scans > 1 and self._cluster.nodes:  # a class seen once is not worth a ranking
+        # A ranking is worth its cost only to a class that comes again before it is too far behind.
+        changes, kind.scanned_at = self._cluster.log.generation - kind.scanned_at, self._cluster.log.generation
+        if kind.scans > 1 and self._cluster.nodes and changes <= len(self._cluster.nodes) // 8 + _FEW_CHANGES:
             kind.ranking = self._rank(kind)
             if kind.ranking is not None:
                 return self.best(kind)
