@@ -7,9 +7,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tests.support.auditor.grounds import Grounds
+from tests.support.auditor.health import Health
 from tests.support.auditor.inputs import CellInput, attempt_of, gang_of, least_members, queue_of, replaced_by
 from tests.support.auditor.progress import Progress
 from tests.support.auditor.room import Room
+from tests.support.auditor.updates import Updates
 
 
 class Finding(NamedTuple):
@@ -73,7 +75,9 @@ class CellBooks:
             self._given.note(*record)
         self._ledger = Ledger({node: Room(update, self._find) for node, update in self._given.nodes.items()})
         self._progress = Progress(self._given, self._ledger, self._find)
-        self._grounds = Grounds(self._given, self._ledger, self._progress, self._find)
+        self._health = Health(self._given, self._ledger, self._progress, self._find)
+        self._updates = Updates(self._given, self._ledger, self._progress, self._find)
+        self._grounds = Grounds(self._given, self._ledger, self._progress, self._health, self._find)
         self._last = {"seq": 0, "round": 0, "snapshot": 0}
         self._last_assigned = {}  # task id to its attempt
         self._strengths = {}  # (gang, round) to how many were placed after its last assignment in that round
@@ -85,9 +89,15 @@ class CellBooks:
                 self._grounds.end_round("wrong")
             self._check_order(decision)
             self._progress.before(decision)
-            self._note(attempt_of(decision), decision)
+            self._health.before(decision)
+            if decision["type"] == "node.status":
+                self._health.note(decision["node"], decision["status"])
+            else:
+                self._note(attempt_of(decision), decision)
         self._grounds.end_round("lost")
         self._progress.close()
+        self._health.close()
+        self._updates.close()
         for task in sorted(self._given.requests.keys() - self._ledger.answered):
             self._find("lost", f"{task} has no answer")
         for gang, rounds in self._ledger.gangs.items():
@@ -120,6 +130,8 @@ class CellBooks:
         if task not in self._given.requests:
             self._find("wrong", f"{task} was never requested, or only too late")
             return
+        if decision["type"] == "task.updated":
+            self._updates.note(task, decision)
         if queue_of(decision) != (queue := queue_of(self._given.requests[task])):
             self._find("wrong", f"{task} is of the queue {queue}, but seq {decision['seq']} says {queue_of(decision)}")
         self._progress.complete(self._given.asked_at[task])
@@ -145,6 +157,7 @@ class CellBooks:
             self._find("wrong", f"{task} is on the unknown node {node}")
             return
         self._progress.assigning(task, node)
+        self._health.assigning(task, node, decision.get("gpus", ()))
         self._grounds.assigned(task, node)
         for old in (self._last_assigned.get(task[0]), replaced_by(request)):
             if old in ledger.placed:

@@ -11,8 +11,9 @@ FOR_ROOM = ("preempted", "reclaimed")
 
 
 class Grounds:
-    def __init__(self, given, ledger, progress, find):
+    def __init__(self, given, ledger, progress, health, find):
         self._given, self._ledger, self._progress, self._find = given, ledger, progress, find
+        self._health = health
         # These three hold one round's decisions.
         self._evictions = defaultdict(list)  # by the task that they make room for
         self._failed_gangs, self._failed_with_gang = set(), []
@@ -42,8 +43,10 @@ class Grounds:
         reason = decision["reason"]
         by = attempt_of(decision["by"]) if "by" in decision else None
         victim, taker = self._given.requests[task], self._given.requests.get(by)
-        is_grounded = False  # so for `revoked`, as capacities never shrink
-        if reason in LOSSES:
+        is_grounded = False
+        if self._health.explains(task, decision["node"], reason):
+            is_grounded = True
+        elif reason in LOSSES:
             is_grounded = self._progress.losing(decision["node"], reason)
         elif reason == "runtime_exceeded" and task in self._ledger.assigned_at:
             ran_for = datetime.fromisoformat(decision["time"]) - self._ledger.assigned_at[task]

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+UPDATABLE = ("labels", "preemptible", "priority", "queue", "resources", "timeout")
+
 
 class Position(NamedTuple):
     stream: tuple  # a topic and a partition: only there do records keep their order
@@ -17,6 +19,15 @@ class Step(NamedTuple):
     why: str = ""
     node: str | None = None
     state: str | None = None  # the node's new state, or "removed"
+
+
+class Update(NamedTuple):
+    """A `task.update` that was not rejected."""
+
+    task: tuple
+    position: Position
+    values: dict  # without the stale ones
+    is_forced: bool
 
 
 def attempt_of(reference):
@@ -48,22 +59,28 @@ class CellInput:
         self.asked_at, self.released_at, self.cancelled_at = {}, {}, {}
         self.nodes = {}  # id to the update that gives its resources
         self.node_changes = defaultdict(list)  # id to its (position, state), in order
+        self.updates = []
+        self.leased_nodes = set()
+        self.bad_gpus = defaultdict(list)  # node to its (position, devices), in order
         self.policy_max_rounds = set()
         self.limited_queues = set()  # those that any policy gives a limit
         self._highest_known, self._last_accepted = {}, {}
-        self._state_versions = {}
+        self._state_versions, self._field_versions = {}, {}
 
     def note(self, source, event, rejection):
         """Takes the records of a partition in order. `rejection` is the code that the record got, if any."""
         stream = source[:2]
         position = Position(stream, len(self.streams[stream]))
         is_duplicate = event["type"] == "task.request" and rejection == "duplicate"
-        if rejection and not is_duplicate:
+        is_refused_update = event["type"] == "task.update" and rejection in ("unknown_task", "conflict")
+        if rejection and not is_duplicate and not is_refused_update:
             self._find("wrong", f"valid input was rejected as {rejection}: {event}")
         step = None
         match event["type"]:
             case "task.request":
                 step = self._request(event, position, is_duplicate)
+            case "task.update":
+                step = self._update(attempt_of(event), event, position, rejection)
             case "task.release":
                 step = self._release(attempt_of(event), position)
             case "node.update" | "node.remove":
@@ -92,6 +109,21 @@ class CellInput:
         self.cancelled_at.setdefault(earlier, position)
         return Step(answered=earlier, why="has a later attempt")
 
+    def _update(self, task, event, position, rejection):
+        if task not in self.requests:
+            if not rejection:
+                self._find("lost", f"an update of the unknown {task} was not rejected")
+        elif rejection == "unknown_task":
+            return Step(over=task, why="was unknown to an update")
+        elif not rejection:
+            values = {name: event[name] for name in UPDATABLE if name in event}
+            if (version := event.get("version")) is not None:
+                seen = self._field_versions.setdefault(task, {})
+                values = {name: value for name, value in values.items() if version > seen.get(name, version - 1)}
+                seen |= dict.fromkeys(values, version)
+            self.updates.append(Update(task, position, values, event.get("force", False)))
+        return None
+
     def _release(self, task, position):
         name, attempt = task
         self._highest_known[name] = max(attempt, self._highest_known.get(name, -1))
@@ -102,6 +134,10 @@ class CellInput:
     def _node(self, node, event, position):
         if "resources" in event:
             self.nodes[node] = event
+        if event.get("lease"):
+            self.leased_nodes.add(node)
+        if "bad_gpus" in event:
+            self.bad_gpus[node].append((position, set(event["bad_gpus"])))
         changes = self.node_changes[node]
         is_new = not changes or changes[-1][1] == "removed"
         state = "removed" if event["type"] == "node.remove" else event.get("state", "ready" if is_new else None)

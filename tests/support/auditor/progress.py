@@ -54,6 +54,19 @@ class Progress:
             self._loss = node, reason, position
         return self._loss is not None
 
+    def has_loss_ahead(self, node):
+        return any(self._next_change(node, state) for state in LOSSES.values())
+
+    def possible_values(self, changes, first):
+        """Which values of a field may be in force, given its (position, value) in order."""
+        values = [first]
+        for at, value in changes:
+            if at.index < self._at_least[at.stream]:
+                values = [value]
+            elif at.index < self._upper_bound(at.stream):
+                values.append(value)
+        return values
+
     def before(self, decision):
         """A lost node's evictions come all together, so any other decision ends them."""
         if self._loss and self._loss[:2] != (decision.get("node"), decision.get("reason")):

@@ -25,8 +25,9 @@ class Room:
         self._node, self._find = update["node"], find
         self._capacity = amounts(update["resources"])
         self._port_ranges = [[int(end) for end in span.split("-")] for span in update.get("ports", ())]
-        self._used = Counter()
+        self._used, self._needs = Counter(), {}
         self.tasks = {}  # (task, attempt) to its claims
+        self.gpus = {}  # (task, attempt) to its devices
 
     def take(self, task, request, decision):
         need = amounts(request.get("resources"))
@@ -50,8 +51,22 @@ class Room:
             self._used[what] += size
             if self._used[what] > limit:
                 self._find("over-booked", f"{what} on {self._node} is at {self._used[what]} of {limit} with {task}")
-        self.tasks[task] = claims
+        self.tasks[task], self.gpus[task], self._needs[task] = claims, set(gpus), need
+
+    def resize(self, task, resources, is_forced):
+        old, new = self._needs[task], amounts(resources)
+        if old.get("gpu") != new.get("gpu"):
+            self._find("wrong", f"the GPUs of {task} change while it is placed")
+        for name in old.keys() | new.keys():
+            growth, limit = new.get(name, 0) - old.get(name, 0), self._capacity.get(name, 0)
+            self._used[name] += growth
+            if growth > 0 and self._used[name] > limit and not is_forced:
+                self._find("over-booked", f"{name} on {self._node} is at {self._used[name]} of {limit} with {task}")
+        others = [claim for claim in self.tasks[task] if claim[0] not in old]
+        self.tasks[task] = [*others, *((name, size, self._capacity.get(name, 0)) for name, size in new.items())]
+        self._needs[task] = new
 
     def free(self, task):
+        del self.gpus[task], self._needs[task]
         for what, size, _ in self.tasks.pop(task):
             self._used[what] -= size
