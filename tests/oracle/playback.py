@@ -17,7 +17,7 @@ def timeline(history):
     return sorted(events, key=lambda entry: entry[0])
 
 
-def play(subject, history):
+def play(subject, history, horizon=3600):
     """Everything that happens, in order, as (time, kind, what): each "accepted" or "rejected" event, and "decision".
 
     Once an instant is over, a "reserved" entry lists the holders of each cell where they have changed.
@@ -25,12 +25,12 @@ def play(subject, history):
     A task with a `runtime` is released that long after its assignment. An entry of type "outage" stops the worker for
     `down` seconds. It then gets the events that were sent meanwhile, and counts as behind for `behind` seconds more.
     At an entry of type "takeover" another worker carries on from the stored state. As in `simulate`, no lease lapses
-    past the last entry.
+    past the last entry. The clock stops `horizon` seconds after it.
     """
     log, runtimes, held = [], {}, {}
     pending = timeline(history)
     last_input = pending[-1][0] if pending else START
-    end = last_input + 3600 * SECOND
+    end = last_input + horizon * SECOND
     subject.set_input_time(last_input)
 
     def collect(now):

@@ -12,10 +12,12 @@ import pytest
 
 from tests.oracle.batch_histories import batch_history
 from tests.oracle.histories import random_history
+from tests.oracle.hosted_engine import HostedEngine
 from tests.oracle.playback import play
 from tests.oracle.properties import EVERY_STRATEGY, HISTORIES, counterexample
 from tests.oracle.queue_histories import queue_history
 from tests.oracle.reference import Oracle
+from tests.oracle.rule_histories import rule_history
 from tests.oracle.shrinking import shrink
 
 SEEDS = {
@@ -28,13 +30,14 @@ SEEDS = {
     "survives_takeovers": 24,
     "survives_exports": 6,
 }
+RULE_SEEDS = {name: count // 4 for name, count in SEEDS.items()} | {"misses_no_wake_up": 30, "starts_leases_afresh": 8}
+RUNS = [(kind, name, count) for kind in HISTORIES for name, count in (RULE_SEEDS if kind == "rules" else SEEDS).items()]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", SEEDS)
-@pytest.mark.parametrize("kind", HISTORIES)
-def test_the_engine(name, kind):
-    for seed in range(SEEDS[name]):
+@pytest.mark.parametrize(("kind", "name", "seeds"), RUNS)
+def test_the_engine(kind, name, seeds):
+    for seed in range(seeds):
         if report := counterexample(name, kind, seed):
             pytest.fail(report, pytrace=False)
 
@@ -101,6 +104,23 @@ def test_the_queue_histories_reach_every_outcome_of_sharing():
             seen.update([kind, what.get("reason"), what.get("explanation", {}).get("cause")])
     wanted = ["reclaimed", "preempted", "replaced", "invalid", "queue_limit", "queue_guarantees", "reserved"]
     assert [name for name in wanted if not seen[name]] == []
+
+
+@pytest.mark.slow
+def test_the_rule_histories_reach_every_check_update_and_status():
+    seen = Counter()
+    for seed in range(20):
+        for _, kind, what in play(HostedEngine(), rule_history(seed)):
+            if kind == "rejected" and what["event"]["type"] == "task.update":
+                seen.update([what["code"]])
+            elif kind == "decision":
+                seen.update([what.get("reason"), what.get("status"), *what.get("fields", ())])
+                seen.update(check.partition(":")[0] for check in what.get("explanation", {}).get("ruled_out", ()))
+    wanted = """
+        neighbors shunned skew taint reserved labels preemptible priority queue resources timeout unknown_task conflict
+        invalid silent lost alive revoked node_down preempted runtime_exceeded
+    """
+    assert [name for name in wanted.split() if not seen[name]] == []
 
 
 def test_shrinking_leaves_only_what_the_failure_needs():

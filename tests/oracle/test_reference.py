@@ -9,7 +9,7 @@ from tests.oracle.reference import Oracle
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
 def test_the_oracle_decides_as_the_case_expects(case):
-    log = play(Oracle(), case["events"])
+    log = play(Oracle(), case["events"], horizon=2 * 86400)
     decisions = [what | {"at": (now - START) / 1e6} for now, kind, what in log if kind == "decision"]
     for entry in case["expect"]:
         rules_out_words = "message" in entry and entry.get("count") == 0  # the oracle has no messages
