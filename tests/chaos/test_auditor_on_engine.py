@@ -91,6 +91,8 @@ def test_honest_books_pass_with_promises_and_elastic_gangs(seed):
 def in_a_queue(event):
     if isinstance(event, bytes) or event["type"] != "task.request":
         return event
+    if event.get("job") == "probe":  # together they take the whole cell, so they must borrow
+        return event | {"preemptible": True}
     return event | {"queue": {"job0": "p/a", "job1": "p/b", "job2": "q"}.get(event.get("job"), "default")}
 
 

@@ -27,9 +27,9 @@ def trouble(worker, kind, partition=0):
 def test_a_cell_with_a_long_round_holds_up_no_other_and_still_hears_its_own_events(bed, local_worker, monkeypatch):
     schedule, pace = Scheduler.schedule, {"slow": 0.05}
 
-    def slowly(scheduler, plan, task):
+    def slowly(scheduler, plan, task, cycle):
         time.sleep(pace.get(task.request.cell, 0))
-        schedule(scheduler, plan, task)
+        schedule(scheduler, plan, task, cycle)
 
     monkeypatch.setattr(Scheduler, "schedule", slowly)
     bed.create()
