@@ -64,6 +64,12 @@ def test_a_task_that_format_1_stored_without_its_gpus_gets_them():
         ({"preempts": False}, 2),
         ({"queue": "default"}, 1),
         ({"queue": "ml"}, 2),
+        ({"job": "j", "neighbors": [{"job": "k", "max": 0}], "distinct": [{"by": "node"}], "spread": ["zone"]}, 1),
+        ({"labels": {"a": "b"}}, 2),
+        ({"tolerations": [{"matches": "a"}]}, 2),
+        ({"neighbors": [{"job": "k", "max": 0, "mutual": True}]}, 2),
+        ({"skew": [{"by": "node", "match": []}]}, 2),
+        ({"job": "j", "spread": [{"by": "zone", "shares": {"a": 1}}]}, 2),
         ({"gang": {"name": "g", "size": 2, "min": 1}}, 2),
         ({"gang": {"name": "g", "size": 2, "compact": "rack"}}, 2),
     ],
@@ -73,6 +79,23 @@ def test_only_state_that_uses_something_new_stands_in_the_way_of_a_rollback(fiel
     rig.feed(node("n1"), request("t", **fields))
     assert max(json.loads(value)[0] for value in rig.stored.values()) == version
     rig.feed(release("t"))
+    assert max(json.loads(value)[0] for value in rig.stored.values()) == 1
+
+
+@pytest.mark.parametrize(
+    ("new", "undo"),
+    [
+        (node("n1", lease=10), node("n1", lease=0)),
+        (node("n1", bad_gpus=[0]), node("n1", bad_gpus=[])),
+        ({"type": "task.update", "task": "t", "priority": 1}, release("t")),
+        ({"type": "policy.update", "lease_grace": 1}, {"type": "policy.update", "reset": True, "timeout": 5}),
+    ],
+)
+def test_what_is_new_can_be_undone_for_a_rollback(new, undo):
+    rig = Rig()
+    rig.feed(node("n1"), request("t"), new)
+    assert max(json.loads(value)[0] for value in rig.stored.values()) == 2
+    rig.feed(undo)
     assert max(json.loads(value)[0] for value in rig.stored.values()) == 1
 
 

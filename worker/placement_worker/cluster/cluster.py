@@ -86,9 +86,8 @@ class Cluster:
         if len(self.attributes.columns) > tuning.attribute_columns:
             self.attributes.columns.clear()
             self.caches.clear()
-        elif (entries := self.caches.size.entries) > tuning.cache_size:
-            if entries > tuning.cache_size * min(5, 1 + len(self.placed) // tuning.tasks_a_cache):
-                self.caches.clear()
+        elif self.caches.size.entries > tuning.cache_size * min(5, 1 + len(self.placed) // tuning.tasks_a_cache):
+            self.caches.clear()
         if self.shuns.rows:
             self.shuns.sweep()
         if len(self.log.rows) > tuning.change_log_length:
