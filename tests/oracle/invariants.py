@@ -71,7 +71,9 @@ class Audit:
             self.books.arrivals += 1
             task = Task(event, self.books.arrivals, now, self.books.policy)
             if all(other.ref != task.ref for other in [*self.books.waiting, *(p.task for p in self.books.placed)]):
-                inherit(self.books, task)
+                node = self.books.nodes.get(event.node) if task.is_adoption else None
+                if not task.is_adoption or (node and node.is_up):
+                    inherit(self.books, task)
                 self.books.waiting.append(task)
                 self.books.is_sharing |= task.queue != DEFAULT_QUEUE
 
@@ -112,6 +114,8 @@ class Audit:
         ref, kind = TaskRef(decision["task"], decision["attempt"]), decision["type"]
         if decision.get("reason") == "invalid":
             return
+        if kind == "task.adopted" or decision.get("reason") == "replaced":
+            self.on_joining(TaskRef(**decision["by"]) if "by" in decision else ref)
         if kind != "task.assigned":
             self.check_gangs_are_whole()
         if kind in ("task.evicted", "task.released"):
@@ -136,6 +140,12 @@ class Audit:
         if kind != "task.failed":
             self.on_placed(task, decision)
         self.books.waiting.remove(task)
+
+    def on_joining(self, ref):
+        """An adoption joins its gang as it takes effect, while the attempt that it replaces is still a member."""
+        for task in self.books.waiting:
+            if task.ref == ref and task.is_adoption:
+                inherit(self.books, task)
 
     def on_placed(self, task, decision):
         node = self.books.nodes[decision["node"]]

@@ -19,6 +19,11 @@ MATCHES = (
     [{"attribute": "zone", "op": "exists"}],
     [{"any_of": [[{"attribute": "zone", "op": ">", "value": 1}], [{"attribute": "app", "op": "==", "value": "db"}]]}],
 )
+NARROWING = (
+    {"attribute": "zone", "op": "!=", "value": "a"},
+    {"attribute": "rack", "op": "!=", "value": "r1"},
+    {"attribute": "node", "op": "!=", "value": "n0"},
+)
 VALUES = {"zone": ("a", "b", "c", "", "*"), "rack": ("r1", "r2", "r3", "", "*"), "disk": ("ssd", "hdd", "*")}
 PATTERNS = ("sp.*", "spot|gpu", "g", "po", ".*")
 
@@ -33,7 +38,9 @@ class Rules:
         return features + ["taints"] * ("patterns" in features)
 
     def choose_focus(self):
-        return "gpus" if "bad_gpus" in self.features and self.chance(0.5) else super().choose_focus()
+        if "bad_gpus" in self.features and self.chance(0.5):
+            return "gpus"
+        return self.pick(("skew", "revocable", "cpu", super().choose_focus()))
 
     def labels(self):
         """`zone` is a plain label on a task."""
@@ -85,6 +92,8 @@ class Rules:
         if neighbors:
             shape["neighbors"] = neighbors
         if self.uses("skew", 0.4):
+            if self.chance(0.4):
+                shape["constraints"] = self.some(NARROWING, 2)
             shape["skew"] = [self.skew(shape) for _ in range(self.pick((1, 1, 1, 2)))]
         if "job" in shape and self.uses("shares", 0.7):
             shape["spread"] = self.spread()
@@ -101,7 +110,7 @@ class Rules:
 
     def node_fields(self):
         fields = super().node_fields()
-        if self.uses("bad_gpus", 0.25):
+        if self.uses("bad_gpus", 0.35):
             fields["bad_gpus"] = self.bad_gpus()
         if self.uses("leases", 0.8):
             fields["lease"] = self.pick((0, 2, 3, 3, 5, 8, 20))
@@ -111,6 +120,8 @@ class Rules:
         policy = super().policy()
         if self.uses("leases", 0.9):
             policy["lease_grace"] = self.pick((0, 0.5, 1, 1, 2, 2, 5))
+        if self.focus == "gpus" and self.chance(0.7):
+            policy["weights"] = {"gpu": 1}
         return policy | ({"reset": True} if self.uses("reset", 0.4) else {})
 
     def resized(self, resources):
@@ -121,7 +132,7 @@ class Rules:
 
     def update_tasks(self):
         for _ in range(self.pick((1, 1, 2, 3))):
-            request = self.pick(self.requests[-self.pick((3, 10, 40)) :])
+            request = self.pick(self.pick((self.requests[:6], self.requests[-4:], self.requests)))
             self.update(request)
             while self.chance(0.3):
                 self.update(request)
@@ -138,7 +149,7 @@ class Rules:
             (0.2, "preemptible", self.chance(0.5)),
             (0.35, "priority", self.pick((-1, 0, 1, 2, 5))),
             (0.3 if queues else 0.02, "queue", self.pick((*(queues or ("a",)), "default"))),
-            (0.35, "resources", self.resized(request["resources"])),
+            (0.45, "resources", self.resized(request["resources"])),
             (0.15, "timeout", self.pick((0, 1, 5, 20))),
         )
         fields = {name: value for chance, name, value in options if self.chance(chance)}
@@ -167,7 +178,20 @@ class RuleGenerator(Rules, BatchGenerator):
 
 
 class SharedRuleGenerator(Rules, QueueGenerator):
-    pass
+    def choose_features(self):
+        """Updates have bounds to run into."""
+        return super().choose_features() + [name for name in ("guarantees", "queue_limits") if self.chance(0.7)]
+
+    def more_steps(self):
+        return [*super().more_steps(), *[self.push_bounds] * 3]
+
+    def push_bounds(self):
+        """The first tasks are the likeliest to be placed."""
+        for _ in range(3):
+            request = self.pick(self.requests[:8])
+            larger = {"resources": request["resources"] | {"cpu": self.pick((1, 2, 3))}}
+            change = self.pick(({"preemptible": False}, {"queue": self.pick(self.queues)}, larger))
+            self.emit({"type": "task.update", "task": request["task"], **change})
 
 
 def rule_history(seed, strategies=("fair", "binpack")):

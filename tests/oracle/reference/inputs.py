@@ -69,6 +69,7 @@ def update_node(cell, event):
 def adopt_waiting(cell, node):
     for task in list(cell.waiting):
         if node.is_up and task.is_adoption and task.request.node == node.id and not reached(cell.now, task.deadline):
+            inherit(cell, task)
             adopt(cell, task, node)
 
 
@@ -142,7 +143,9 @@ def request_task(cell, event):
             raise Rejection("conflict", "that attempt has other content")
     if any(attempt >= event.attempt for attempt in known_attempts(cell, event.task)):
         raise Rejection("duplicate", "that attempt has ended, or a later one is known")
-    inherit(cell, task)
+    node = cell.nodes.get(event.node) if task.is_adoption else None
+    if not task.is_adoption or (node and node.is_up):
+        inherit(cell, task)
     if not task.is_adoption and not takes_request(cell.policy, task):
         raise Rejection("invalid", "its queue takes no requests, or none of that priority")
     if task.gang and not task.is_adoption:
@@ -155,8 +158,8 @@ def request_task(cell, event):
             cell.fail_together({earlier: "cancelled"})
     cell.arrivals += 1
     cell.waiting.append(task)
-    if task.is_adoption and event.node in cell.nodes and cell.nodes[event.node].is_up:
-        adopt(cell, task, cell.nodes[event.node])
+    if node and node.is_up:
+        adopt(cell, task, node)
 
 
 def adopt(cell, task, node):
