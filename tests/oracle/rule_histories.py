@@ -25,6 +25,7 @@ NARROWING = (
     {"attribute": "node", "op": "!=", "value": "n0"},
 )
 VALUES = {"zone": ("a", "b", "c", "", "*"), "rack": ("r1", "r2", "r3", "", "*"), "disk": ("ssd", "hdd", "*")}
+TASK_EVENTS = ("task.request", "task.adopt", "task.release")
 PATTERNS = ("sp.*", "spot|gpu", "g", "po", ".*")
 
 
@@ -130,9 +131,18 @@ class Rules:
         name, amounts = self.pick((("cpu", (0, 0.5, 1, 2, 3)), ("cpu", (1, 2, 4)), ("memory", (0, "1Gi", "3Gi"))))
         return resources | {name: self.pick(amounts)}
 
+    def likely_live(self):
+        latest = {event["task"]: event for event in self.events if event["type"] in TASK_EVENTS and "cell" not in event}
+
+        def is_likely_live(event):
+            limits = [event.get(name) or 60 for name in ("runtime", "max_runtime", "timeout", "max_rounds")]
+            return "resources" in event and self.now < event["at"] + min(limits)
+
+        return list(filter(is_likely_live, latest.values()))
+
     def update_tasks(self):
         for _ in range(self.pick((1, 1, 2, 3))):
-            request = self.pick(self.pick((self.requests[:6], self.requests[-4:], self.requests)))
+            request = self.pick((self.chance(0.9) and self.likely_live()) or self.requests)
             self.update(request)
             while self.chance(0.3):
                 self.update(request)
@@ -186,9 +196,10 @@ class SharedRuleGenerator(Rules, QueueGenerator):
         return [*super().more_steps(), *[self.push_bounds] * 3]
 
     def push_bounds(self):
-        """The first tasks are the likeliest to be placed."""
+        """With an adoption, which is sure to be placed."""
+        request = self.as_adoption(self.request(self.pick(self.shapes) | self.urgency() | {"preemptible": True}))
+        self.emit(request)
         for _ in range(3):
-            request = self.pick(self.requests[:8])
             larger = {"resources": request["resources"] | {"cpu": self.pick((1, 2, 3))}}
             change = self.pick(({"preemptible": False}, {"queue": self.pick(self.queues)}, larger))
             self.emit({"type": "task.update", "task": request["task"], **change})

@@ -100,3 +100,18 @@ def test_a_replaced_gang_gets_other_ports_than_those_that_it_leaves(subject):
     history += [request("a", attempt=1, at=1, **member), request("b", attempt=1, **member)]
     ports = [what["ports"] for _, _, what in play(subject(), history) if what["type"] == "task.assigned"]
     assert list(map(list, ports)) == [[100], [101], [102], [103]]
+
+
+def test_an_update_has_a_holder_choose_its_reservation_afresh(subject):
+    history = [
+        node("n1", 4),
+        node("n2", 4),
+        request("a", 2, preferred_node="n1"),
+        request("b", 3, preferred_node="n2"),
+        request("holder", 4),
+        {"type": "task.update", "task": "b", "resources": {"cpu": 1}, "at": 20},
+        {"type": "task.update", "task": "holder", "labels": {"app": "db"}, "at": 30},
+    ]
+    held = [(now, what["holders"]) for now, kind, what in play(subject(), history) if kind == "reserved"]
+    seats = [((now - START) / 1e6, holder["seats"]) for now, holders in held for holder in holders]
+    assert seats == [(10, {"holder": "n1"}), (30, {"holder": "n2"})]

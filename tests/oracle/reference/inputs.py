@@ -177,6 +177,8 @@ def release_task(cell, event):
     ref = TaskRef(event.task, event.attempt or 0)
     live = cell.live_attempts(event.task)
     task = next((task for task in live if task.ref == ref), None)
+    was_stopping = any(entry.ref == ref for entry in cell.stopping)  # and live too, if it was forgotten and sent again
+    cell.stopping = [entry for entry in cell.stopping if entry.ref != ref]
     if task in cell.waiting:
         cell.fail_together({task: "cancelled"})
         cell.ended[ref] = cell.sent
@@ -187,8 +189,8 @@ def release_task(cell, event):
         if event.outcome == "failed" and task.job is not None:
             cell.failures.append((task.job, placement.node.id, cell.now))
         cell.publish("task.released", task.request, node=placement.node.id, outcome=event.outcome)
-    elif any(entry.ref == ref for entry in cell.stopping):
-        cell.stopping = [entry for entry in cell.stopping if entry.ref != ref]
+    elif was_stopping:
+        return
     elif event.attempt is None and live:
         raise Rejection("conflict", "only a later attempt is waiting or placed")
     elif ref.attempt not in known_attempts(cell, event.task):
