@@ -195,9 +195,16 @@ class SharedRuleGenerator(Rules, QueueGenerator):
     def more_steps(self):
         return [*super().more_steps(), *[self.push_bounds] * 3]
 
+    def tight_tree(self):
+        owed, *limited = self.random.sample(self.queues, 2)
+        tree = {name: {"limit": self.amounts((1, 2, 3))} for name in limited} | {"*": {}}
+        return tree | {owed: {"guarantee": {"cpu": self.pick((2, 3, 4)) * len(self.nodes)}}}
+
     def push_bounds(self):
         """With an adoption, which is sure to be placed."""
         request = self.as_adoption(self.request(self.pick(self.shapes) | self.urgency() | {"preemptible": True}))
+        if self.chance(0.5):
+            self.emit({"type": "policy.update", "queues": self.tight_tree()})
         self.emit(request)
         for _ in range(3):
             larger = {"resources": request["resources"] | {"cpu": self.pick((1, 2, 3))}}
