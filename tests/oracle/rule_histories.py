@@ -196,8 +196,8 @@ class SharedRuleGenerator(Rules, QueueGenerator):
         return [*super().more_steps(), *[self.push_bounds] * 3]
 
     def tight_tree(self):
-        owed, *limited = self.random.sample(self.queues, 2)
-        tree = {name: {"limit": self.amounts((1, 2, 3))} for name in limited} | {"*": {}}
+        owed, *limited = self.random.sample(self.queues, len(self.queues))
+        tree = {name: {"limit": self.amounts((0, 1, 2))} for name in limited} | {"*": {}}
         return tree | {owed: {"guarantee": {"cpu": self.pick((2, 3, 4)) * len(self.nodes)}}}
 
     def push_bounds(self):

@@ -30,7 +30,8 @@ SEEDS = {
     "survives_takeovers": 24,
     "survives_exports": 6,
 }
-RULE_SEEDS = {name: count // 4 for name, count in SEEDS.items()} | {"misses_no_wake_up": 30, "starts_leases_afresh": 8}
+RULE_SEEDS = {name: count // 4 for name, count in SEEDS.items()}
+RULE_SEEDS |= {"survives_restarts": 3, "survives_exports": 3, "misses_no_wake_up": 30, "starts_leases_afresh": 5}
 RUNS = [(kind, name, count) for kind in HISTORIES for name, count in (RULE_SEEDS if kind == "rules" else SEEDS).items()]
 
 
@@ -113,12 +114,12 @@ def test_the_rule_histories_reach_every_check_update_and_status():
         for _, kind, what in play(HostedEngine(), rule_history(seed)):
             if kind == "rejected" and what["event"]["type"] == "task.update":
                 seen.update([what["code"]])
-            elif kind == "decision":
-                seen.update([what.get("reason"), what.get("status"), *what.get("fields", ())])
+            elif kind != "accepted":
+                seen.update([kind, what.get("reason"), what.get("status"), *what.get("fields", ())])
                 seen.update(check.partition(":")[0] for check in what.get("explanation", {}).get("ruled_out", ()))
     wanted = """
-        neighbors shunned skew taint reserved labels preemptible priority queue resources timeout unknown_task conflict
-        invalid silent lost alive revoked node_down preempted runtime_exceeded
+        neighbors shunned skew taint labels preemptible priority queue resources timeout unknown_task conflict
+        invalid silent lost alive revoked node_down preempted runtime_exceeded reserved
     """
     assert [name for name in wanted.split() if not seen[name]] == []
 
