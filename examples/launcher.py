@@ -2,7 +2,8 @@
 
 python examples/launcher.py launcher-state
 
-A task "runs" while a file for it exists in the folder's `running`. Put your container engine in `start` and `stop`.
+A task "runs" while a file for it exists in the folder's `running`. Put your container engine in `start`, `resize`
+and `stop`.
 """
 
 import argparse
@@ -13,7 +14,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from placement_worker import Decision, TaskAssigned, TaskEvicted, TaskRef, TaskReleased
+from placement_worker import AnyDecision, NodeStatus, TaskAssigned, TaskEvicted, TaskRef, TaskReleased, TaskUpdated
 from placement_worker.client import Client, Connection, TaskRelease
 
 
@@ -32,11 +33,15 @@ class Launcher:
         self._running.mkdir(parents=True, exist_ok=True)
         self._books = msgspec.json.decode(self._file.read_bytes(), type=Books) if self._file.exists() else Books()
 
-    # A crash may come between an action and its saving, so doing either of these twice must be harmless.
+    # A crash may come between an action and its saving, so doing any of these twice must be harmless.
 
     def start(self, assigned: TaskAssigned) -> None:
-        self._marker(TaskRef(assigned.task, assigned.attempt)).write_text(assigned.node)
+        self._marker(TaskRef(assigned.task, assigned.attempt)).write_bytes(msgspec.json.encode(assigned.resources))
         print(f"started {assigned.task!r} attempt {assigned.attempt} on {assigned.node!r}", flush=True)
+
+    def resize(self, ref: TaskRef, resources: dict[str, int | float | str]) -> None:
+        self._marker(ref).write_bytes(msgspec.json.encode(resources))
+        print(f"resized {ref.task!r} attempt {ref.attempt} to {resources}", flush=True)
 
     async def stop(self, ref: TaskRef) -> None:
         print(f"stopping {ref.task!r} attempt {ref.attempt}", flush=True)
@@ -55,11 +60,19 @@ class Launcher:
                 books.bookmark = stream.bookmark
                 self._advance()
 
-    def _note(self, decision: Decision) -> TaskRef | None:
+    def _note(self, decision: AnyDecision) -> TaskRef | None:
         """The attempt to stop, if the decision ends one."""
+        if isinstance(decision, NodeStatus):
+            return None  # a lost node's tasks get evictions of their own
         books, ref = self._books, TaskRef(decision.task, decision.attempt)
         if isinstance(decision, TaskAssigned):
             books.to_start.append(decision)
+        elif isinstance(decision, TaskUpdated) and decision.resources is not None:
+            for each in books.to_start:
+                if TaskRef(each.task, each.attempt) == ref:
+                    each.resources = decision.resources
+            if self._marker(ref).exists():
+                self.resize(ref, decision.resources)
         elif isinstance(decision, TaskEvicted | TaskReleased):
             books.to_start = [each for each in books.to_start if TaskRef(each.task, each.attempt) != ref]
             books.to_stop.append(ref)

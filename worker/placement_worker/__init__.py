@@ -11,16 +11,19 @@ if TYPE_CHECKING:
     from placement_worker.embedded import EmbeddedEngine, Snapshot
     from placement_worker.engine.query.facts import CellInfo, NodeInfo, QueueInfo, Step, TaskInfo, Use, Why
     from placement_worker.events.decisions import (
+        AnyDecision,
         Closest,
         Decision,
         EventRejected,
         Explanation,
+        NodeStatus,
         QueueAmounts,
         TaskAdopted,
         TaskAssigned,
         TaskEvicted,
         TaskFailed,
         TaskReleased,
+        TaskUpdated,
         TaskWaiting,
     )
     from placement_worker.events.model import TaskRef
@@ -38,6 +41,7 @@ else:
 
 
 __all__ = [
+    "AnyDecision",
     "CellInfo",
     "Closest",
     "Decision",
@@ -45,6 +49,7 @@ __all__ = [
     "EventRejected",
     "Explanation",
     "NodeInfo",
+    "NodeStatus",
     "QueueAmounts",
     "QueueInfo",
     "Snapshot",
@@ -56,6 +61,7 @@ __all__ = [
     "TaskInfo",
     "TaskRef",
     "TaskReleased",
+    "TaskUpdated",
     "TaskWaiting",
     "Use",
     "Why",

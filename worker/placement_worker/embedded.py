@@ -13,7 +13,7 @@ from placement_worker.engine import Config, Driver, Engine
 from placement_worker.engine.query.facts import CellInfo, NodeInfo, QueueInfo, TaskInfo, Why
 from placement_worker.engine.query.view import CellView, cell_names, empty_view, view_of
 from placement_worker.engine.store.export import export_cell
-from placement_worker.events.decisions import Decision, EventRejected
+from placement_worker.events.decisions import AnyDecision, EventRejected
 from placement_worker.events.model import DEFAULT_CELL, Policy, PolicyUpdate
 from placement_worker.events.rejection import Rejection
 from placement_worker.wire.decode import decode, try_decode
@@ -53,7 +53,7 @@ class EmbeddedEngine:
         self._driver = Driver(self._engine)
         self._now = 0
 
-    def step(self, events: Iterable[GivenEvent] = (), now: datetime | None = None) -> list[Decision | EventRejected]:
+    def step(self, events: Iterable[GivenEvent] = (), now: datetime | None = None) -> list[AnyDecision | EventRejected]:
         """Apply the events as one batch, then run the rounds that are due.
 
         `now` defaults to the system's time, and counts as the last step's if it is earlier. A bad event changes nothing

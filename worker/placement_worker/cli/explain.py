@@ -6,7 +6,17 @@ import typer
 
 from placement_worker.cli.connection import with_settings
 from placement_worker.cli.operating import REFUSED, STILL_WAITING, AsJson, Cell, load, talk
-from placement_worker.cli.printing import attempt_name, in_words, place, say, say_json, say_table, to_the_second
+from placement_worker.cli.printing import (
+    attempt_name,
+    health_in_words,
+    in_words,
+    labels_in_words,
+    place,
+    say,
+    say_json,
+    say_table,
+    to_the_second,
+)
 from placement_worker.cli.streams import reporting_file_errors
 from placement_worker.events.decisions import Decision, TaskEvicted
 from placement_worker.events.model import DEFAULT_CELL
@@ -16,6 +26,7 @@ from placement_worker.kafka.settings import ConnectionWithPolicy
 
 if TYPE_CHECKING:
     from placement_worker.engine.query.facts import TaskInfo, Why
+    from placement_worker.engine.query.view import CellView
 
 _DECISIONS_SEARCHED = 500_000
 _NOT_FOR_ROOM = ("queue_guarantees", "unknown_node")  # causes that no eviction ends
@@ -35,6 +46,7 @@ def explain(
     Example: placement-worker explain web-3
     """
     from placement_worker.client.look_back import last_decision
+    from placement_worker.observe.attempts import attempts_as_json
     from placement_worker.observe.queues import has_queues
 
     view, now = load(connection, cell)
@@ -44,16 +56,17 @@ def explain(
     reclaim = talk(_reclaim_before(connection, cell, attempts[0])) if is_retry else None
     with reporting_file_errors():
         if as_json:
-            facts = {"cell": cell, "task": task, "attempts": attempts, "why": why, "last_decision": last}
+            live = attempts_as_json(view, task)
+            facts = {"cell": cell, "task": task, "attempts": live, "why": why, "last_decision": last}
             say_json([facts | ({} if reclaim is None else {"reclaimed": reclaim})])
         elif not attempts:
             _print_absent(task, cell, last, connection.topics.rejected)
         else:
             for attempt in attempts:
                 if attempt.node is not None:
-                    _print_placed(attempt, attempt.node, now)
+                    _print_placed(view, attempt, attempt.node, now)
                 elif why is not None:
-                    _print_waiting(attempt, why, now)
+                    _print_waiting(view, attempt, why, now)
             if reclaim is not None:
                 say(f"Before that, at {to_the_second(reclaim.time)}: {in_words(reclaim)}")
     raise typer.Exit(STILL_WAITING if why else 0 if attempts else REFUSED)
@@ -78,15 +91,27 @@ def _print_absent(task: str, cell: str, last: Decision | None, rejected_topic: s
         say(f"At {to_the_second(last.time)}: {in_words(last)}")
 
 
-def _print_placed(task: "TaskInfo", node: str, now: int) -> None:
-    say(f"{attempt_name(task.task, task.attempt)} is placed on {place(node, task.gpus, task.ports)}.")
+def _print_traits(view: "CellView", task: "TaskInfo") -> None:
+    from placement_worker.observe.attempts import updated_fields
+
     if task.queue is not None:
         say(f"It is in queue {task.queue}.")
+    if task.labels:
+        say(f"Its labels are {labels_in_words(task.labels)}.")
+    if fields := updated_fields(view, task):
+        say(f"Updates have changed: {', '.join(fields)}.")
+
+
+def _print_placed(view: "CellView", task: "TaskInfo", node: str, now: int) -> None:
+    say(f"{attempt_name(task.task, task.attempt)} is placed on {place(node, task.gpus, task.ports)}.")
+    if (host := view.node(node)) is not None and host.health != "alive":
+        say(f"Its {health_in_words(node, host.health)}.")
+    _print_traits(view, task)
     if task.ends_by is not None:
         say(f"It must end by {_moment(task.ends_by, now)}.")
 
 
-def _print_waiting(task: "TaskInfo", why: "Why", now: int) -> None:
+def _print_waiting(view: "CellView", task: "TaskInfo", why: "Why", now: int) -> None:
     from placement_worker.simulate.summary import rough_duration
 
     if task.deadline is None:
@@ -97,8 +122,7 @@ def _print_waiting(task: "TaskInfo", why: "Why", now: int) -> None:
         limit = "Its deadline has passed, so it fails as soon as a worker runs."
     waited = rough_duration(max(0, now - parse_time(task.arrived)))
     say(f"{attempt_name(task.task, task.attempt)} has waited for {waited}. {limit}")
-    if task.queue is not None:
-        say(f"It is in queue {task.queue}.")
+    _print_traits(view, task)
     say(why.message)
     if (amounts := (found := why.explanation).amounts) is not None:
         say()

@@ -7,7 +7,7 @@ import msgspec
 
 from placement_worker.client.recent_input import Mentioned
 from placement_worker.engine.state.cell_state import CellState
-from placement_worker.events.model import NodeUpdate, PolicyUpdate, TaskAdopt, TaskRequest
+from placement_worker.events.model import NodeUpdate, PolicyUpdate, TaskAdopt, TaskRequest, TaskUpdate
 from placement_worker.events.rejection import Rejection
 from placement_worker.simulate.files import read_events
 from placement_worker.wire.decode import decode
@@ -56,6 +56,8 @@ def _add(live: LiveList, raw: bytes, cell: str) -> str | None:
             live.hosts.add(event.node)
     elif isinstance(event, NodeUpdate):
         live.nodes.add(event.node)
+    elif isinstance(event, TaskUpdate):
+        return "a task.update has no place in a list of what is live; give the task's request or adoption"
     elif not isinstance(event, PolicyUpdate):
         return "a release or a removal has no place in a list of what is live"
     return None

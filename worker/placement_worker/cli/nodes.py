@@ -9,9 +9,10 @@ from msgspec import structs
 
 from placement_worker.cli.connection import with_settings
 from placement_worker.cli.operating import AsJson, Cell, load, not_found
-from placement_worker.cli.printing import amount, say, say_json, say_table, to_the_second, used
+from placement_worker.cli.printing import amount, labels_in_words, say, say_json, say_table, to_the_second, used
 from placement_worker.cli.streams import reporting_file_errors
-from placement_worker.events.model import DEFAULT_CELL, DEFAULT_QUEUE
+from placement_worker.events.model import DEFAULT_CELL, DEFAULT_QUEUE, SECOND
+from placement_worker.events.times import format_duration
 from placement_worker.kafka.settings import ConnectionWithPolicy
 
 if TYPE_CHECKING:
@@ -52,26 +53,36 @@ def nodes(
 def _print_nodes(listed: "Sequence[NodeInfo]", most_resources: int | None = _RESOURCE_COLUMNS) -> None:
     commonest = Counter(name for node in listed for name in node.resources).most_common(most_resources)
     names = sorted(name for name, _ in commonest)
+    leased, broken = any(node.lease for node in listed), any(node.bad_gpus for node in listed)
+    more = [*(["lease"] if leased else []), *(["bad gpus"] if broken else [])]
     say_table(
-        ("node", "state", "zone", "tasks", "usage", *names, "taints", "labels"),
+        ("node", "state", "zone", "tasks", "usage", *names, *more, "taints", "labels"),
         [
             (
                 node.node,
-                node.state if node.reserved_for is None else f"{node.state}, reserved for {node.reserved_for}",
+                _state(node),
                 *(node.zone, node.tasks, f"{node.usage:.0%}"),
                 *(used(name, node.resources.get(name)) for name in names),
+                *([format_duration(round(node.lease * SECOND)) if node.lease else None] if leased else []),
+                *([",".join(map(str, node.bad_gpus))] if broken else []),
                 ",".join(node.taints),
-                ",".join(f"{key}={value}" for key, value in node.labels.items()),
+                labels_in_words(node.labels),
             )
             for node in listed
         ],
     )
 
 
+def _state(node: "NodeInfo") -> str:
+    health = None if node.health == "alive" else node.health
+    return ", ".join(filter(None, (node.state, health, node.reserved_for and f"reserved for {node.reserved_for}")))
+
+
 def _print_tasks(tasks: "Sequence[TaskInfo]") -> None:
     if tasks:
         timed, shared = any(task.ends_by for task in tasks), any(task.queue for task in tasks)
-        more = [*(["queue"] if shared else []), *(["ends by"] if timed else [])]
+        labelled = any(task.labels for task in tasks)
+        more = [*(["queue"] if shared else []), *(["ends by"] if timed else []), *(["labels"] if labelled else [])]
         say()
         say_table(
             ("task", "attempt", "job", "priority", "resources", "gpus", "ports", *more),
@@ -82,6 +93,7 @@ def _print_tasks(tasks: "Sequence[TaskInfo]") -> None:
                     *(",".join(map(str, numbers)) for numbers in (task.gpus, task.ports)),
                     *([task.queue or DEFAULT_QUEUE] if shared else []),
                     *([task.ends_by and to_the_second(task.ends_by)] if timed else []),
+                    *([labels_in_words(task.labels)] if labelled else []),
                 )
                 for task in tasks
             ],

@@ -2,26 +2,33 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from placement_worker.events.decisions import (
-    Decision,
+    AnyDecision,
+    NodeStatus,
     TaskAdopted,
     TaskAssigned,
     TaskEvicted,
     TaskFailed,
     TaskReleased,
+    TaskUpdated,
     TaskWaiting,
 )
-from placement_worker.events.model import UNIT, TaskRef
+from placement_worker.events.model import DEFAULT_QUEUE, UNIT, TaskRef
 
 if TYPE_CHECKING:
     from placement_worker.engine.query.facts import Use
 
 _C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")  # JSON allows these unescaped, and some terminals obey them
+_HEALTH = {
+    "silent": "is silent: its lease has lapsed, so it takes nothing new",
+    "lost": "is lost: it stayed silent past the grace, so it counts as down",
+    "alive": "is alive again",
+}
 
 
 def printable(text: str) -> str:
@@ -86,8 +93,24 @@ def place(node: str, gpus: Sequence[int] = (), ports: Sequence[int] = (), after:
     return ", ".join([node, *(f"{name} {' '.join(map(str, items))}" for name, items in parts.items() if items)])
 
 
-def in_words(decision: Decision) -> str:
+def labels_in_words(labels: Mapping[str, object] | None) -> str:
+    return ",".join(f"{key}={value}" for key, value in (labels or {}).items())
+
+
+def health_in_words(node: str, health: str) -> str:
+    return f"node {node} {_HEALTH.get(health, f'is {health}')}"
+
+
+def _changes(update: TaskUpdated) -> str:
+    """The decision has the new value of only these two fields."""
+    now = {"queue": update.queue or DEFAULT_QUEUE, "resources": labels_in_words(update.resources) or "none"}
+    return ", ".join(f"{field} (now {now[field]})" if field in now else field for field in update.fields)
+
+
+def in_words(decision: AnyDecision) -> str:
     """Such as "web-1 assigned to n1, ports 31000"."""
+    if isinstance(decision, NodeStatus):
+        return health_in_words(decision.node, decision.status)
     name = attempt_name(decision.task, decision.attempt)
     match decision:
         case TaskAssigned():
@@ -96,6 +119,8 @@ def in_words(decision: Decision) -> str:
             return f"{name} adopted on {place(decision.node, decision.gpus)}"
         case TaskWaiting():
             return f"{name} waits. {decision.message}"
+        case TaskUpdated():
+            return f"{name} updated: {_changes(decision)}"
         case TaskFailed():
             return f"{name} failed: {decision.reason}. {decision.message}"
         case TaskEvicted():

@@ -36,7 +36,7 @@ def reconcile(
     ] = "10s",
     no_live_tasks: Annotated[bool, typer.Option("--no-live-tasks", help="No task at all is live.")] = False,
     no_live_nodes: Annotated[bool, typer.Option("--no-live-nodes", help="No node at all is live.")] = False,
-    outcome: Annotated[Outcome, typer.Option(help="How the released tasks ended.")] = "finished",
+    outcome: Annotated[Outcome, typer.Option(help="How the released tasks ended.", case_sensitive=False)] = "finished",
     yes: Annotated[bool, typer.Option("--yes", help="Send the releases and removals without asking.")] = False,
     wait_timeout: Annotated[str, typer.Option(metavar="DURATION", help="How long to wait. 0 is for ever.")] = "10m",
     as_json: AsJson = False,

@@ -19,7 +19,7 @@ def release(
     tasks: Annotated[list[str], typer.Argument(metavar="TASK", help="The ids of the tasks.", show_default=False)],
     cell: Cell = DEFAULT_CELL,
     attempt: Annotated[int | None, typer.Option(metavar="N", help="Needed for a task past attempt 0.")] = None,
-    outcome: Annotated[Outcome, typer.Option(help="How it ended.")] = "finished",
+    outcome: Annotated[Outcome, typer.Option(help="How it ended.", case_sensitive=False)] = "finished",
     wait: Annotated[bool, typer.Option(help="Wait until a worker has applied it, and report a rejection.")] = True,
     wait_timeout: Annotated[str, typer.Option(metavar="DURATION", help="How long to wait. 0 is for ever.")] = "30s",
     as_json: AsJson = False,

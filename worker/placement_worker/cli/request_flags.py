@@ -8,7 +8,7 @@ import msgspec
 
 from placement_worker.cli.connection import fail
 
-_WORD_TEST = re.compile(r"(\S+)\s+([a-z_]+)(?:\s+(.*))?", re.DOTALL)
+_WORD_TEST = re.compile(r"(\S+)\s+([A-Za-z_]+)(?:\s+(.*))?", re.DOTALL)
 _SIGN_TEST = re.compile(r"([^\s=!<>]+)\s*(==|!=|<=|>=|<|>|=)\s*(?![=~<>])(.*)", re.DOTALL)
 _LIST_OPERATORS = ("in", "not_in", "contains_all", "contains_any")
 
@@ -18,9 +18,16 @@ def constraint(text: str) -> dict[str, Any]:
         return {"attribute": match[1], "op": "==" if match[2] == "=" else match[2], "value": match[3]}
     if match := _WORD_TEST.fullmatch(text.strip()):
         attribute, op, value = match.groups()
-        listed = op in _LIST_OPERATORS and value is not None
+        listed = op.lower() in _LIST_OPERATORS and value is not None
         return {"attribute": attribute, "op": op, "value": [*map(str.strip, value.split(","))] if listed else value}
     fail(f"--constraint {text!r}: expected a test such as disk==ssd, 'rack in r1,r2' or 'gpu_model exists'")
+
+
+def skew(text: str) -> dict[str, Any]:
+    by, equals, most = text.partition("=")
+    if not by or (equals and not re.fullmatch(r"[0-9]{1,18}", most)):
+        fail(f"--skew {text!r}: expected an attribute, or one with the most that it may lead by, such as zone=2")
+    return {"by": by, "max": int(most)} if equals else {"by": by}
 
 
 def gang(name: str | None, parts: dict[str, Any], count: int | None) -> dict[str, Any] | None:

@@ -22,7 +22,9 @@ _EVENT_SUFFIXES = (".jsonl", ".ndjson", ".json", ".yaml", ".yml", ".gz")
 
 def simulate(
     files: EventFiles,
-    strategy: Annotated[Strategy | None, typer.Option(help="Use this in place of every cell's policy.")] = None,
+    strategy: Annotated[
+        Strategy | None, typer.Option(help="Use this in place of every cell's policy.", case_sensitive=False)
+    ] = None,
     policy: Annotated[
         list[str] | None,
         typer.Option(metavar="FIELD=VALUE", help="Use this in place of that field of every cell's policy. Repeatable."),

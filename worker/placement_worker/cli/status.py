@@ -49,10 +49,15 @@ def _status(view: "CellView", now: int) -> _Status:
 
 
 def _print(cells: list[_Status]) -> None:
+    health = ("silent", "lost") if any(cell.silent or cell.lost for cell, _ in cells) else ()
     say_table(
-        ("cell", "strategy", "ready", "cordoned", "down", "placed", "waiting", "stopping", "seq"),
+        ("cell", "strategy", "ready", "cordoned", "down", *health, "placed", "waiting", "stopping", "seq"),
         [
-            (cell.cell, cell.strategy, *cell.node_states.values(), cell.placed, cell.waiting, cell.stopping, cell.seq)
+            (
+                *(cell.cell, cell.strategy, *cell.node_states.values()),
+                *((cell.silent, cell.lost) if health else ()),
+                *(cell.placed, cell.waiting, cell.stopping, cell.seq),
+            )
             for cell, _ in cells
         ],
     )

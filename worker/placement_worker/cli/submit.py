@@ -47,6 +47,9 @@ def submit(
     gpu: Annotated[str | None, _part("QUANTITY", "Whole devices, or a share of one.")] = None,
     resource: Annotated[Texts, _part("NAME=QUANTITY", "Any other resource. Repeatable.")] = None,
     constraint: Annotated[Texts, _part("TEST", "Such as disk==ssd or 'rack in r1,r2'. Repeatable.")] = None,
+    label: Annotated[Texts, _part("KEY=VALUE", "A label that other tasks' rules can match. Repeatable.")] = None,
+    toleration: Annotated[Texts, _part("TAINT", "A taint that it accepts. Repeatable.")] = None,
+    skew: Annotated[Texts, _part("ATTRIBUTE=MAX", "Keep the job even: zone, or zone=2. Repeatable.")] = None,
     priority: Annotated[int | None, _part("N", "Higher goes first.")] = None,
     timeout: Annotated[str | None, _part("DURATION", "How long it may wait for a node.")] = None,
     max_runtime: Annotated[str | None, _part("DURATION", "It is evicted this long after it is placed.")] = None,
@@ -70,6 +73,8 @@ def submit(
     constraints = list(map(request_flags.constraint, constraint or ()))
     request = _given(task=task, attempt=attempt, job=job, queue=queue, priority=priority, timeout=timeout)
     request |= _given(resources=resources or None, constraints=constraints or None, preemptible=preemptible)
+    request |= _given(labels=request_flags.pairs(label or (), "--label") or None, tolerations=toleration or None)
+    request |= _given(skew=list(map(request_flags.skew, skew or ())) or None)
     gang_parts = _given(size=gang_size, min=gang_min, within=gang_within, compact=gang_compact)
     request |= _given(max_runtime=max_runtime, preempts=preempts, gang=request_flags.gang(gang, gang_parts, count))
     more = request_flags.fields(field or ())

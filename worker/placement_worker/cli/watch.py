@@ -52,7 +52,7 @@ def watch(
                 if task not in (None, decision.task) or job not in (None, getattr(decision, "job", None)):
                     continue
                 own = getattr(decision, "queue", None) or DEFAULT_QUEUE
-                if queue is not None and not f"{own}/".startswith(f"{queue}/"):
+                if queue is not None and (decision.task is None or not f"{own}/".startswith(f"{queue}/")):
                     continue
                 if as_json:
                     say_json([decision])

@@ -18,9 +18,13 @@ from placement_worker.wire.types import (
     Queue,
     Reference,
     Role,
+    Shares,
+    Skew,
+    TaintPattern,
     TaskAdopt,
     TaskRelease,
     TaskRequest,
+    TaskUpdate,
 )
 
 __all__ = [
@@ -43,8 +47,12 @@ __all__ = [
     "RejectedError",
     "Role",
     "SetupError",
+    "Shares",
+    "Skew",
+    "TaintPattern",
     "TaskAdopt",
     "TaskRelease",
     "TaskRequest",
+    "TaskUpdate",
     "UnavailableError",
 ]

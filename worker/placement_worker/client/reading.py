@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import Struct
 
-from placement_worker.events.decisions import DECISION_TYPES, Decision
+from placement_worker.events.decisions import DECISION_TYPES, AnyDecision
 from placement_worker.kafka.io.record_batches import Record
 
 _DECODERS = {name: msgspec.json.Decoder(kind).decode for name, kind in DECISION_TYPES.items()}
@@ -30,7 +30,7 @@ def heading_of(record: Record) -> Heading | None:
         return None
 
 
-def decision_of(record: Record, heading: Heading) -> Decision | None:
+def decision_of(record: Record, heading: Heading) -> AnyDecision | None:
     """None for a type that this release doesn't know. Raises ValueError for a known one with a wrong field."""
     decode = _DECODERS.get(heading.type)
     try:

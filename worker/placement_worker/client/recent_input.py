@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from placement_worker.events.model import NodeUpdate, TaskAdopt, TaskRequest
+from placement_worker.events.model import NodeUpdate, TaskAdopt, TaskRequest, TaskUpdate
 from placement_worker.events.rejection import Rejection
 from placement_worker.kafka.io.broker_client import Partition, connect
 from placement_worker.kafka.io.tail import backwards
@@ -17,7 +17,7 @@ class Mentioned(NamedTuple):
 
 
 async def mentioned_since(connection: Connection, cell: str, since: int) -> Mentioned:
-    """Requests, adoptions and node updates on any partition, by their Kafka timestamps. `since` is in microseconds."""
+    """Requests, adoptions and updates on any partition, by their Kafka timestamps. `since` is in microseconds."""
     found = Mentioned(set(), set())
     async with connect(connection) as brokers:
         counts = await partition_counts(brokers, [connection.topics.nodes, connection.topics.tasks])
@@ -40,7 +40,7 @@ def _note(found: Mentioned, raw: bytes, cell: str) -> None:
         return
     if event.cell != cell:
         return
-    if isinstance(event, TaskRequest):
-        found.attempts.add((event.task, event.attempt))
+    if isinstance(event, TaskRequest | TaskUpdate):
+        found.attempts.add((event.task, event.attempt or 0))
     if isinstance(event, NodeUpdate | TaskAdopt):
         found.nodes.add(event.node)

@@ -16,7 +16,7 @@ from placement_worker.client.errors import DecisionsLostError
 from placement_worker.client.expiry import check_nothing_expired, lost
 from placement_worker.client.reading import decision_of, heading_of
 from placement_worker.client.tracing import context_of
-from placement_worker.events.decisions import Decision
+from placement_worker.events.decisions import AnyDecision
 from placement_worker.kafka.errors import OutOfRangeError, UnavailableError
 from placement_worker.kafka.io.broker_client import BrokerClient, Partition, connect
 from placement_worker.kafka.io.record_batches import Record
@@ -30,7 +30,7 @@ _Check: TypeAlias = Callable[[], Awaitable[None]]
 class Delivery:
     """A decision, and the headers of its record."""
 
-    decision: Decision
+    decision: AnyDecision
     headers: dict[str, str]
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from placement_worker.events.decisions import (
-    Decision,
+    AnyDecision,
     EventRejected,
     TaskAdopted,
     TaskAssigned,
@@ -18,7 +18,7 @@ Answer: TypeAlias = TaskAssigned | TaskAdopted | TaskFailed | EventRejected | No
 Attempt: TypeAlias = tuple[str, str | None, int | None]  # cell, task, attempt
 
 
-def answers_invalid_request(decision: Decision) -> bool:
+def answers_invalid_request(decision: AnyDecision) -> bool:
     """Such a request was not accepted, so the failure says nothing about the attempt."""
     return isinstance(decision, TaskFailed) and decision.reason == "invalid"
 
@@ -37,7 +37,7 @@ class Ticket:
     heard_of: bool = False  # a decision has shown that the attempt waits, or has answered it
     answer: Answer = None
 
-    def hear(self, decision: Decision) -> None:
+    def hear(self, decision: AnyDecision) -> None:
         """An answer is held back until the event is accepted: it may be that of a request with other content."""
         if answers_invalid_request(decision):
             return  # if it is this event's, a rejection comes too

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from placement_worker.engine import Engine
 from placement_worker.engine.query.view import CellView
-from placement_worker.engine.state.cell_state import CellState
 from placement_worker.observe.observer import NotServingError, WorkerView
 from placement_worker.observe.queue_metrics import QueueFigures, reportable
 from placement_worker.observe.queues import has_queues
@@ -27,12 +26,23 @@ class Figures(NamedTuple):
     waiting: int
     usage: dict[str, tuple[int, int]]  # used and capacity in thousandths, the most widely listed resource first
     queues: QueueFigures = _NO_QUEUES[1]
+    silent: int = 0
+    lost: int = 0
+
+
+class _Reading(NamedTuple):
+    """The figures that take a pass over a cell's nodes."""
+
+    at: float = 0.0
+    usage: dict[str, tuple[int, int]] = {}
+    silent: int = 0
+    lost: int = 0
 
 
 class Census:
     def __init__(self, worker: WorkerView) -> None:
         self._worker = worker
-        self._usage: dict[str, tuple[float, dict[str, tuple[int, int]]]] = {}  # by cell, with the time of reading
+        self._readings: dict[str, _Reading] = {}  # by cell
         self._queues: dict[str, tuple[float, QueueFigures]] = {}  # by cell, with the time until which they are kept
         self._partitions: dict[int, dict[str, Figures]] = {}
         self._taken_at = 0.0
@@ -46,7 +56,7 @@ class Census:
                 self._taken_at = time.monotonic()
             self._partitions = {partition: self._partitions.get(partition, {}) for partition in held}
             cells = {name: figures for found in self._partitions.values() for name, figures in found.items()}
-            self._usage = {name: usage for name, usage in self._usage.items() if name in cells}
+            self._readings = {name: each for name, each in self._readings.items() if name in cells}
             self._queues = {name: queues for name, queues in self._queues.items() if name in cells}
             return cells
 
@@ -56,11 +66,11 @@ class Census:
                 await self._worker.read(partition, partial(self._count, partition))
 
     def _count(self, partition: int, engine: Engine) -> None:
-        usage, never = self._usage, (0.0, dict[str, tuple[int, int]]())
-        stalest_first = sorted(engine.cells, key=lambda name: usage.get(name, never)[0])
+        readings, never = self._readings, _Reading()
+        stalest_first = sorted(engine.cells, key=lambda name: readings.get(name, never).at)
         deadline = time.monotonic() + _WORK_SECONDS
         for name in stalest_first:
-            usage[name] = time.monotonic(), _usage(engine.cells[name].state)
+            readings[name] = _read(CellView(engine.cells[name]))
             if time.monotonic() > deadline:
                 break
         self._read_queues(engine)
@@ -68,7 +78,8 @@ class Census:
         for name, cell in engine.cells.items():
             cluster = cell.state.cluster
             counts = len(cluster.nodes), len(cluster.placed), len(cell.state.queue.waiting)
-            found[name] = Figures(*counts, usage.get(name, never)[1], self._queues.get(name, _NO_QUEUES)[1])
+            read, queues = readings.get(name, never), self._queues.get(name, _NO_QUEUES)[1]
+            found[name] = Figures(*counts, read.usage, queues, read.silent, read.lost)
 
     def _read_queues(self, engine: Engine) -> None:
         shared = {name for name, cell in engine.cells.items() if has_queues(cell.state)}
@@ -83,6 +94,7 @@ class Census:
             self._queues[name] = time.monotonic() + (time.thread_time() - began) / _QUEUES_SHARE_OF_TIME, figures
 
 
-def _usage(state: CellState) -> dict[str, tuple[int, int]]:
-    listed = state.cluster.listed
-    return dict(sorted(state.cluster.usage().items(), key=lambda item: -listed[item[0]]))
+def _read(view: CellView) -> _Reading:
+    cluster, summary = view.state.cluster, view.summary()
+    usage = dict(sorted(cluster.usage().items(), key=lambda item: -cluster.listed[item[0]]))
+    return _Reading(time.monotonic(), usage, summary.silent, summary.lost)

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any, get_args
 
 from placement_worker.events import decisions
-from placement_worker.events.model import SECOND, UNIT, Outcome
+from placement_worker.events.model import SECOND, UNIT, NodeHealth, Outcome
 from placement_worker.observe.census import Figures
 from placement_worker.observe.observer import Observer, PartitionState, RoundReport, WorkerView
 from placement_worker.observe.queue_metrics import QueueGauges
@@ -25,22 +25,25 @@ _WAIT_BOUNDS = (0.001, 0.01, 0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 360
 _RESTORE_BOUNDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 _NANOSECONDS = 1e9
 
-_REASONS: dict[type[decisions.Decision], tuple[Callable[[Any], str], tuple[str, ...]]] = {
+_REASONS: dict[type[decisions.AnyDecision], tuple[Callable[[Any], str], tuple[str, ...]]] = {
     decisions.TaskWaiting: (attrgetter("explanation.cause"), get_args(decisions.Cause)),
     decisions.TaskFailed: (attrgetter("reason"), get_args(decisions.FailureReason)),
     decisions.TaskEvicted: (attrgetter("reason"), get_args(decisions.EvictionReason)),
     decisions.TaskReleased: (attrgetter("outcome"), get_args(Outcome)),
+    decisions.NodeStatus: (attrgetter("status"), get_args(NodeHealth)),
 }
 
 
-def type_name(kind: type[decisions.Decision]) -> str:
+def type_name(kind: type[decisions.AnyDecision]) -> str:
     return str(kind.__struct_config__.tag)
 
 
 class Metrics(Observer):
     def __init__(self) -> None:
         known = [(type_name(kind), reason) for kind, (_, reasons) in _REASONS.items() for reason in reasons]
-        known += [(type_name(kind), "") for kind in (decisions.TaskAssigned, decisions.TaskAdopted)]
+        known += [
+            (type_name(kind), "") for kind in (decisions.TaskAssigned, decisions.TaskAdopted, decisions.TaskUpdated)
+        ]
         self.decisions = Counter(
             "placement.decisions", "{decision}", "Committed decisions.", ("type", "reason")
         ).starting_at_zero(known)
@@ -71,6 +74,10 @@ class Metrics(Observer):
         )
         self.suspended = Gauge("placement.cells.suspended", "{cell}", "Cells whose rounds stopped after a fault.")
         self.nodes = Gauge("placement.nodes", "{node}", "Nodes, in any state.", ("cell",))
+        self.silent = Gauge(
+            "placement.nodes.silent", "{node}", "Nodes whose lease has lapsed, not yet lost.", ("cell",)
+        )
+        self.lost = Gauge("placement.nodes.lost", "{node}", "Nodes that stayed silent past the grace.", ("cell",))
         self.waiting = Gauge("placement.tasks.waiting", "{task}", "Tasks that wait for a node.", ("cell",))
         self.placed = Gauge("placement.tasks.placed", "{task}", "Tasks that have a node.", ("cell",))
         by_resource = ("cell", "resource")
@@ -124,6 +131,8 @@ class Metrics(Observer):
         if len(cells) > MAX_CELLS:
             shown[OTHER_CELLS] = _together(figures for name, figures in cells.items() if name not in shown)
         self.nodes.points = {(name,): figures.nodes for name, figures in shown.items()}
+        self.silent.points = {(name,): figures.silent for name, figures in shown.items()}
+        self.lost.points = {(name,): figures.lost for name, figures in shown.items()}
         self.waiting.points = {(name,): figures.waiting for name, figures in shown.items()}
         self.placed.points = {(name,): figures.placed for name, figures in shown.items()}
         usage = {
@@ -136,13 +145,15 @@ class Metrics(Observer):
 
 
 def _together(cells: Iterable[Figures]) -> Figures:
-    nodes = placed = waiting = 0
+    nodes = placed = waiting = silent = lost = 0
     usage: dict[str, tuple[int, int]] = {}
     listed = collections.Counter[str]()
     for figures in cells:
         nodes, placed, waiting = nodes + figures.nodes, placed + figures.placed, waiting + figures.waiting
+        silent, lost = silent + figures.silent, lost + figures.lost
         for resource, (used, capacity) in figures.usage.items():
             used_before, capacity_before = usage.get(resource, (0, 0))
             usage[resource] = used_before + used, capacity_before + capacity
             listed[resource] += 1
-    return Figures(nodes, placed, waiting, {name: usage[name] for name, _ in listed.most_common(MAX_RESOURCES)})
+    commonest = {name: usage[name] for name, _ in listed.most_common(MAX_RESOURCES)}
+    return Figures(nodes, placed, waiting, commonest, silent=silent, lost=lost)

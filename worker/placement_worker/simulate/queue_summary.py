@@ -9,8 +9,17 @@ from heapq import heappop, heappush
 from typing import NamedTuple, TypeAlias
 
 from placement_worker.engine import Engine
-from placement_worker.events.decisions import Decision, TaskAdopted, TaskAssigned, TaskEvicted, TaskFailed, TaskWaiting
-from placement_worker.events.model import DEFAULT_QUEUE, InputEvent, TaskRequest
+from placement_worker.events.decisions import (
+    AnyDecision,
+    NodeStatus,
+    TaskAdopted,
+    TaskAssigned,
+    TaskEvicted,
+    TaskFailed,
+    TaskUpdated,
+    TaskWaiting,
+)
+from placement_worker.events.model import DEFAULT_QUEUE, InputEvent, TaskRequest, TaskUpdate
 from placement_worker.events.rejection import Rejection
 from placement_worker.events.times import parse_time
 from placement_worker.simulate.simulation import START
@@ -53,6 +62,10 @@ class QueueHistory:
         spans = zip(self.standings, self.times, [*self.times[1:], end], strict=False)
         return sum(each.use.get(resource, 0) * (until - since) for each, since, until in spans) // end
 
+    def wait(self, key: _Attempt, arrival: int) -> None:
+        self.waiting[key] = arrival
+        heappush(self.arrivals, (arrival, key))
+
     def note(self, time: int, use: dict[str, int]) -> None:
         while self.arrivals and self.waiting.get(self.arrivals[0][1]) != self.arrivals[0][0]:
             heappop(self.arrivals)
@@ -65,27 +78,34 @@ class QueueHistory:
 class QueueSummary:
     def __init__(self, requests: Iterable[TaskRequest]) -> None:
         self.by_name: defaultdict[str, QueueHistory] = defaultdict(QueueHistory)
+        self._waits_in: dict[_Attempt, QueueHistory] = {}  # an update names only the new queue
         self._waited: dict[_Attempt, int] = {  # before the export that they come from
             (each.cell, each.task, each.attempt): each.progress.waited for each in requests if each.progress
         }
 
     @classmethod
     def if_named(cls, events: Sequence[InputEvent | Rejection]) -> "QueueSummary | None":
-        """None unless a task names a queue."""
-        if not any(isinstance(event, TaskRequest) and event.queue for event in events):
+        """None unless a task or an update names a queue."""
+        if not any(isinstance(event, TaskRequest | TaskUpdate) and event.queue for event in events):
             return None
         return cls(event for event in events if isinstance(event, TaskRequest))
 
-    def decided(self, decisions: Iterable[Decision]) -> None:
+    def decided(self, decisions: Iterable[AnyDecision]) -> None:
         text, now = "", 0
         for decision in decisions:
+            if isinstance(decision, NodeStatus):
+                continue
             if decision.time != text:
                 text, now = decision.time, parse_time(decision.time) - START
             history = self.by_name[getattr(decision, "queue", None) or DEFAULT_QUEUE]
             key = decision.cell, decision.task, decision.attempt
             if isinstance(decision, TaskWaiting):
-                arrival = history.waiting[key] = now - self._waited.pop(key, 0)
-                heappush(history.arrivals, (arrival, key))
+                history.wait(key, now - self._waited.pop(key, 0))
+                self._waits_in[key] = history
+            elif isinstance(decision, TaskUpdated):
+                if (before := self._waits_in.get(key, history)) is not history:
+                    history.wait(key, before.waiting.pop(key))
+                    self._waits_in[key] = history
             elif isinstance(decision, TaskAssigned):
                 history.placed += 1
                 if wait := now - history.waiting.pop(key, now - self._waited.pop(key, 0)):
@@ -98,6 +118,8 @@ class QueueSummary:
                     history.waiting.pop(key, None)
             elif isinstance(decision, TaskEvicted):
                 history.reclaimed += decision.reason == "reclaimed"
+            if key not in self._waits_in.get(key, history).waiting:
+                self._waits_in.pop(key, None)
 
     def sample(self, engine: Engine, at: int) -> None:
         totals: defaultdict[str, dict[str, int]] = defaultdict(dict)

@@ -9,11 +9,13 @@ from typing import TypeAlias
 from placement_worker.engine import Engine, Output
 from placement_worker.engine.scheduling.diagnosis import main_reason
 from placement_worker.events.decisions import (
+    NodeStatus,
     TaskAdopted,
     TaskAssigned,
     TaskEvicted,
     TaskFailed,
     TaskReleased,
+    TaskUpdated,
     TaskWaiting,
 )
 from placement_worker.events.model import SECOND, UNIT
@@ -57,6 +59,7 @@ class Summary:
         self._counts: Counter[type] = Counter()
         self._failed: Counter[str] = Counter()
         self._evicted: Counter[str] = Counter()
+        self._statuses: Counter[str] = Counter()
         self._waits = array("q")
         self._most_waiting = 0
 
@@ -70,6 +73,8 @@ class Summary:
                 self._failed[decision.reason] += 1
             elif type(decision) is TaskEvicted:
                 self._evicted[decision.reason] += 1
+            elif type(decision) is NodeStatus:
+                self._statuses[decision.status] += 1
             elif type(decision) is TaskWaiting:
                 reason = main_reason(decision.explanation)
                 self.reasons[reason] += 1
@@ -109,8 +114,12 @@ class Summary:
             "adopted": self._counts[TaskAdopted],
             **{f"failed: {reason}": count for reason, count in self._failed.most_common()},
             **{f"evicted: {reason}": count for reason, count in self._evicted.most_common()},
+            "updated": self._counts[TaskUpdated],
             "released": self._counts[TaskReleased],
             "still waiting": self.samples[-1].waiting,
+            "nodes fell silent": self._statuses["silent"],
+            "nodes were lost": self._statuses["lost"],
+            "nodes came back": self._statuses["alive"],
             "rejected events": self._rejected,
         }
         placed = ("placed", f"{self._counts[TaskAssigned]:,}")

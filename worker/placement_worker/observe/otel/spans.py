@@ -22,7 +22,7 @@ from opentelemetry.sdk.trace.sampling import Decision as Sampling
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode, TraceFlags, TraceState
 
-from placement_worker.events.decisions import Decision, TaskAdopted, TaskAssigned, TaskFailed
+from placement_worker.events.decisions import AnyDecision, TaskAdopted, TaskAssigned, TaskFailed
 from placement_worker.events.model import SECOND
 from placement_worker.events.times import parse_time
 from placement_worker.observe.metrics import type_name
@@ -112,6 +112,7 @@ class Spans(Observer):
 
     def _placement(self, report: RoundReport, index: int, parent: SpanContext, links: list[Link]) -> ReadableSpan:
         decision, (trace, arrived_at) = report.output.decisions[index], report.output.traces[index]
+        assert isinstance(decision, _ANSWERS)
         attributes: Attributes = {
             **_MESSAGING,
             "messaging.operation.name": "process",
@@ -140,7 +141,7 @@ class Spans(Observer):
         )
 
 
-def _placement_id(trace: str, decision: Decision) -> str:
+def _placement_id(trace: str, decision: AnyDecision) -> str:
     # A corrected request may use the attempt, and the trace, of an invalid one.
     invalid = isinstance(decision, TaskFailed) and decision.reason == "invalid" and decision.seq
     identity = (trace[_TRACE_ID], trace[_SPAN_ID], decision.cell, decision.task, decision.attempt, invalid)

@@ -4,7 +4,7 @@ from collections import OrderedDict, deque
 
 from msgspec import Struct
 
-from placement_worker.events.decisions import Decision, TaskEvicted
+from placement_worker.events.decisions import AnyDecision, NodeStatus, TaskEvicted, TaskUpdated
 from placement_worker.events.model import TaskRef
 from placement_worker.events.times import format_time
 from placement_worker.observe.metrics import type_name
@@ -84,8 +84,13 @@ class Recent(Observer):
         cells[cell].appendleft(entry)
 
 
-def _entry(decision: Decision) -> Entry:
+def _entry(decision: AnyDecision) -> Entry:
+    kind = type_name(type(decision))
+    if isinstance(decision, NodeStatus):
+        return Entry(decision.time, kind, None, decision.node, decision.status, "")
+    if isinstance(decision, TaskUpdated):
+        return Entry(decision.time, kind, decision.task, None, None, ", ".join(decision.fields))
     node, message = getattr(decision, "node", None), (getattr(decision, "message", None) or "")[:_MESSAGE_LENGTH]
     reason = getattr(decision, "reason", None) or getattr(decision, "outcome", None)
     by = decision.by.task if isinstance(decision, TaskEvicted) and decision.by else None
-    return Entry(decision.time, type_name(type(decision)), decision.task, node, reason, message, by)
+    return Entry(decision.time, kind, decision.task, node, reason, message, by)

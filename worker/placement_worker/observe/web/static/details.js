@@ -2,12 +2,13 @@
 import { amount, bar, byId, count, duration, el, fill, get, link, meters, moment, number } from "./dom.js";
 import { AMOUNT_HEADINGS, amounts, resourcesOf } from "./queues.js";
 
-const TONES = { ready: "good", placed: "good", cordoned: "warn", waiting: "warn", down: "bad", reclaimed: "warn", queue: "dim" };
+const TONES = { ready: "good", placed: "good", cordoned: "warn", waiting: "warn", down: "bad", silent: "warn", lost: "bad", reclaimed: "warn", queue: "dim" };
 const LISTED_TASKS = 100;
 const NOT_FOR_ROOM = ["queue_guarantees", "unknown_node"]; // causes that no eviction ends
 
 const title = (id, state) => el("h3", el("span.name", id), el(`span.pill.${TONES[state]}`, state));
 const chips = (texts) => texts.length > 0 && el("span.chips", texts.map((text) => el("code", text)));
+const labels = (pairs = {}) => chips(Object.entries(pairs).map(([key, value]) => `${key}=${value}`));
 const needs = (task) => Object.entries(task.resources).map(([name, value]) => `${name} ${amount(name, value)}`);
 const table = (headings, rows) =>
   el("table", el("tr", headings.map((text) => el("th", text))), rows.map((row) => el("tr", row.map((cell) => el("td", cell)))));
@@ -19,7 +20,7 @@ function facts(pairs) {
 
 export function nodeSummary(node) {
   const note = [node.zone, count(node.tasks, "task"), node.stopping && `${number(node.stopping)} stopping`];
-  return [title(node.node, node.state), el("p.dim", note.filter(Boolean).join(" · ")), meters(node.resources)];
+  return [title(node.node, node.health === "alive" ? node.state : node.health), el("p.dim", note.filter(Boolean).join(" · ")), meters(node.resources)];
 }
 
 async function describeNode(cell, id) {
@@ -33,9 +34,12 @@ async function describeNode(cell, id) {
     facts({
       hostname: node.hostname !== node.node && node.hostname,
       region: node.region,
-      labels: chips(Object.entries(node.labels).map(([key, value]) => `${key}=${value}`)),
+      "own state": node.health !== "alive" && node.state,
+      lease: node.lease && (node.lease < 60 ? `${number(node.lease)}s` : duration(node.lease)),
+      labels: labels(node.labels),
       taints: chips(node.taints),
-      GPUs: chips(node.gpus.map((share) => `${Math.round(100 * share)}%`)),
+      GPUs: chips(node.gpus.map((share, device) => (node.bad_gpus.includes(device) ? "bad" : `${Math.round(100 * share)}%`))),
+      "bad GPUs": node.bad_gpus.join(", "),
       revocable: Object.keys(node.revocable).length > 0 && meters(node.revocable),
       ports: node.ports.capacity && `${number(node.ports.used)} of ${number(node.ports.capacity)}`,
       "reserved for": node.reserved_for && link("task", node.reserved_for),
@@ -83,7 +87,9 @@ async function describeAttempts(cell, id) {
       queue: task.queue && link("queue", task.queue),
       gang: task.gang,
       priority: task.priority,
+      labels: labels(task.labels),
       needs: chips(needs(task)),
+      updated: task.updated?.join(", "),
       GPUs: task.gpus?.join(", "),
       ports: task.ports?.join(", "),
       arrived: moment(task.arrived),

@@ -7,13 +7,14 @@ import { goToOwner, workerLinks } from "./workers.js";
 
 const POLL_MILLIS = 1000, CELLS_MILLIS = 5000, POINT_MILLIS = 80, TREND_POINTS = 60;
 const TONES = {
-  assigned: "good", adopted: "good", serving: "good",
-  waiting: "warn", evicted: "warn", restoring: "warn", catching_up: "warn",
-  failed: "bad", rejected: "bad", halted: "bad",
+  assigned: "good", adopted: "good", serving: "good", alive: "good",
+  waiting: "warn", evicted: "warn", restoring: "warn", catching_up: "warn", silent: "warn",
+  failed: "bad", rejected: "bad", halted: "bad", lost: "bad",
 };
 const REASONS = {
   state: "nodes take nothing new", taint: "taint not tolerated", role: "role not allowed",
   constraint: "constraint not met", distinct: "distinct limit reached", neighbors: "neighbors rule not met",
+  shunned: "shunned by a placed task", skew: "spread would be too uneven",
   revocable: "no revocable pool", ports: "no free ports", reserved: "room is reserved",
   preferred_node: "holding out for a node", gang_incomplete: "gang incomplete", gang_no_fit: "gang doesn't fit",
   unknown_node: "node to adopt on is not up", within: "no room beside its gang",
@@ -61,16 +62,17 @@ function trend(id, values) {
   byId(id).firstChild.setAttribute("points", values.map((value, at) => `${at * step},${19 - (18 * value) / top}`).join(" "));
 }
 
-function showTotals(time, { nodes, node_states, placed, waiting, stopping, strategy, seq, resources }) {
+function showTotals(time, { nodes, node_states, silent, lost, placed, waiting, stopping, strategy, seq, resources }) {
   const last = samples.at(-1);
   if (!last || time > last.time) {
     const rate = last && Math.max(0, (1000 * (seq - last.seq)) / (time - last.time));
     samples = [...samples.slice(-TREND_POINTS), { time, seq, waiting, rate }];
   }
   const rates = samples.map(({ rate }) => rate).filter((rate) => rate !== undefined);
-  const unready = ["cordoned", "down"].filter((state) => node_states[state]);
+  const counts = { cordoned: node_states.cordoned, silent, down: node_states.down - lost, lost };
+  const unready = Object.keys(counts).filter((state) => counts[state]);
   fill(byId("nodes"), number(nodes));
-  fill(byId("nodes-note"), unready.map((state) => `${number(node_states[state])} ${state}`).join(" · ") || (nodes > 0 && "all ready"));
+  fill(byId("nodes-note"), unready.map((state) => `${number(counts[state])} ${state}`).join(" · ") || (nodes > 0 && "all ready"));
   fill(byId("placed"), number(placed));
   fill(byId("placed-note"), `strategy ${strategy}`, stopping > 0 && ` · ${number(stopping)} stopping`);
   fill(byId("waiting"), number(waiting)).classList.toggle("warn", waiting > 0);
@@ -94,6 +96,9 @@ function reasonRows(groups) {
 function recentRows(entries) {
   if (!entries.length) return el("li.dim", "None since this worker took the cell.");
   return entries.map(({ time, type, task, node, reason, message, by }) => {
+    if (type === "node.status") {
+      return el("li", el("time.dim", clock(time)), el(`span.${TONES[reason] ?? "dim"}`, reason), el("span.name", "node ", link("node", node)));
+    }
     const kind = type.split(".")[1];
     const what = reason && `${reason.replaceAll("_", " ")}${message && !node ? ":" : ""} `;
     const where = node && [reason ? "on " : "→ ", link("node", node), message && ": "];
