@@ -108,6 +108,15 @@ def test_it_goes_by_attempts_and_keeps_what_was_sent_again(commands):
     assert commands.held() == {"n1", "down", "host", "back"}
 
 
+def test_it_keeps_a_task_that_was_updated_since_the_list_and_takes_rules_and_leases(commands):
+    commands.submit(node(lease="1h", bad_gpus=[0]), request("updated"), request("stale"), request("live"))
+    as_of = now()
+    commands.submit({"type": "task.update", "task": "updated", "priority": 1})
+    adopted = {"type": "task.adopt", "task": "live", "node": "n1", "labels": {"a": "b"}, "tolerations": ["spot"]}
+    plan = commands.reconcile([node(lease="1h", bad_gpus=[0]), adopted], as_of, "--yes", "--outcome", "FAILED")
+    assert plan == [("release", "stale", 0), ("keep", "updated", 0)]
+
+
 def test_on_a_terminal_it_asks_and_then_compares_again(commands, tmp_path):
     commands.submit(node(), request("stale\x1b[2J"), request("revived"), request("live"))
     (tmp_path / "live").write_text(lines(request("live")))
@@ -134,6 +143,7 @@ def test_on_a_terminal_it_asks_and_then_compares_again(commands, tmp_path):
         (lines(request("a")) + '{"type": "task.req', [], "-:2: malformed"),
         (lines(request("a", cell="default")), [], "-:1: it is of cell 'default', but --cell is 'eu'"),
         (lines(release("a")), [], "no place in a list"),
+        (lines({"type": "task.update", "task": "a"}), [], "a task.update has no place in a list"),
         (lines(request("a")), ["--no-live-tasks"], "but the list has 1"),
         (lines(request("a")), ["--as-of", "2020-01-01 12:00"], "--as-of: expected a time with an offset"),
         (lines(request("a")), ["--as-of", "2999-01-01T00:00:00Z"], "in the future"),

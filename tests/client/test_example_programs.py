@@ -67,3 +67,17 @@ async def test_the_launcher_stops_a_member_that_ran_too_long_and_starts_an_extra
         await until(lambda: tasks() == ["extra.0", "stays.0"], "the extra in place of the late member")
         await until(lambda: '"to_stop":[]' in (tmp_path / "books.json").read_text(), "the release")
     assert (await client.place(TaskRequest(cell=cell, task="other"))).after == ()
+
+
+async def test_the_launcher_resizes_a_task_and_stops_it_when_its_node_is_lost(client, installation, cell, tmp_path):
+    marker = tmp_path / "running/web.0"
+    await client.send({"type": "node.update", "cell": cell, "node": "n", "resources": {"cpu": 2}})
+    with running("launcher.py", installation, cell, tmp_path, "--stop-seconds", 0):
+        await client.place(TaskRequest(cell=cell, task="web", resources={"cpu": 1}))
+        await client.send({"type": "task.update", "cell": cell, "task": "web", "resources": {"cpu": 2}})
+        await until(lambda: marker.exists() and marker.read_text() == '{"cpu":2}', "the new size")
+        await client.send(
+            {"type": "policy.update", "cell": cell, "lease_grace": "1ms"},
+            {"type": "node.update", "cell": cell, "node": "n", "lease": 1},
+        )
+        await until(lambda: not marker.exists(), "the task to stop")

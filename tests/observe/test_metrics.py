@@ -106,6 +106,20 @@ async def test_label_values_stay_bounded_and_totals_stay_right():
     assert cells and all((cell, "zz") in metrics.capacity.points for cell in cells), "the commonest resource is kept"
 
 
+async def test_silent_and_lost_nodes_are_counted_and_stay_among_the_nodes():
+    rounds, metrics = Rounds(), Metrics()
+    update = {"type": "task.update", "task": "t", "priority": 1}
+    nodes = node("n1"), node("lost", lease=1), node("silent", lease=100), node("quiet", lease=100)
+    for at, events in [(0, [*nodes, request("t", preferred_node="n1")]), (1, [update]), (100, []), (301, [])]:
+        metrics.committed(rounds.run(*events, at=at))
+    worker = Held(rounds.engine)
+    metrics.set_gauges(worker, await Census(worker).take())
+    found = samples(exposition(metrics.families))
+    assert [found[f"placement_nodes{kind}", "default"] for kind in ("", "_silent", "_lost")] == [4, 2, 1]
+    statuses = [found["placement_decisions_total", status, "node.status"] for status in ("silent", "lost", "alive")]
+    assert (statuses, found["placement_decisions_total", "", "task.updated"]) == ([3, 1, 0], 1)
+
+
 async def scrape(rounds, metrics):
     worker = Held(rounds.engine)
     metrics.set_gauges(worker, await Census(worker).take())

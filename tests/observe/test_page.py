@@ -153,3 +153,28 @@ def test_it_shows_when_tasks_end_and_start_and_how_near_a_gang_came(browser, bat
     page.click("#details button[data-kind=node]")
     page.shows("#details", "Must end by", *shown)
     assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
+
+
+def test_it_shows_labels_updates_and_the_health_of_nodes(page, site):
+    cell = {"cell": "health"}
+    apart = [{"match": [], "max": 0, "mutual": True}]
+    site.bed.tasks(
+        node(resources={"cpu": 4, "gpu": 2}, bad_gpus=[1], **cell),
+        request("alone", neighbors=apart, **cell),
+        request("second", **cell),
+    )
+    page.open(**cell)
+    page.shows("#reasons", "shunned by a placed task")
+    site.bed.tasks(
+        {"type": "task.update", "task": "alone", "labels": {HOSTILE: HOSTILE}, **cell},
+        {"type": "node.update", "node": "n1", "lease": 1, **cell},
+    )
+    page.shows("#recent", "updatedalone labels", "silentnode n1")
+    page.shows("#nodes-note", "1 silent")
+    page.find("#query").send_keys("alone\n")
+    page.shows("#details", f"{HOSTILE_AS_SHOWN}={HOSTILE_AS_SHOWN}", "updatedlabels")
+    page.click("#details button[data-kind=node]")
+    page.shows("#details", "n1silent", "own stateready", "lease1s", "0%bad", "bad GPUs1")
+    site.bed.tasks({"type": "policy.update", "lease_grace": "1ms", **cell})
+    page.shows("#nodes-note", "1 lost")
+    assert page.browser.execute_script("return [document.images.length, document.scripts.length]") == [1, 1]

@@ -111,3 +111,11 @@ def test_the_same_requests_are_sampled_as_the_sdk_would_sample(monkeypatch, pare
     assert [span.attributes["placement.task"] for span in traced.placements] == list(filter(wanted, traces))
     for before, after in zip(traces, sent, strict=True):
         assert after != before and int(after[-2:], 16) & 1 if wanted(before) else after == before
+
+
+def test_an_update_continues_the_requests_trace_and_a_node_status_has_none():
+    traced = Traced()
+    assigned = traced.headers(node(lease=5), (request("t"), SAMPLED))
+    updated = traced.headers({"type": "task.update", "task": "t", "priority": 1}, at=1)
+    assert (updated, traced.headers(at=5), len(traced.placements)) == (assigned, [], 1)
+    assert traced.named("round")[-1].attributes["placement.decisions"] == 1

@@ -33,8 +33,8 @@ class Figures(NamedTuple):
 class _Reading(NamedTuple):
     """The figures that take a pass over a cell's nodes."""
 
-    at: float = 0.0
-    usage: dict[str, tuple[int, int]] = {}
+    at: float
+    usage: dict[str, tuple[int, int]]
     silent: int = 0
     lost: int = 0
 
@@ -66,7 +66,7 @@ class Census:
                 await self._worker.read(partition, partial(self._count, partition))
 
     def _count(self, partition: int, engine: Engine) -> None:
-        readings, never = self._readings, _Reading()
+        readings, never = self._readings, _Reading(0.0, {})
         stalest_first = sorted(engine.cells, key=lambda name: readings.get(name, never).at)
         deadline = time.monotonic() + _WORK_SECONDS
         for name in stalest_first:

@@ -1,0 +1,94 @@
+"""Leases through an outage of the only worker."""
+
+import json
+import threading
+import time
+
+import pytest
+
+from tests.kafka.bed import QUICK, node, request
+from tests.support.topics import read_records
+
+LEASE = GRACE = 2
+OUTAGE = LEASE + GRACE + 0.5  # below the default session timeout, so a frozen worker keeps its memory
+NODES = ("steady", "pausing", "dying")
+
+
+class Agents:
+    """Renews the lease of each node in `renewing`, ten times a second."""
+
+    def __init__(self, bed):
+        self.renewing, self.sent = set(NODES), 0
+        self._bed, self._done, self._thread = bed, threading.Event(), threading.Thread(target=self._run)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception):
+        self._done.set()
+        self._thread.join()
+
+    def _run(self):
+        sender = self._bed.sender()
+        while not self._done.wait(0.1):
+            for name in self.renewing.copy():
+                sender.send(self._bed.topics.nodes, {"type": "node.update", "node": name})
+                self.sent += 1
+            sender.flush()
+
+
+def kill_and_restart(worker):
+    worker.kill()
+    time.sleep(OUTAGE)
+    worker.start()
+    worker.wait_until_serving()
+
+
+def freeze_and_thaw(worker):
+    worker.freeze()
+    time.sleep(OUTAGE)
+    worker.thaw()
+
+
+@pytest.mark.parametrize(
+    ("outage", "flags"),
+    [
+        pytest.param(freeze_and_thaw, (), id="frozen"),
+        pytest.param(freeze_and_thaw, QUICK, id="frozen past its session", marks=pytest.mark.long),
+        pytest.param(kill_and_restart, QUICK, id="killed", marks=pytest.mark.long),
+    ],
+)
+def test_an_outage_of_the_worker_loses_no_node_but_a_dead_node_is_lost(bed, start_worker, outage, flags):
+    worker = start_worker("--partitions", 1, "--policy", f"lease_grace={GRACE}", *flags)
+    worker.wait_until_serving()
+    with bed.reader(bed.topics.decisions) as decisions:
+        bed.nodes(*map(node, NODES))
+        bed.tasks(*(request(f"on-{name}", preferred_node=name) for name in NODES))
+        decisions.until(lambda events: len(events) == 3)
+        with Agents(bed) as agents:
+            bed.nodes(*(node(name, lease=LEASE) for name in NODES))
+            bed.tasks(request("before", preferred_node="steady"))  # applied after the leases
+            decisions.until(lambda events: len(events) == 4)
+
+            agents.renewing.remove("pausing")
+            outage(worker)
+            agents.renewing.add("pausing")
+            bed.tasks(request("after", preferred_node="dying"))
+            decisions.until(lambda events: any(each.get("task") == "after" for each in events))
+
+            agents.renewing.remove("dying")  # its loss takes lease and grace, in which the others could be lost too
+            events = decisions.until(lambda events: sum(each["type"] == "task.evicted" for each in events) >= 2)
+
+    def story(name):
+        about = [each for each in events if each.get("node") == name and each["type"] != "task.assigned"]
+        return [each.get("status") or each["reason"] for each in about]
+
+    assert story("steady") == []
+    assert story("pausing") in ([], ["silent", "alive"])
+    assert story("dying") == ["silent", "lost", "node_down", "node_down"]
+    assert [each["seq"] for each in events] == list(range(1, len(events) + 1))
+
+    keys = [json.loads(record.key()) for record in read_records(bed.address, bed.topics.state)]
+    written = [key for key in keys if key[0] == "node" and key[-1] == "steady"]
+    assert (len(written), agents.sent > 50) == (2, True), "once when it joined, and once for its lease"
