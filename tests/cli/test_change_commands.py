@@ -7,6 +7,7 @@ import pytest
 
 from tests.cli.test_batch_commands import exported, lines, node
 from tests.support.waiting import wait_until
+from tests.support.workers import ROOT
 
 
 def test_the_flags_become_the_requests_fields_in_any_letter_case(command):
@@ -75,3 +76,10 @@ def test_a_nodes_health_lease_and_bad_gpus_are_shown(command):
             ["t", "assigned"],
             ["t", "evicted"],
         ]
+
+
+def test_the_manuals_update_changes_a_priority(command):
+    event = re.search(r"### Changing a task\n\n```sh\necho '(.*?)'", (ROOT / "docs/cli.md").read_text())[1]
+    command("submit --task big")
+    command("submit --wait -", stdin=event)
+    assert exported(command)["big"]["priority"] == 9

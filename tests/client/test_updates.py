@@ -1,6 +1,8 @@
 """`task.update` and `node.status` through the client, against a real worker."""
 
+import ast
 import asyncio
+import re
 
 from placement_worker import NodeStatus, TaskAssigned, TaskUpdated
 from placement_worker.client import (
@@ -15,6 +17,7 @@ from placement_worker.client import (
     TaskUpdate,
 )
 from placement_worker.client.look_back import last_decision
+from tests.support.workers import ROOT
 
 
 async def test_an_update_follows_its_request_and_is_no_answer(client, cell):
@@ -82,3 +85,14 @@ async def test_the_classes_of_the_rules_make_a_request(client, cell):
         spread=[Shares(by="zone", shares={"a": 2, "*": 1})],
     )
     assert (await client.place(request)).node == "n"
+
+
+async def test_the_manuals_example_resizes_its_task(client, cell):
+    section = (ROOT / "docs/client.md").read_text().split("### Labels, updates and leases")[1]
+    code = compile(
+        re.search(r"```python\n(.*?)```", section, re.DOTALL)[1], "client.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    )
+    names = globals() | {"client": client, "cell": cell}
+    await eval(code, names)
+    async with client.decisions(cell, after_seq=1) as stream:
+        assert (names["rejection"], (await anext(stream)).decision.resources) == (None, {"cpu": 2})

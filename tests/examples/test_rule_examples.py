@@ -1,4 +1,4 @@
-"""The examples in docs/rules.md, batch.md, queues.md and examples/ do what the pages say, through the real command."""
+"""The examples in the manual and in examples/ do what the pages say, through the real command."""
 
 import json
 import re
@@ -13,7 +13,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 SECTIONS = {
     f"{page}: {section.splitlines()[0]}": section
-    for page in ("rules", "batch", "queues")
+    for page in ("rules", "between-tasks", "updates", "node-health", "batch", "queues")
     for section in (ROOT / f"docs/{page}.md").read_text().split("\n### ")[1:]
 }
 START = datetime.fromisoformat("2026-01-01T00:00:00Z")
@@ -22,7 +22,8 @@ START = datetime.fromisoformat("2026-01-01T00:00:00Z")
 def simulate(file, events=None):
     command = [Path(sys.executable).with_name("placement-worker"), "simulate", file]
     done = subprocess.run(command, input=events, capture_output=True, text=True, timeout=60)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == ("event.rejected" in done.stdout), done.stdout + done.stderr
+    assert events or not done.returncode, "the example files have no rejected event"
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
@@ -31,9 +32,14 @@ def name_of(reference):
 
 
 def digest(decision):
+    if decision["type"] == "event.rejected":
+        return f"rejected {decision['code']}"
     seconds = (datetime.fromisoformat(decision["time"]) - START).total_seconds()
+    if decision["type"] == "node.status":
+        return f"{seconds:g}s {decision['node']} {decision['status']}"
     words = [f"{seconds:g}s", name_of(decision), decision["type"].removeprefix("task.")]
     words += [decision[field] for field in ("node", "reason") if field in decision]
+    words += decision.get("fields", [])
     for field, spell in (("gpus", str), ("ports", str), ("after", name_of)):
         if decision.get(field):
             words.append(f"{field}={','.join(map(spell, decision[field]))}")
@@ -49,6 +55,7 @@ def digest(decision):
 def test_each_rule_has_an_example_that_decides_as_shown(rule):
     events, shown = re.search(r"```jsonl\n(.*?)```\n```text\n(.*?)```", SECTIONS[rule], re.DOTALL).groups()
     lines, decided = shown.splitlines(), [digest(decision) for decision in simulate("-", events)]
+    assert [line for line in decided if line.startswith("rejected") and line not in lines] == []
     if lines[0] == "...":
         lines, decided = lines[1:], decided[1 - len(lines) :]
     assert decided == lines
