@@ -109,13 +109,13 @@ async def test_label_values_stay_bounded_and_totals_stay_right():
 async def test_silent_and_lost_nodes_are_counted_and_stay_among_the_nodes():
     rounds, metrics = Rounds(), Metrics()
     update = {"type": "task.update", "task": "t", "priority": 1}
-    nodes = node("n1"), node("lost", lease=1), node("silent", lease=100), node("quiet", lease=100)
+    nodes = [node(f"n{number}", lease=lease) for number, lease in enumerate((1, 999, 999, 999, 100, 100))]
     for at, events in [(0, [*nodes, request("t", preferred_node="n1")]), (1, [update]), (100, []), (301, [])]:
         metrics.committed(rounds.run(*events, at=at))
     worker = Held(rounds.engine)
     metrics.set_gauges(worker, await Census(worker).take())
     found = samples(exposition(metrics.families))
-    assert [found[f"placement_nodes{kind}", "default"] for kind in ("", "_silent", "_lost")] == [4, 2, 1]
+    assert [found[f"placement_nodes{kind}", "default"] for kind in ("", "_silent", "_lost")] == [6, 2, 1]
     statuses = [found["placement_decisions_total", status, "node.status"] for status in ("silent", "lost", "alive")]
     assert (statuses, found["placement_decisions_total", "", "task.updated"]) == ([3, 1, 0], 1)
 
