@@ -1,7 +1,6 @@
 """What `simulate` says about updates and leases."""
 
 import json
-import re
 
 from tests.simulate.test_commands import run
 from tests.simulate.test_queues import summary
@@ -19,7 +18,7 @@ def test_a_wait_goes_with_its_task_to_a_queue_that_only_an_update_names(tmp_path
         "default 1 0 0 0 0s 0s 0s",
         "ml 1 0 0 0 10s 10s 10s",
     }
-    assert re.search(r">updated</t[dh]><td>1<", (tmp_path / "report.html").read_text())
+    assert "<b>1</b>updated" in (tmp_path / "report.html").read_text()
 
 
 def test_a_placed_tasks_use_follows_its_updates_and_its_runtime_goes_on():
