@@ -33,13 +33,13 @@ async def test_an_update_follows_its_request_and_is_no_answer(client, cell):
         assert (await answer).resources == {"cpu": 1}
 
 
-async def test_a_rejected_update_of_the_same_attempt_does_not_fail_place(client, cell):
+async def test_a_rejected_update_of_the_same_attempt_does_not_fail_place(client, installation, cell):
     await client.send(NodeUpdate(cell=cell, node="n", resources={"cpu": 1}))
     placing = asyncio.create_task(client.place(TaskRequest(cell=cell, task="t", attempt=1, resources={"cpu": 2})))
     async with asyncio.timeout(60), client.decisions(cell) as stream:
         await anext(stream)
         (refused,) = await client.submit(TaskUpdate(cell=cell, task="t", priority=1))
-        assert (await refused).code == "conflict"
+        assert ((await refused).code, (await refused).source["topic"]) == ("conflict", installation.topics.tasks)
         await client.send(NodeUpdate(cell=cell, node="n", resources={"cpu": 2}))
         assert isinstance(await placing, TaskAssigned)
 

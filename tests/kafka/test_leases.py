@@ -11,7 +11,7 @@ from tests.support.topics import read_records
 
 LEASE = GRACE = 2
 OUTAGE = LEASE + GRACE + 0.5  # below the default session timeout, so a frozen worker keeps its memory
-NODES = ("steady", "pausing", "dying")
+NODES = ("steady", "late", "pausing", "dying")
 
 
 class Agents:
@@ -38,16 +38,23 @@ class Agents:
             sender.flush()
 
 
-def kill_and_restart(worker):
+def while_it_is_away(agents):
+    """The fetch that was under way can't bring the renewals of `late`, so they are behind other input."""
+    time.sleep(OUTAGE - 1)
+    agents.renewing.add("late")
+    time.sleep(1)
+
+
+def kill_and_restart(worker, agents):
     worker.kill()
-    time.sleep(OUTAGE)
+    while_it_is_away(agents)
     worker.start()
     worker.wait_until_serving()
 
 
-def freeze_and_thaw(worker):
+def freeze_and_thaw(worker, agents):
     worker.freeze()
-    time.sleep(OUTAGE)
+    while_it_is_away(agents)
     worker.thaw()
 
 
@@ -65,14 +72,14 @@ def test_an_outage_of_the_worker_loses_no_node_but_a_dead_node_is_lost(bed, star
     with bed.reader(bed.topics.decisions) as decisions:
         bed.nodes(*map(node, NODES))
         bed.tasks(*(request(f"on-{name}", preferred_node=name) for name in NODES))
-        decisions.until(lambda events: len(events) == 3)
+        decisions.until(lambda events: len(events) == len(NODES))
         with Agents(bed) as agents:
             bed.nodes(*(node(name, lease=LEASE) for name in NODES))
             bed.tasks(request("before", preferred_node="steady"))  # applied after the leases
-            decisions.until(lambda events: len(events) == 4)
+            decisions.until(lambda events: len(events) > len(NODES))
 
-            agents.renewing.remove("pausing")
-            outage(worker)
+            agents.renewing -= {"late", "pausing"}
+            outage(worker, agents)
             agents.renewing.add("pausing")
             bed.tasks(request("after", preferred_node="dying"))
             decisions.until(lambda events: any(each.get("task") == "after" for each in events))
@@ -84,7 +91,7 @@ def test_an_outage_of_the_worker_loses_no_node_but_a_dead_node_is_lost(bed, star
         about = [each for each in events if each.get("node") == name and each["type"] != "task.assigned"]
         return [each.get("status") or each["reason"] for each in about]
 
-    assert story("steady") == []
+    assert story("steady") == story("late") == []
     assert story("pausing") in ([], ["silent", "alive"])
     assert story("dying") == ["silent", "lost", "node_down", "node_down"]
     assert [each["seq"] for each in events] == list(range(1, len(events) + 1))
