@@ -139,7 +139,9 @@ def test_looking_between_the_slices_of_a_round_changes_no_decision(seed):
 
 
 def test_every_public_name_is_there_and_none_is_imported_early():
-    assert all(getattr(placement_worker, name).__name__ == name for name in placement_worker.__all__)
+    classes = set(placement_worker.__all__) - {"AnyDecision"}
+    assert all(getattr(placement_worker, name).__name__ == name for name in classes)
+    assert placement_worker.AnyDecision == placement_worker.Decision | placement_worker.NodeStatus
     assert not hasattr(placement_worker, "Engine")
     heavy = "{'numpy', 'aiokafka', 'opentelemetry', 'aiohttp'}"
     code = f"import sys, placement_worker.cli; print(sorted({heavy} & set(sys.modules)))"
