@@ -90,6 +90,17 @@ def test_what_updates_did_is_remembered(through):
     assert (info(rig, "m2").priority, info(rig, "placed").labels) == (7, {"v": "5"})
 
 
+def test_an_adoption_takes_its_gangs_values_when_it_takes_effect():
+    rig, gang = Rig(), {"name": "g", "size": 3}
+    rig.feed(request("m1", gang=gang), {"type": "task.adopt", "task": "m2", "node": "n1", "gang": gang})
+    rig.feed(update("m1", priority=7), node("n1"), request("m3", gang=gang))
+    assert [info(rig, task).priority for task in ("m1", "m2", "m3")] == [7, 7, 7]
+
+
+def test_guarantees_are_weighed_against_nodes_of_the_same_batch(shared):
+    assert brief(shared.feed(node("n2"), update("t", preemptible=False))) == [("updated", "t")]
+
+
 def test_a_waiting_task_that_shrinks_is_placed_and_an_equal_one_is_not():
     rig = Rig()
     rig.feed(node("n1"), request("busy", **cpus(2)), request("a", **cpus(3)), request("b", **cpus(3)))

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any, get_args
@@ -102,11 +103,23 @@ def _definitions(kinds: list[type[msgspec.Struct]], reference: str) -> dict[str,
         if name in parts:
             parts[name]["properties"][field]["examples"] = list(get_args(known))
     for part in parts.values():
+        for name, field in part["properties"].items():
+            if name != "type":
+                _allow_any_case(field, ["="] if name == "op" else [])
         if "op" in part["properties"]:
             part["oneOf"] = [_given("attribute", "op"), _given("any_of")]
         if "seq" in part["properties"]:
             part["properties"]["time"]["format"] = "date-time"
     return parts
+
+
+def _allow_any_case(schema: dict[str, Any], aliases: list[str]) -> None:
+    """The list of keywords stays, for editors to offer."""
+    for inner in (*schema.get("anyOf", ()), *([schema["items"]] if schema.get("items") else ())):
+        _allow_any_case(inner, aliases)
+    if words := schema.pop("enum", None):
+        spelled = (re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", word) for word in words)
+        schema["anyOf"] = [{"enum": words}, {"type": "string", "pattern": f"^(?:{'|'.join([*spelled, *aliases])})$"}]
 
 
 def _given(*fields: str) -> dict[str, Any]:

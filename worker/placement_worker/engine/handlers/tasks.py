@@ -24,7 +24,7 @@ def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> 
     if known and _is_repeat(state, request):
         return False
     policy, tree, updates = state.policy.current, state.tree, None
-    if request.gang is not None:
+    if request.gang is not None and type(request) is TaskRequest:
         request, updates = as_its_gang_is(state, request)
     if tree is None and policy.queues:  # they are the worker's defaults
         tree = state.share()
@@ -80,8 +80,14 @@ def _carry_on(task: Task, progress: Progress, now: int) -> None:
 
 
 def adopt(state: CellState, task: Task, node: Node) -> None:
-    request = task.request
+    request, updates = as_its_gang_is(state, task.request)
     assert isinstance(request, TaskAdopt)
+    if updates is not None:
+        if state.queue.waiting.get(request.task) is task:
+            state.dequeue(task)
+        own = task.updates or Updates()
+        changed = tuple(sorted({*own.changed, *updates.changed}))
+        task = structs.replace(task, request=request, updates=Updates(changed, own.versions))
     with Plan(state) as plan:
         plan.unassume_replaced(task)
         task.row, task.ports = node.row, request.ports

@@ -118,7 +118,7 @@ def _check(state: CellState, task: Task, requests: dict[Task, TaskRequest], forc
     elif not force:
         _check_room(task, request, state.cluster.node_at(task.row))
     if state.tree is not None and not force:
-        check_growth(state.tree, [(each, new) for each, new in requests.items() if each.order])
+        check_growth(state.current_tree(), [(each, new) for each, new in requests.items() if each.order])
 
 
 def _check_room(task: Task, request: TaskRequest, node: Node) -> None:

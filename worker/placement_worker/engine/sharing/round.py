@@ -97,13 +97,7 @@ class SharedRounds:
 
     def catch_up(self) -> None:
         """Take in the nodes that have changed, and the tasks that have left or been activated."""
-        state, queue, tree = self._state, self._queue, self._state.tree
-        assert tree is not None
-        for node_id in queue.unschedulable.changed_nodes or ():
-            node = state.cluster.nodes.get(node_id)
-            tree.set_node(node_id, () if node is None or node.is_down else node.usable)
-        if tree.is_outgrown:
-            tree = state.share()
+        queue, tree = self._queue, self._state.current_tree()
         if tree is not self._tree:
             self._start_over(tree)
         if queue.departed:

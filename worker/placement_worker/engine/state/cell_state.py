@@ -92,6 +92,15 @@ class CellState:
         self.queue.departed, self.queue.unschedulable.changed_nodes = [], {}
         return tree
 
+    def current_tree(self) -> QueueTree:
+        """With the capacity that the nodes have now. The cell must be shared."""
+        tree = self.tree
+        assert tree is not None
+        for node_id in self.queue.unschedulable.changed_nodes or ():
+            node = self.cluster.nodes.get(node_id)
+            tree.set_node(node_id, () if node is None or node.is_down else node.usable)
+        return self.share() if tree.is_outgrown else tree
+
     def stop_sharing(self) -> None:
         self.tree = self.queue.departed = self.queue.unschedulable.changed_nodes = None
         self.preemption = PreemptionPolicy(self.cluster)
