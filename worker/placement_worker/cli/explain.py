@@ -46,7 +46,6 @@ def explain(
     Example: placement-worker explain web-3
     """
     from placement_worker.client.look_back import last_decision
-    from placement_worker.observe.attempts import attempts_as_json
     from placement_worker.observe.queues import has_queues
 
     view, now = load(connection, cell)
@@ -56,8 +55,7 @@ def explain(
     reclaim = talk(_reclaim_before(connection, cell, attempts[0])) if is_retry else None
     with reporting_file_errors():
         if as_json:
-            live = attempts_as_json(view, task)
-            facts = {"cell": cell, "task": task, "attempts": live, "why": why, "last_decision": last}
+            facts = {"cell": cell, "task": task, "attempts": attempts, "why": why, "last_decision": last}
             say_json([facts | ({} if reclaim is None else {"reclaimed": reclaim})])
         elif not attempts:
             _print_absent(task, cell, last, connection.topics.rejected)
@@ -66,7 +64,7 @@ def explain(
                 if attempt.node is not None:
                     _print_placed(view, attempt, attempt.node, now)
                 elif why is not None:
-                    _print_waiting(view, attempt, why, now)
+                    _print_waiting(attempt, why, now)
             if reclaim is not None:
                 say(f"Before that, at {to_the_second(reclaim.time)}: {in_words(reclaim)}")
     raise typer.Exit(STILL_WAITING if why else 0 if attempts else REFUSED)
@@ -91,27 +89,25 @@ def _print_absent(task: str, cell: str, last: Decision | None, rejected_topic: s
         say(f"At {to_the_second(last.time)}: {in_words(last)}")
 
 
-def _print_traits(view: "CellView", task: "TaskInfo") -> None:
-    from placement_worker.observe.attempts import updated_fields
-
+def _print_traits(task: "TaskInfo") -> None:
     if task.queue is not None:
         say(f"It is in queue {task.queue}.")
     if task.labels:
         say(f"Its labels are {labels_in_words(task.labels)}.")
-    if fields := updated_fields(view, task):
-        say(f"Updates have changed: {', '.join(fields)}.")
+    if task.updated:
+        say(f"Updates have changed: {', '.join(task.updated)}.")
 
 
 def _print_placed(view: "CellView", task: "TaskInfo", node: str, now: int) -> None:
     say(f"{attempt_name(task.task, task.attempt)} is placed on {place(node, task.gpus, task.ports)}.")
     if (host := view.node(node)) is not None and host.health != "alive":
         say(f"Its {health_in_words(node, host.health)}.")
-    _print_traits(view, task)
+    _print_traits(task)
     if task.ends_by is not None:
         say(f"It must end by {_moment(task.ends_by, now)}.")
 
 
-def _print_waiting(view: "CellView", task: "TaskInfo", why: "Why", now: int) -> None:
+def _print_waiting(task: "TaskInfo", why: "Why", now: int) -> None:
     from placement_worker.simulate.summary import rough_duration
 
     if task.deadline is None:
@@ -122,7 +118,7 @@ def _print_waiting(view: "CellView", task: "TaskInfo", why: "Why", now: int) -> 
         limit = "Its deadline has passed, so it fails as soon as a worker runs."
     waited = rough_duration(max(0, now - parse_time(task.arrived)))
     say(f"{attempt_name(task.task, task.attempt)} has waited for {waited}. {limit}")
-    _print_traits(view, task)
+    _print_traits(task)
     say(why.message)
     if (amounts := (found := why.explanation).amounts) is not None:
         say()

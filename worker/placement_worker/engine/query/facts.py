@@ -114,6 +114,7 @@ class TaskInfo(Struct, frozen=True, omit_defaults=True):
 
     queue: str | None = None  # unless it is the default
     labels: dict[str, str] | None = None
+    updated: tuple[str, ...] = ()  # the fields that updates have changed
 
 
 class Step(Struct, frozen=True):

@@ -278,6 +278,7 @@ class CellView:
             reclaims_at=None if reclaims_at >= NEVER else format_time(reclaims_at),
             queue=request.queue,
             labels=dict(request.spec.labels) or None,
+            updated=() if task.updates is None else task.updates.changed,
         )
 
 

@@ -13,7 +13,6 @@ from aiohttp import web
 from placement_worker.engine import Engine
 from placement_worker.engine.query.facts import Page
 from placement_worker.engine.query.view import CellView, view_of
-from placement_worker.observe.attempts import attempts_as_json
 from placement_worker.observe.census import Census
 from placement_worker.observe.observer import NotServingError, WorkerView
 from placement_worker.observe.queues import subtree
@@ -122,9 +121,7 @@ class Api:
 
     async def task(self, request: web.Request) -> web.Response:
         name = _required(request, "task")
-        attempts, why = await self.read(
-            cell_of(request), lambda view: (attempts_as_json(view, name), view.explain(name, now()))
-        )
+        attempts, why = await self.read(cell_of(request), lambda view: (view.task(name), view.explain(name, now())))
         if not attempts:
             raise RefusalError(404, f"task {name!r} is neither placed nor waiting")
         return answer({"attempts": attempts, "why": why})
