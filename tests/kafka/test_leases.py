@@ -1,4 +1,4 @@
-"""Leases through an outage of the only worker."""
+"""Leases while the only worker is away, or behind."""
 
 import json
 import threading
@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from placement_worker.engine.cell import Cell
+from placement_worker.kafka.budgets import Budgets
 from tests.kafka.bed import QUICK, node, request
 from tests.support.topics import read_records
 
@@ -99,3 +101,23 @@ def test_an_outage_of_the_worker_loses_no_node_but_a_dead_node_is_lost(bed, star
     keys = [json.loads(record.key()) for record in read_records(bed.address, bed.topics.state)]
     written = [key for key in keys if key[0] == "node" and key[-1] == "steady"]
     assert (len(written), agents.sent > 50) == (2, True), "once when it joined, and once for its lease"
+
+
+def test_a_lease_does_not_lapse_while_its_renewal_waits_behind_other_input(bed, local_worker, monkeypatch):
+    apply = Cell.apply
+
+    def slowly(cell, event, trace):
+        time.sleep(0.01 if event.cell == "slow" else 0)
+        apply(cell, event, trace)
+
+    monkeypatch.setattr(Cell, "apply", slowly)
+    bed.create()
+    local_worker(budgets=Budgets(phase_seconds=0.1))
+    with bed.reader(bed.topics.decisions) as decisions:
+        bed.nodes(node("n1"))
+        bed.tasks(request("before"))
+        decisions.until(len)
+        bed.nodes(node("n1", lease=1), *(node(f"n{index}", cell="slow") for index in range(250)), node("n1", lease=0))
+        bed.tasks(request("after"))
+        events = decisions.until(lambda events: any(each.get("task") == "after" for each in events))
+    assert [each["type"] for each in events] == ["task.assigned"] * 2
