@@ -165,6 +165,22 @@ class Rules:
         fields = {name: value for chance, name, value in options if self.chance(chance)}
         self.emit({"type": "task.update", "task": request["task"], **fields})
 
+    def wait_for_another(self):
+        """A task that needs no room, and waits only until another comes, goes or changes its labels."""
+        name, node, by = f"w{len(self.events)}", self.pick(self.nodes), self.pick(ATTRIBUTES)
+        labels, match = {"app": name}, [{"attribute": "app", "op": "==", "value": name}]
+        apart = {"neighbors": [{"match": match, "by": by, "max": 0, "mutual": True}]}
+        skew = {"labels": labels, "skew": [{"match": match, "by": by, "honor": []}]}
+        near = {"neighbors": [{"match": match, "by": by, "min": 1}]}
+        own, others = self.pick(((apart, {}), ({"labels": labels}, apart), (skew, {}), (near, {"labels": {}})))
+        pinned = {"constraints": [{"attribute": "node", "op": "==", "value": node}]}
+        self.emit({"type": "task.adopt", "task": f"{name}-other", "node": node, "labels": labels, **others})
+        self.emit({"type": "task.request", "task": name, **pinned, **own})
+        self.now += 0.5
+        relabel = {"type": "task.update", "task": f"{name}-other", "labels": labels if own is near else {}}
+        arrive = {"type": "task.adopt", "task": f"{name}-new", "node": self.pick(self.nodes), "labels": labels}
+        self.emit(self.pick((relabel, relabel, arrive, {"type": "task.release", "task": f"{name}-other"})))
+
     def break_gpus(self):
         self.emit({"type": "node.update", "node": self.pick(self.nodes), "bad_gpus": self.bad_gpus()})
 
@@ -177,6 +193,7 @@ class Rules:
 
     def more_steps(self):
         optional = {"updates": [self.update_tasks] * 7, "bad_gpus": [self.break_gpus] * 2, "leases": [self.renew] * 6}
+        optional["matching"] = [self.wait_for_another] * 2
         return [step for feature, steps in optional.items() if feature in self.features for step in steps]
 
 

@@ -31,7 +31,7 @@ SEEDS = {
     "survives_exports": 6,
 }
 RULE_SEEDS = {name: count // 4 for name, count in SEEDS.items()}
-RULE_SEEDS |= {"survives_restarts": 3, "survives_exports": 3, "misses_no_wake_up": 30, "starts_leases_afresh": 5}
+RULE_SEEDS |= {"survives_restarts": 3, "survives_exports": 3, "misses_no_wake_up": 40, "starts_leases_afresh": 5}
 RUNS = [(kind, name, count) for kind in HISTORIES for name, count in (RULE_SEEDS if kind == "rules" else SEEDS).items()]
 
 
