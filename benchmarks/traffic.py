@@ -39,6 +39,7 @@ class Traffic:
 
     def __init__(self, address: str, prefix: str, reader: Consumer) -> None:
         self._address, self._topic, self._reader = address, f"{prefix}.tasks", reader
+        self._nodes_topic = f"{prefix}.nodes"
         self._loader = Producer(
             {
                 "bootstrap.servers": address,
@@ -102,12 +103,12 @@ class Traffic:
         return [seen_at[task] - moment for task, moment in zip(tasks, due, strict=True)]
 
     def stream(self, events: Sequence[bytes], per_second: int) -> None:
-        """Send events that get no answer, at a steady rate."""
+        """Send node events at a steady rate."""
         producer, burst, start = self._live_producer(), round(per_second * TICK_SECONDS), time.perf_counter()
         for first in range(0, len(events), burst):
             time.sleep(max(0, start + first / per_second - time.perf_counter()))
             for event in events[first : first + burst]:
-                producer.produce(self._topic, event, KEY, 0)
+                producer.produce(self._nodes_topic, event, KEY, 0)
             producer.poll(0)
         expect("unsent events", producer.flush(PATIENCE_SECONDS), 0)
 

@@ -125,3 +125,14 @@ def test_rounds_that_are_cut_short_again_and_again_still_reach_the_end_of_the_qu
         rig.driver.step(rig.now)
         decisions += rig.take()
     assert ("assigned", "last") in brief(decisions)
+
+
+@pytest.mark.parametrize("counted", [{}, {"match": [{"attribute": "app", "op": "==", "value": "web"}]}])
+def test_a_task_held_by_its_skew_is_placed_once_the_emptiest_zone_gains_one(counted):
+    rig, web = Rig(), {"job": "web", "labels": {"app": "web"}}
+    rig.feed(node("n1", zone="a"), node("n2", zone="b", resources={}), request("first", resources={"cpu": 1}, **web))
+    rig.feed(request("held", resources={"cpu": 1}, skew=[{"by": "zone", **counted}], **web))
+    assert brief(rig.feed(request("small", preferred_node="n2", **web))) == [
+        ("assigned", "small"),
+        ("assigned", "held"),
+    ]

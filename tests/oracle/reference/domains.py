@@ -4,13 +4,13 @@ from tests.oracle.reference.plans import placed_as_seen_by
 from tests.oracle.reference.rules import failed_check, rank, wanted_nodes
 
 
-def domains(cell, unit, first_member_key=lambda node: node.id):
+def domains(cell, unit, first_member_key=lambda node: node.id, as_if_empty=False):
     """The sets of nodes that the unit may use, in the order to try them."""
     nodes = list(cell.nodes.values())
     within = unit[0].gang and unit[0].request.gang.within
     if not within:
         return [nodes]
-    fixed = [member.node.attribute(within) for member in cell.staying_members(unit)]
+    fixed = [member.node.attribute(within) for member in cell.staying_members(unit) if not as_if_empty]
     values = [value for value in fixed if value is not None][:1]
     values = values or [node.attribute(within) for node in sorted(nodes, key=first_member_key)]
     return [

@@ -59,8 +59,8 @@ def on_reserved_nodes(cell, unit, may_preempt):
 
 
 def searched(cell, unit, nodes, may_preempt):
-    if len(unit) == 1:
-        return None
+    if len(unit) == 1 or (may_preempt and len({task.spec.preempts for task in unit}) > 1):
+        return None  # who must go first, so that one member's victims make room for another, is left open
     placed = placed_as_seen_by(cell, unit)
 
     def seat(task, node, taken):

@@ -27,7 +27,7 @@ def fits_empty_cell(cell, unit):
         room = Room(node, taken)
         return room.place(task) if not is_barred and room.fits(task) else None
 
-    return any(search(hardest_first(unit), nodes, seat) for nodes in domains(cell, unit))
+    return any(search(hardest_first(unit), nodes, seat) for nodes in domains(cell, unit, as_if_empty=True))
 
 
 def is_passed_over(cell, unit):

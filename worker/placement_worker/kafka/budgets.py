@@ -15,6 +15,7 @@ class Budgets:
 
     slice_size: int = 200  # records or decisions between two chances for the event loop, which carries the heartbeats
 
+    quiet_seconds: float = 0.1  # between fetches of node events, while they change nothing, as renewals don't
     producer_seconds: float = 20  # for fencing, and for each commit
     last_commit_seconds: float = 2  # for the commit in flight, when a shard is given up
     forwarding_wait_seconds: float = 5  # for other shards' owners that make no progress

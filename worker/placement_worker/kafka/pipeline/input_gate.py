@@ -100,6 +100,11 @@ class InputGate:
     def ready(self) -> bool:
         return any(reader.ready and self.may_apply(reader) for reader in self.readers)
 
+    def pace_nodes(self, seconds: float) -> None:
+        """Let node events gather for so long between fetches, unless tasks wait behind them."""
+        for reader in self._nodes:
+            reader.set_pause(0 if any(each.buffered for each in self._tasks) else seconds)
+
     def may_apply(self, reader: PartitionReader) -> bool:
         """Tasks stay in Kafka while no round can run, so that their time doesn't start."""
         return reader in self._admitted and (reader in self._nodes or self.hold is not Hold.ROUNDS)

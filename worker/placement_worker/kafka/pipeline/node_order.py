@@ -35,6 +35,8 @@ class NodeOrder:
 
     async def prerequisite(self, tasks: Partition) -> Prerequisite:
         """For the records that have just been fetched from `tasks`."""
+        for reader in self._nodes.values():
+            reader.set_pause(0)
         self._known.update(self._group.sources)
         twin = self._nodes.get(Partition(self._topics.nodes, tasks.partition))
         if twin and 2 * sum(source.topic == tasks.topic for source in self._known) == len(self._known):

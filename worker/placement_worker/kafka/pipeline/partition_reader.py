@@ -6,6 +6,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from placement_worker.kafka.errors import OutOfRangeError, UnavailableError
@@ -58,7 +59,8 @@ class PartitionReader:
         self._fetch_at = self._backlog_end = position
         self._queue: deque[tuple[Batch, Prerequisite]] = deque()
         self._queued_bytes = 0
-        self._room = asyncio.Event()
+        self._room, self._hurried = asyncio.Event(), asyncio.Event()
+        self._pause = 0.0
         self._pieces: Iterator[list[Record]] | None = None  # of the first batch, once it is opened
         self._open: list[Record] = []  # the rest of its current piece, last record first
         self._heard_at = -math.inf
@@ -91,6 +93,12 @@ class PartitionReader:
 
     def extend_backlog(self, end: int) -> None:
         self._backlog_end = max(self._backlog_end, end)
+
+    def set_pause(self, seconds: float) -> None:
+        """Between fetches, once it has fetched all that there was. 0 also ends a pause that has begun."""
+        self._pause = seconds
+        if not seconds:
+            self._hurried.set()
 
     def peek(self, limit: int) -> list[Record]:
         """Up to `limit` of the next records, of a reader that is ready. Follow it with `advance`, even if empty."""
@@ -128,6 +136,10 @@ class PartitionReader:
                 self._room.clear()
                 await self._room.wait()
                 continue
+            if self._pause and self._fetch_at >= self.end:
+                self._hurried.clear()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._hurried.wait(), self._pause)
             try:
                 try:
                     await self._fetch()

@@ -110,6 +110,8 @@ class TransactionBuilder:
         if not (encoded or output.changes or positions != self._built_up_to):
             return None
         self._built_up_to = positions
+        is_quiet = report.records and not (encoded or output.changes or self._router.outgoing or self._driver.hold)
+        self._inputs.pace_nodes(self._budgets.quiet_seconds if is_quiet else 0)
         report.decided_ns, report.waiting, report.lag = time.time_ns(), self._driver.engine.waiting, self._inputs.lag
         observer.decided(report)
         self._crash_hook(CrashPoint.DECIDED)
