@@ -16,8 +16,9 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Much of the time goes on waiting for Kafka, so two processes pay off even on two cores.
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile --durations 15
 
 test-quick: $(READY)
 	$(BIN)/pytest -m 'not (kafka or slow or long)'
