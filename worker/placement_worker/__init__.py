@@ -27,11 +27,12 @@ if TYPE_CHECKING:
         TaskWaiting,
     )
     from placement_worker.events.model import TaskRef
+    from placement_worker.planning.result import Blocked, Move, PlanResult
 else:
 
     def __getattr__(name: str) -> object:
         if name in __all__:
-            for home in ("events.decisions", "engine.query.facts", "embedded"):
+            for home in ("events.decisions", "planning.result", "engine.query.facts", "embedded"):
                 if found := getattr(import_module(f"{__name__}.{home}"), name, None):
                     return found
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -42,14 +43,17 @@ else:
 
 __all__ = [
     "AnyDecision",
+    "Blocked",
     "CellInfo",
     "Closest",
     "Decision",
     "EmbeddedEngine",
     "EventRejected",
     "Explanation",
+    "Move",
     "NodeInfo",
     "NodeStatus",
+    "PlanResult",
     "QueueAmounts",
     "QueueInfo",
     "Snapshot",

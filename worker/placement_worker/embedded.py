@@ -16,6 +16,8 @@ from placement_worker.engine.store.export import export_cell
 from placement_worker.events.decisions import AnyDecision, EventRejected
 from placement_worker.events.model import DEFAULT_CELL, Policy, PolicyUpdate
 from placement_worker.events.rejection import Rejection
+from placement_worker.planning.question import Question, read_requests, read_templates
+from placement_worker.planning.result import Goal, PlanResult
 from placement_worker.wire.decode import decode, try_decode
 from placement_worker.wire.given import GivenEvent, to_json
 
@@ -105,8 +107,35 @@ class EmbeddedEngine:
         """The cell as of the last step, as events that bring it back in an empty engine or worker."""
         return [msgspec.json.decode(to_json(event)) for event in export_cell(self._view(cell).state, self._now)]
 
+    def plan(
+        self,
+        goal: Goal,
+        cell: str = DEFAULT_CELL,
+        *,
+        max_moves: int | None = None,
+        requests: Iterable[GivenEvent] | None = None,
+        templates: Iterable[GivenEvent] | None = None,
+        job: str | None = None,
+        count: int | None = None,
+    ) -> PlanResult:
+        """What `placement-worker plan` answers, as of the last step. It changes nothing.
+
+        `fit` needs `requests`, `scale-up` needs `templates`, and `scale-down` needs `job` and `count`. The other goals
+        take `max_moves`. Raises ValueError if an argument is missing or wrong.
+        """
+        asked = None if requests is None else read_requests("requests", _numbered(requests))
+        kinds = None if templates is None else read_templates("templates", _numbered(templates))
+        result = Question(goal, max_moves, asked, kinds, job, count).answer(self._view(cell).state, self._now)
+        return msgspec.json.decode(msgspec.json.encode(result), type=PlanResult)  # with plain metadata
+
     def _view(self, cell: str) -> CellView:
         return view_of(self._engine, cell) or empty_view(self._engine, cell)
+
+
+def _numbered(events: Iterable[GivenEvent]) -> Iterable[tuple[int, bytes]]:
+    if isinstance(events, Mapping | str | bytes):
+        raise TypeError("plan takes lists of events; put a single event in one")
+    return enumerate(map(to_json, events), 1)
 
 
 def _report(origin: tuple[int, bytes], rejection: Rejection) -> EventRejected:

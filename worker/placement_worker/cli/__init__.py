@@ -10,6 +10,7 @@ from placement_worker.cli.export import export
 from placement_worker.cli.help import Command, Group
 from placement_worker.cli.nodes import nodes
 from placement_worker.cli.openb import openb
+from placement_worker.cli.plan import plan
 from placement_worker.cli.queues import queues
 from placement_worker.cli.reconcile import reconcile
 from placement_worker.cli.release import release
@@ -22,7 +23,7 @@ from placement_worker.cli.watch import watch
 
 _COMMANDS = {
     "Serve": (run, dev_broker),
-    "Operate": (submit, release, watch, status, nodes, queues, explain, export, reconcile),
+    "Operate": (submit, release, watch, status, nodes, queues, explain, export, reconcile, plan),
     "Work on files": (simulate, validate, openb),
 }
 

@@ -64,8 +64,8 @@ class Simulation:
         self._is_eventful = False
         self._applied = 0
 
-    def run(self) -> _Chunks:
-        """All output in order, in chunks."""
+    def run(self, to_the_end: bool = True) -> _Chunks:
+        """All output in order, in chunks. Unless `to_the_end`, the clock stops at the last event."""
         engine, driver, ends = self.engine, self._driver, self._runtimes.ends
         batches = self._timeline.batches()
         batch = next(batches, None)
@@ -78,7 +78,7 @@ class Simulation:
             if self._observer and self._is_eventful and (due is None or due > self.now):
                 self._observer.settled(engine, self.now, due)
                 self._is_eventful = False
-            if due is None:
+            if due is None or not (to_the_end or batch):
                 break
             self.now = now = max(due, self.now)
             if batch and START + batch[0] == now:
