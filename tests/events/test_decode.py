@@ -33,6 +33,8 @@ TASK = COMMON | {
     "progress": {"waited": 2, "tried_for": 0, "time_left": "1m", "reserved": "n"}
     | {"updated": ["queue"], "versions": {"priority": 3}},
     "labels": {"app": "db", "n": 1},
+    "movable": False,
+    "max_disrupted": 2,
     "tolerations": [{"matches": "a.*"}, "x"],
     "spread": ["zone", {"by": "labels.zone", "shares": {"a": 0.5, "*": 2}}, "labels.labels.x"],
     "constraints": [SSD, {"any_of": [[{"attribute": "ram", "op": "<", "value": "-1.5"}]]}],
@@ -53,18 +55,11 @@ WITH_EVERY_FIELD = {
     "node.remove": COMMON | {"node": "n", "version": 3},
     "task.request": TASK
     | LIMITS
-    | {"ports": 2, "replaces": "old"}
+    | {"ports": 2, "replaces": "old", "handover": "start_first"}
     | {"preferred_node": "n", "preferred_wait": 2, "preempts": False, "deadline": "2026-01-01T01:00:00+01:00"},
     "task.release": COMMON | {"task": "t", "attempt": 0, "outcome": "failed"},
-    "task.adopt": TASK
-    | {
-        "node": "n",
-        "gpus": [3, 1],
-        "ports": [31001, 31000],
-        "unpooled": ["memory"],
-        "movable": False,
-        "max_disrupted": 2,
-    },
+    "task.adopt": TASK | {"node": "n", "gpus": [3, 1], "ports": [31001, 31000], "unpooled": ["memory"]},
+    "move.request": COMMON | {"task": "t", "attempt": 1, "to": "n", "reason": "noise"},
     "task.update": COMMON
     | {"task": "t", "attempt": 0, "version": 2, "priority": 0, "preemptible": False, "queue": "default"}
     | {"labels": {}, "timeout": 0, "resources": {}, "force": True},
@@ -72,7 +67,7 @@ WITH_EVERY_FIELD = {
     | LIMITS
     | {"weights": {"cpu": 0.1, "gpu": 0}, "roles": {"a": {"any_of": [[SSD]], "suppressed": True}, "b": {}}}
     | {"retry_interval": "10ms", "stop_grace": 0, "dedupe_window": "365d"}
-    | {"reclaim": "guarantee", "reclaim_after": 0, "lease_grace": 0, "reset": True}
+    | {"reclaim": "guarantee", "reclaim_after": 0, "lease_grace": 0, "move_timeout": 0, "reset": True}
     | {"queues": {"a/b": {"weight": 0.5, "guarantee": {"gpu": 2}}, "a": {"limit": {"cpu": 0}, "max_priority": -1}}},
 }
 FULL_EVENTS = [{"type": name} | fields for name, fields in WITH_EVERY_FIELD.items()]

@@ -297,17 +297,15 @@ class Cluster:
 
     # Tasks
 
-    def book(self, task: Task, sign: int) -> None:
-        """Put a task on its node (1) or take it off (-1). Its row, GPUs, ports and pools are already chosen."""
+    def book(self, task: Task, sign: int, room_only: bool = False) -> None:
+        """Put a task on its node (1) or take it off (-1). Its row, GPUs, ports and pools are already chosen.
+
+        With `room_only` it holds its resources and ports, but is not placed, and no rule counts it.
+        """
         request, row = task.request, task.row
         spec = request.spec
         node = self.at_row[row]
         assert node is not None
-        if sign > 0:
-            self.placed[request.task] = node.tasks[request.task] = task
-        else:
-            del self.placed[request.task], node.tasks[request.task]
-
         free, views = node.free, self.free.views
         for name, amount in self._book_pool(task, node, sign) if task.pooled else request.resources:
             left = free[name] = free.get(name, 0) - amount if sign > 0 else free.get(name, 0) + amount
@@ -319,6 +317,14 @@ class Cluster:
             changed = [port for port in (*spec.static_ports, *task.ports) if node.book.book(port, sign)]
             self.ports.book(row, changed, sign)
             self.free.ports[row] = node.book.free
+        if room_only:
+            self._room_changed(node)
+            return
+
+        if sign > 0:
+            self.placed[request.task] = node.tasks[request.task] = task
+        else:
+            del self.placed[request.task], node.tasks[request.task]
         if request.job is not None:
             self.jobs.book(request.job, spec.group, row, sign)
         if self._cohorts is not None:

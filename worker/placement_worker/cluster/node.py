@@ -33,7 +33,7 @@ class Node:
     __slots__ = (
         *FIELDS,
         *("book", "capacity", "crowded", "free", "gpu_free", "gpu_used", "host", "id", "pool", "pool_free"),
-        *("row", "tasks", "up_since", "usage_terms", "versions", "health", "usable"),
+        *("row", "tasks", "up_since", "usage_terms", "versions", "health", "usable", "drained"),
     )
 
     def __init__(self, node_id: str) -> None:
@@ -51,6 +51,7 @@ class Node:
         self.bad_gpus: tuple[int, ...] = ()
         self.lease = 0
         self.health: NodeHealth = "alive"
+        self.drained = False  # that has been published, for this drain
         self.versions: dict[str, int] = {}
         self.up_since = 0
         self.crowded = False  # too many stopping tasks

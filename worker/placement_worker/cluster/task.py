@@ -67,6 +67,7 @@ class Task(Struct, eq=False, gc=False):
     announced: bool = False
     reserved: str | None = None
     expected_start: int | None = None  # of its reservation; in a gang, only the first member has it
+    time_left: int | None = None  # while its budget has never let it be tried: the policy's timeout, yet to start
 
     # Once it is placed.
     row: int = NO_ROW

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from placement_worker.cluster.task import NEVER, Cycle, Task
-from placement_worker.engine.handlers import leases, nodes, policy, tasks, updates
+from placement_worker.engine.handlers import leases, moves, nodes, policy, tasks, updates
+from placement_worker.engine.scheduling.advice import Advisor
 from placement_worker.engine.scheduling.cycle import Scheduler
 from placement_worker.engine.scheduling.diagnosis import Diagnoser
 from placement_worker.engine.scheduling.round import RoundRunner
@@ -15,6 +16,7 @@ from placement_worker.engine.store.cell_store import CellStore
 from placement_worker.events.model import (
     SECOND,
     InputEvent,
+    MoveRequest,
     NodeRemove,
     NodeUpdate,
     PolicyUpdate,
@@ -32,6 +34,7 @@ _HANDLERS: dict[type, Callable[[CellState, Any, str | None], bool]] = {
     TaskAdopt: tasks.apply_request,
     TaskRelease: tasks.apply_release,
     TaskUpdate: updates.apply_update,
+    MoveRequest: moves.apply_request,
     NodeUpdate: nodes.apply_update,
     NodeRemove: nodes.apply_removal,
     PolicyUpdate: policy.apply_update,
@@ -44,10 +47,10 @@ class Cell:
         self.state = state = store.state
         self.diagnoser = Diagnoser(state)
         self.noted = False  # the engine has it down as due and as changed
-        scheduler = Scheduler(state, self.diagnoser)
+        scheduler, advisor = Scheduler(state, self.diagnoser), Advisor(state)
         self._plain_rounds, self._shared_rounds = (
-            RoundRunner(state, scheduler),
-            SharedRounds(state, scheduler, self.diagnoser),
+            RoundRunner(state, scheduler, advisor),
+            SharedRounds(state, scheduler, self.diagnoser, advisor),
         )
         self._node_event: Iterator[None] | None = None
 
@@ -104,7 +107,7 @@ class Cell:
             if state.stopping.timers.earliest <= context.now:
                 return
         if not state.queue.active.in_round:
-            if (state.leases.are_stale or state.leases.earliest != NEVER) and not self._lapse():
+            if (state.leases.are_stale or self._next_lapse != NEVER) and not self._lapse():
                 return
             while state.cluster.promises.earliest <= context.now and not context.hold:
                 state.evict(state.cluster.placed[state.cluster.promises.first], "runtime_exceeded")
@@ -121,7 +124,8 @@ class Cell:
             leases.lapse(state)
             self.finish_node_event()
             if state.nodes.unfinished is None and state.leases.earliest > state.context.leases_until:
-                return True
+                moves.lapse(state)
+                return self._next_lapse > state.context.leases_until
             if state.nodes.unfinished is not None or state.context.allowance <= 0:
                 return False
 
@@ -151,13 +155,17 @@ class Cell:
         state, expiry = self.state, self._next_expiry
         if state.context.hold and expiry <= state.context.now:  # the input that is still to come may forestall it
             expiry = NEVER
-        lapse = NEVER if self.awaits_input else state.leases.earliest
+        lapse = NEVER if self.awaits_input else self._next_lapse
         return min(state.queue.timers.earliest, state.stopping.timers.earliest, expiry, lapse)
 
     @property
+    def _next_lapse(self) -> int:
+        return min(self.state.leases.earliest, self.state.disruptions.timers.earliest)
+
+    @property
     def awaits_input(self) -> bool:
-        """A lease is due to lapse, once it is certain that no renewal is unread."""
-        context, earliest = self.state.context, self.state.leases.earliest
+        """A lease or some advice is due to lapse, once it is certain that no input is unread."""
+        context, earliest = self.state.context, self._next_lapse
         return earliest <= context.now and earliest > context.leases_until
 
     @property

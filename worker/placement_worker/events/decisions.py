@@ -2,13 +2,20 @@
 
 from typing import Any, ClassVar, Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from placement_worker.events.model import TaskRef
 
 Quantities: TypeAlias = dict[str, int | float | str]
 Cause: TypeAlias = Literal[
-    "no_fit", "preferred_node", "gang_incomplete", "gang_no_fit", "unknown_node", "queue_limit", "queue_guarantees"
+    "no_fit",
+    "preferred_node",
+    "gang_incomplete",
+    "gang_no_fit",
+    "unknown_node",
+    "queue_limit",
+    "queue_guarantees",
+    "disruption_budget",
 ]
 FailureReason: TypeAlias = Literal[
     "deadline_exceeded", "max_rounds_exceeded", "cancelled", "gang_failed", "overloaded", "invalid", "too_large"
@@ -16,6 +23,7 @@ FailureReason: TypeAlias = Literal[
 EvictionReason: TypeAlias = Literal[
     "node_down", "node_removed", "revoked", "preempted", "reclaimed", "replaced", "runtime_exceeded"
 ]
+NodeNews: TypeAlias = Literal["alive", "silent", "lost", "drained"]
 RejectionCode: TypeAlias = Literal[
     "malformed", "invalid", "too_large", "unknown_node", "unknown_task", "conflict", "duplicate"
 ]
@@ -115,6 +123,7 @@ class TaskEvicted(Decision, tag="task.evicted", gc=False):
     metadata: dict[str, Any] | None = None
     queue: str | None = None
     message: str | None = None  # why it was `reclaimed`
+    handover: str | None = None  # "start_first": stop it only once a new one is healthy
 
 
 class TaskReleased(Decision, tag="task.released", gc=False):
@@ -147,8 +156,19 @@ class TaskUpdated(Decision, tag="task.updated", gc=False):
     queue: str | None = None
 
 
+class TaskMove(Decision, tag="task.move", gc=False):
+    """Advice: send a higher attempt, or a request that replaces it, with `to` as its preferred node."""
+
+    from_node: str = field(name="from")
+    to: str
+    reason: str
+    job: str | None = None
+    metadata: dict[str, Any] | None = None
+    queue: str | None = None
+
+
 class NodeStatus(Struct, tag_field="type", tag="node.status", gc=False):
-    """A node's lease has lapsed, its grace has too, or it has reported again."""
+    """A node's lease has lapsed, its grace has too, it has reported again, or it is drained."""
 
     cell: str
     seq: int
@@ -156,7 +176,7 @@ class NodeStatus(Struct, tag_field="type", tag="node.status", gc=False):
     snapshot: int
     time: str
     node: str
-    status: str  # a NodeHealth
+    status: str  # a NodeNews
 
     # So that a loop over decisions can compare these without asking for the type.
     task: ClassVar[None] = None

@@ -13,10 +13,11 @@ DEFAULT_CELL = "default"
 DEFAULT_QUEUE = "default"
 GPU = "gpu"
 
-NodeState: TypeAlias = Literal["ready", "cordoned", "down"]
+NodeState: TypeAlias = Literal["ready", "cordoned", "draining", "down"]
 Strategy: TypeAlias = Literal["fair", "binpack", "defrag"]
 Outcome: TypeAlias = Literal["finished", "failed", "cancelled"]
 NodeHealth: TypeAlias = Literal["alive", "silent", "lost"]
+Handover: TypeAlias = Literal["stop_first", "start_first"]
 Updatable: TypeAlias = Literal["labels", "preemptible", "priority", "queue", "resources", "timeout"]
 Labels: TypeAlias = tuple[tuple[str, str], ...]
 """A task's labels, sorted by key."""
@@ -109,6 +110,7 @@ class Spec(Struct, frozen=True, cache_hash=True, omit_defaults=True):
     labels: Labels = ()
     movable: bool = True
     max_disrupted: int | None = None
+    handover: Handover | None = None
 
     def args(self, field: str) -> Any:
         """The arguments of the rule with this field, or an empty tuple if it is not in use."""
@@ -166,6 +168,13 @@ class TaskUpdate(Event, gc=False):
     timeout: int | None = None
 
 
+class MoveRequest(Event, gc=False):
+    task: str
+    attempt: int = 0
+    to: str | None = None  # None: the node that ranks first for it
+    reason: str = "requested"
+
+
 class NodeUpdate(Event, gc=False):
     """A field that is None was not given."""
 
@@ -215,6 +224,7 @@ class Policy(Struct, frozen=True):
     reclaim: Reclaim = "fair"
     reclaim_after: int = 30 * SECOND
     lease_grace: int = 300 * SECOND
+    move_timeout: int = 300 * SECOND
 
 
 class PolicyUpdate(Event, gc=False):
@@ -222,4 +232,6 @@ class PolicyUpdate(Event, gc=False):
     reset: bool = False  # first, every field goes back to the worker's default
 
 
-InputEvent: TypeAlias = TaskRequest | TaskAdopt | TaskRelease | TaskUpdate | NodeUpdate | NodeRemove | PolicyUpdate
+InputEvent: TypeAlias = (
+    TaskRequest | TaskAdopt | TaskRelease | TaskUpdate | MoveRequest | NodeUpdate | NodeRemove | PolicyUpdate
+)

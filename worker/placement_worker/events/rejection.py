@@ -3,7 +3,7 @@
 from msgspec import Raw
 
 from placement_worker.events.decisions import EventRejected, RejectionCode
-from placement_worker.events.model import InputEvent, TaskRelease, TaskRequest, TaskUpdate
+from placement_worker.events.model import InputEvent, MoveRequest, TaskRelease, TaskRequest, TaskUpdate
 
 PAYLOAD_BYTES = 1024
 
@@ -27,7 +27,7 @@ class Rejection(Exception):
     def identify(self, event: InputEvent) -> None:
         """Take the identity of an event that was read whole."""
         self.cell, self.at = event.cell, event.at
-        if isinstance(event, TaskRequest | TaskRelease | TaskUpdate):
+        if isinstance(event, TaskRequest | TaskRelease | TaskUpdate | MoveRequest):
             self.task, self.attempt = event.task, event.attempt
         if isinstance(event, TaskRequest):
             self.job, self.metadata, self.is_request = event.job, event.metadata, True

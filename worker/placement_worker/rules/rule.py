@@ -33,6 +33,7 @@ class Change(IntEnum):
     JOB_SHRANK = auto()
     JOB_LEFT_NODE = auto()  # as JOB_SHRANK, when only the node that the task left can open
     TASK_PLACED = auto()
+    BUDGET = auto()  # fewer of this job's group are disrupted. Under the name None: more of any are
     LABELLED = auto()  # a task with this label and value is placed, or leaves its node
 
 

@@ -42,6 +42,8 @@ def build_event(given: dict[str, Any], size: int) -> InputEvent:
         return model.TaskRelease(cell, at, **fields)
     if kind is types.TaskUpdate:
         return _update(cell, at, fields)
+    if kind is types.MoveRequest:
+        return model.MoveRequest(cell, at, **fields)
     if kind is types.NodeUpdate:
         return model.NodeUpdate(cell, at, **build_equipment(fields))
     if kind is types.NodeRemove:

@@ -47,8 +47,6 @@ from placement_worker.wire.rule_fields import SPEC_FIELDS
 
 __all__ = ["cell_of", "decode", "decode_plainly", "try_decode"]
 
-_SPEC_FIELDS = tuple(name for name in SPEC_FIELDS if name in types.TaskRequest.__struct_fields__)
-
 
 class _Shortcut(Struct, tag_field="type", forbid_unknown_fields=True, kw_only=True, gc=False):
     cell: fields.Name = DEFAULT_CELL
@@ -97,11 +95,11 @@ if TYPE_CHECKING:
     _Request = _RequestHead
 else:
     _Request = msgspec.defstruct(
-        "_Request", [(name, Raw, NULL) for name in _SPEC_FIELDS], bases=(_RequestHead,), tag="task.request", gc=False
+        "_Request", [(name, Raw, NULL) for name in SPEC_FIELDS], bases=(_RequestHead,), tag="task.request", gc=False
     )
 
-_SPEC_START = _Request.__struct_fields__.index(_SPEC_FIELDS[0])
-_SPEC_PART = slice(_SPEC_START, _SPEC_START + len(_SPEC_FIELDS))
+_SPEC_START = _Request.__struct_fields__.index(SPEC_FIELDS[0])
+_SPEC_PART = slice(_SPEC_START, _SPEC_START + len(SPEC_FIELDS))
 _EQUIPMENT_FIELDS = ("resources", "revocable", "ports", "taints", "bad_gpus", "lease")
 _decode_shortcut = msgspec.json.Decoder(_Request | _Release | _Node).decode
 _encode = msgspec.json.Encoder().encode
@@ -149,7 +147,7 @@ def decode(raw: bytes | None) -> InputEvent:
         if given.queue is not None:
             request.queue = named_queue(given.queue)
         request.preferred_node = given.preferred_node
-        if given.job is not None or not (spec.rules and rule_that_needs_job(spec)):
+        if given.job is not None or not ((spec.rules or spec.max_disrupted) and rule_that_needs_job(spec)):
             return request
     except UNREADABLE:
         pass
@@ -184,7 +182,7 @@ def _node_update(given: _Node, at: int | None) -> NodeUpdate:
 
 
 def _learn_spec(key: bytes) -> Spec:
-    return _specs.keep(key, build_spec(_read_key(types.TaskRequest, _SPEC_FIELDS, key), len(key)), len(key))
+    return _specs.keep(key, build_spec(_read_key(types.TaskRequest, SPEC_FIELDS, key), len(key)), len(key))
 
 
 def _learn_particulars(key: bytes) -> Fields:

@@ -26,11 +26,12 @@ _TYPES = {
     model.TaskRelease: "task.release",
     model.TaskAdopt: "task.adopt",
     model.TaskUpdate: "task.update",
+    model.MoveRequest: "move.request",
     model.PolicyUpdate: "policy.update",
 }
 _DURATIONS = (
     "at", "runtime", "preferred_wait", "timeout", "reserve_after", "retry_interval", "stop_grace", "dedupe_window",
-    "waited", "tried_for", "time_left", "max_runtime", "reclaim_after", "lease", "lease_grace",
+    "waited", "tried_for", "time_left", "max_runtime", "reclaim_after", "lease", "lease_grace", "move_timeout",
 )  # fmt: skip
 
 

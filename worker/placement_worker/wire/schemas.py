@@ -25,14 +25,18 @@ _OPEN_SETS = {
     ("TaskFailed", "reason"): decisions.FailureReason,
     ("TaskEvicted", "reason"): decisions.EvictionReason,
     ("TaskReleased", "outcome"): model.Outcome,
-    ("NodeStatus", "status"): model.NodeHealth,
+    ("NodeStatus", "status"): decisions.NodeNews,
     ("EventRejected", "code"): decisions.RejectionCode,
 }
 _INPUT_NOTE = "Either input topic accepts any input event. The record key should be the cell."
 _OUTPUT_NOTE = "Consume it with isolation.level=read_committed. Ignore types, fields and reasons that you don't know."
 _CHANNELS = {
     "nodes": ("receive", f"Nodes and policy. {_INPUT_NOTE}", ["node.update", "node.remove", "policy.update"]),
-    "tasks": ("receive", f"Tasks. {_INPUT_NOTE}", ["task.request", "task.release", "task.adopt", "task.update"]),
+    "tasks": (
+        "receive",
+        f"Tasks. {_INPUT_NOTE}",
+        ["task.request", "task.release", "task.adopt", "task.update", "move.request"],
+    ),
     "decisions": ("send", f"Every decision, keyed by cell, in order. {_OUTPUT_NOTE}", list(decisions.DECISION_TYPES)),
     "rejected": ("send", f"Input that changed nothing. {_OUTPUT_NOTE}", ["event.rejected"]),
 }

@@ -34,7 +34,7 @@ from placement_worker.events.fields import (
     Time,
     Weight,
 )
-from placement_worker.events.model import NodeState, Outcome, Reclaim, Strategy, Updatable
+from placement_worker.events.model import Handover, NodeState, Outcome, Reclaim, Strategy, Updatable
 from placement_worker.events.reader import Fields, Object, ReadBy, read_object
 from placement_worker.rules.distinct import DistinctArgs
 from placement_worker.rules.neighbors import NeighborsArgs
@@ -132,7 +132,9 @@ class NodeUpdate(Event, tag="node.update", kw_only=True):
 
     node: Name
     version: Annotated[Integer | None, _doc("A field changes only for a version above the one that set it")] = None
-    state: Annotated[NodeState | None, _doc("cordoned takes nothing new; down evicts its tasks")] = None
+    state: Annotated[NodeState | None, _doc("cordoned takes nothing new; draining also advises moves; down evicts")] = (
+        None
+    )
     hostname: Text | None = None
     region: Text | None = None
     zone: Text | None = None
@@ -172,6 +174,8 @@ class _Task(Event, kw_only=True):
     constraints: Annotated[Constraints | None, _doc("All must hold")] = None
     tolerations: Annotated[list[Toleration] | None, _doc("Taints that it accepts")] = None
     affinities: Affinities | None = None
+    movable: Annotated[bool | None, _doc("With false, no move is ever advised for it (true)")] = None
+    max_disrupted: Annotated[Positive | None, _doc("So many of its group may be replaced or moved at once")] = None
 
 
 # Each rule adds its field to a task. Type checkers can't follow that, so the client's users get these hints.
@@ -217,6 +221,7 @@ class TaskRequest(Task, tag="task.request", kw_only=True):
     preferred_node: Name | None = None
     preferred_wait: Annotated[Duration | None, _doc("How long it holds out for the preferred node (0)")] = None
     replaces: Annotated[ReferenceOrId | None, _doc("The task that it takes over from; an id means attempt 0")] = None
+    handover: Annotated[Handover | None, _doc("Whether what it replaces stops before it starts, or after")] = None
     preempts: Annotated[bool | None, _doc("With false, it evicts nothing but what it replaces (true)")] = None
     strategy: Strategy | None = None
     max_rounds: Annotated[Count | None, _doc("1 is now or never; 0 is no limit")] = None
@@ -232,8 +237,6 @@ class TaskAdopt(Task, tag="task.adopt", kw_only=True):
     gpus: Annotated[list[Device] | None, _doc("Its devices, as many as its gpu resource needs")] = None
     ports: Annotated[Ports | None, _doc("The dynamic ports that it holds")] = None
     unpooled: Annotated[list[Name] | None, _doc("Resources that it doesn't take from the revocable pool")] = None
-    movable: Annotated[bool | None, _doc("Kept with the task, and exported (true)")] = None
-    max_disrupted: Annotated[Positive | None, _doc("Kept with the task, and exported")] = None
 
 
 class TaskRelease(Event, tag="task.release", kw_only=True):
@@ -259,6 +262,15 @@ class TaskUpdate(Event, tag="task.update", kw_only=True):
     force: Annotated[bool | None, _doc("A placed task may pass its node's room and its queue's bounds")] = None
 
 
+class MoveRequest(Event, tag="move.request", kw_only=True):
+    """Asks for a task.move, once the task's budget allows one. If it can't be moved, nothing is published."""
+
+    task: Name
+    attempt: Count | None = None
+    to: Annotated[Name | None, _doc("By default, the node that ranks first for the task")] = None
+    reason: Annotated[Text | None, _doc('Returned on the advice ("requested")')] = None
+
+
 class PolicyUpdate(Event, tag="policy.update", kw_only=True):
     """Changes the cell's policy. A field that is given replaces its old value whole."""
 
@@ -275,10 +287,11 @@ class PolicyUpdate(Event, tag="policy.update", kw_only=True):
     reclaim: Annotated[Reclaim | None, _doc("Whether to evict for fair shares, or only for guarantees")] = None
     reclaim_after: Annotated[Duration | None, _doc("How long a task waits before it reclaims; 0 is at once")] = None
     lease_grace: Annotated[Duration | None, _doc("How long a node is silent before it is lost; 0 is never")] = None
+    move_timeout: Annotated[Duration | None, _doc("How long advice stays open; 0 is for ever")] = None
     reset: Annotated[bool | None, _doc("First put every field back to the worker's default")] = None
 
 
 EVENT_TYPES: dict[str, type[Event]] = {
     str(kind.__struct_config__.tag): kind
-    for kind in (NodeUpdate, NodeRemove, TaskRequest, TaskRelease, TaskAdopt, TaskUpdate, PolicyUpdate)
+    for kind in (NodeUpdate, NodeRemove, TaskRequest, TaskRelease, TaskAdopt, TaskUpdate, MoveRequest, PolicyUpdate)
 }

@@ -18,7 +18,7 @@ def lapse(state: CellState) -> None:
             node = state.nodes.upsert(node_id, {"health": "lost" if is_loss else "silent"})
             state.decisions.status(node)
             leases.start(node, context.now)
-            if is_loss and node.tasks:
+            if is_loss and (node.tasks or node_id in state.disruptions.by_node):
                 state.nodes.unfinished = NodeEvent(node_id)
                 return
             if context.allowance <= 0:

@@ -61,13 +61,15 @@ def _add(state: CellState, node_id: str, fields: dict[str, Any]) -> Node:
 
 def _change(state: CellState, node: Node, changes: dict[str, Any]) -> Node:
     state.stopping.expire_on(node.id, state.context.now)
+    if "state" in changes:
+        changes["drained"] = False
     if node.is_down:
         changes["up_since"] = state.context.now
     devices, pool, bad_gpus = len(node.gpu_free), node.pool, node.bad_gpus
     state.nodes.upsert(node.id, changes)
     if len(node.gpu_free) > devices:
         state.nodes.account_for_gpus(node)
-    if node.tasks or node.id in state.nodes.adoptions:
+    if node.tasks or node.id in state.nodes.adoptions or node.id in state.disruptions.by_node:
         shrunk = tuple(name for name, amount in pool.items() if node.pool.get(name, 0) < amount)
         lost_gpus = len(node.gpu_free) < devices or not set(node.bad_gpus).issubset(bad_gpus)
         state.nodes.unfinished = NodeEvent(node.id, lost_gpus=lost_gpus, shrunk_pools=shrunk)
@@ -96,6 +98,7 @@ def finish(state: CellState, event: NodeEvent) -> Iterator[None]:
     """
     node = state.cluster.nodes[event.node]
     if event.removed or node.is_down:
+        state.disruptions.node_gone(node.id)
         for task in _oldest_first(node):
             state.evict(task, "node_removed" if event.removed else "node_down")
             yield

@@ -70,8 +70,7 @@ def _find(state: CellState, update: TaskUpdate) -> Task:
     for task in live:
         if task.request.attempt == attempt:
             return task
-    stop = state.stopping.by_task.get(TaskRef(update.task, attempt))
-    if live and update.attempt is None and (stop is None or state.stopping.ends_at(stop) <= state.context.now):
+    if live and update.attempt is None and not state.is_stopping(TaskRef(update.task, attempt)):
         raise Rejection("conflict", f"attempt: left out, but the task is at attempt {live[0].request.attempt}; name it")
     raise Rejection("unknown_task", f"task: attempt {attempt} of {show(update.task)} is neither waiting nor placed")
 
@@ -148,7 +147,7 @@ def _replace(state: CellState, old: Task, request: TaskRequest) -> Task:
         return new
     if (timeout := request.spec.timeout) != old.request.spec.timeout:
         own = NEVER if request.deadline is None else request.deadline
-        new.deadline = min(own, old.arrived_at + timeout if timeout else NEVER)
+        new.deadline, new.time_left = min(own, old.arrived_at + timeout if timeout else NEVER), None
     state.dequeue(old)
     state.enqueue(new)
     if type(request) is TaskAdopt:

@@ -45,6 +45,8 @@ class CellInfo(Struct, frozen=True):
     resources: dict[str, Use]  # over the nodes that are up
     silent: int = 0  # nodes; `node_states` counts them by their own state
     lost: int = 0  # nodes; `node_states` counts them as down
+    draining: int = 0  # nodes; `node_states` counts them as cordoned
+    disrupted: int = 0  # attempts with open advice, and replaced ones that hold a budget
 
 
 class NodeInfo(Struct, frozen=True):
@@ -68,6 +70,7 @@ class NodeInfo(Struct, frozen=True):
     health: NodeHealth = "alive"  # `state` is its own. A silent node takes nothing new, and a lost one counts as down
     lease: float = 0  # in seconds
     bad_gpus: tuple[int, ...] = ()
+    drained: bool = False
 
 
 class QueueInfo(Struct, frozen=True):
@@ -114,7 +117,17 @@ class TaskInfo(Struct, frozen=True, omit_defaults=True):
 
     queue: str | None = None  # unless it is the default
     labels: dict[str, str] | None = None
+    moving_to: str | None = None  # the node that open advice names
     updated: tuple[str, ...] = ()  # the fields that updates have changed
+
+
+class Blocker(Struct, frozen=True):
+    """An attempt that keeps a node from being drained."""
+
+    task: str
+    attempt: int
+    reason: str  # not_movable, gang, advised, replacement_waits, budget, no_room, next or stopping
+    message: str
 
 
 class Step(Struct, frozen=True):

@@ -14,7 +14,9 @@ from placement_worker.cluster.task import BACK, NEVER, Cycle, Task
 from placement_worker.engine.cell import Cell
 from placement_worker.engine.context import Context
 from placement_worker.engine.engine import Engine
+from placement_worker.engine.query.drains import blockers
 from placement_worker.engine.query.facts import (
+    Blocker,
     CellInfo,
     NodeInfo,
     Page,
@@ -77,7 +79,7 @@ class CellView:
         closed = np.flatnonzero(cluster.up & ~cluster.schedulable).tolist()  # cordoned, silent or crowded
         silent = sum(cluster.node_at(row).health == "silent" for row in closed)
         down = (cluster.at_row[row] for row in np.flatnonzero(~cluster.up[cluster.every]).tolist())
-        cordoned = sum(cluster.node_at(row).state == "cordoned" for row in closed)
+        cordoned = sum(cluster.node_at(row).state in ("cordoned", "draining") for row in closed)
         return CellInfo(
             cell=state.name,
             seq=state.decisions.seq,
@@ -90,6 +92,8 @@ class CellView:
             stopping=len(state.stopping.by_task),
             resources={name: _use(used, capacity) for name, (used, capacity) in cluster.usage().items()},
             silent=silent,
+            draining=sum(not cluster.nodes[node_id].is_down for node_id in state.nodes.draining),
+            disrupted=sum(each.phase != "lapsed" for each in state.disruptions.by_ref.values()),
             lost=sum(node is not None and node.health == "lost" for node in down),
         )
 
@@ -102,6 +106,13 @@ class CellView:
         rows = self._ranked_rows() if by_strategy else self._cluster.whole().rows
         chosen = rows[offset:][:limit].tolist()
         return Page(tuple(self._node_info(self._cluster.node_at(row)) for row in chosen), offset, len(rows))
+
+    def blockers(self, node_id: str, now: int | None = None) -> list[Blocker]:
+        """What keeps a draining node from being drained, up to 200 attempts. Nothing for any other node."""
+        if node_id not in self.state.nodes.draining:
+            return []
+        moment = self.state.context.now if now is None else now
+        return blockers(self.state, self._cell.diagnoser.explainer, self._cluster.nodes[node_id], moment)
 
     def ranked_nodes(self) -> list[str]:
         return [self._cluster.node_at(row).id for row in self._ranked_rows().tolist()]
@@ -200,7 +211,13 @@ class CellView:
 
     def _steps(self, task: Task, explanation: Explanation) -> tuple[Step, ...]:
         request = task.request
-        if explanation.cause in ("gang_incomplete", "unknown_node", "queue_limit", "queue_guarantees"):
+        if explanation.cause in (
+            "gang_incomplete",
+            "unknown_node",
+            "queue_limit",
+            "queue_guarantees",
+            "disruption_budget",
+        ):
             return ()
         steps, left = [], explanation.nodes
         if explanation.cause == "preferred_node":
@@ -245,6 +262,7 @@ class CellView:
             health=node.health,
             lease=node.lease / SECOND,
             bad_gpus=node.bad_gpus,
+            drained=node.drained,
         )
 
     def _reclaims_at(self, task: Task) -> int:
@@ -278,6 +296,7 @@ class CellView:
             reclaims_at=None if reclaims_at >= NEVER else format_time(reclaims_at),
             queue=request.queue,
             labels=dict(request.spec.labels) or None,
+            moving_to=advice.to if (advice := self.state.disruptions.advice_for(task)) else None,
             updated=() if task.updates is None else task.updates.changed,
         )
 

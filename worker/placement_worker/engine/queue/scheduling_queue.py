@@ -6,6 +6,7 @@ from placement_worker.cluster.tuning import Tuning
 from placement_worker.engine.queue.active import ActiveQueue, position_of
 from placement_worker.engine.queue.timers import Timers
 from placement_worker.engine.queue.unschedulable import UnschedulableQueue
+from placement_worker.events.model import TaskRef
 
 PRECEDENCE = 2**52  # taken off the arrival of a task that goes before the others of its priority
 
@@ -19,6 +20,7 @@ class SchedulingQueue:
 
     def __init__(self, tuning: Tuning, shuns: Shuns) -> None:
         self.waiting: dict[str, Task] = {}  # a task has at most one waiting attempt
+        self.naming: dict[TaskRef, dict[Task, None]] = {}  # the waiting tasks by their `replaces`
         self.arrivals = 0
         self.active = ActiveQueue()
         self.unschedulable = UnschedulableQueue(self.active, tuning, shuns)
@@ -30,9 +32,15 @@ class SchedulingQueue:
         task.position = -task.request.spec.priority, task.arrival
         self.waiting[task.request.task] = task
         self.active.next_round.append(task)
+        if task.request.replaces is not None:
+            self.naming.setdefault(task.request.replaces, {})[task] = None
 
     def remove(self, task: Task) -> None:
         del self.waiting[task.request.task]
+        if (named := task.request.replaces) is not None:
+            del self.naming[named][task]
+            if not self.naming[named]:
+                del self.naming[named]
         if task.announced:  # only then has it been unschedulable
             self.unschedulable.remove(task)
             self.timers.set(task, NEVER)
@@ -40,6 +48,11 @@ class SchedulingQueue:
         if self.departed is not None:
             self.departed.append(task)
         task.position = FRONT  # so that the active queue passes over it
+
+    def replacing(self, ref: TaskRef) -> list[Task]:
+        """The waiting tasks that would take over from this attempt."""
+        later = self.waiting.get(ref.task)
+        return [*([later] if later and later.request.attempt > ref.attempt else ()), *self.naming.get(ref, ())]
 
     def move(self, task: Task, ahead: bool) -> None:
         """Put it before the other tasks of its priority, or back among them. It must not be unschedulable."""

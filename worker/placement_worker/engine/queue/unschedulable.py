@@ -124,6 +124,17 @@ class UnschedulableQueue:
         self._join(gang, first)
         self.table.mark(gang, helped_by)
 
+    def add_held_back(self, task: Task, budgets: tuple[Hashable, ...], alone: bool) -> None:
+        """It waits for these disruption budgets. In a plain round, if one such task must, so must those behind."""
+        key = (budgets, task.request.spec.max_disrupted) if alone and self.changed_nodes is None else task
+        found = self.class_of.get(task)
+        if found is None or found.key != key or key is task:
+            self.remove(task)
+            if (found := self._classes.get(key)) is None:
+                found = EquivalenceClass(key, None, None)
+                self._open(found, _wants([task], 1), [(Change.BUDGET, budget) for budget in budgets])
+            self._join(found, task)
+
     def remove(self, task: Task) -> None:
         found = self.class_of.pop(task, None)
         if found is None:
@@ -252,6 +263,8 @@ def subscriptions(task: Task, only_on: str | None, old_nodes: Sequence[str]) -> 
         changes.append((Change.NODE_ROOM, only_on))
     if request.replaces is not None:
         changes.append((Change.TASK_PLACED, request.replaces.task))
+    if request.spec.max_disrupted and task.reserved is not None:  # it may reserve only while its budget has room
+        changes.append((Change.BUDGET, None))
     if request.gang is not None and request.gang.within is not None:  # the placed members fix the value
         changes += (Change.ATTRIBUTES, (Change.JOB_SHRANK, request.job))
         if task.reserved is not None:

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from placement_worker.cluster import gpus
 from placement_worker.cluster.columns import Column
-from placement_worker.cluster.node import gpu_need
 from placement_worker.cluster.outlook import Outlook
 from placement_worker.cluster.room import Room
 from placement_worker.cluster.task import Task
@@ -102,14 +100,8 @@ class Claim(Seating):
 
     def _assume_regardless(self, task: Task, row: int) -> None:
         """Count the member as placed, so that the next ones see its needs and its counts."""
-        if len(self._seats) == len(self._prospect.unit.members):
-            return
-        node, request = self._cluster.node_at(row), task.request
-        task.row, task.pooled = row, node.pooled(request)
-        task.gpus = gpus.whatever_fits(node.gpu_free, gpu_need(request))
-        if request.spec.ports:
-            task.ports = node.book.choose(request.spec.ports, request.spec.static_ports, ())
-        self._plan.assume(task)
+        if len(self._seats) < len(self._prospect.unit.members):
+            self._plan.assume_regardless(task, row)
 
 
 class TimedClaim(Claim):

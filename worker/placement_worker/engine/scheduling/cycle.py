@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from placement_worker.cluster.task import NEVER, Cycle, Task
 from placement_worker.engine.queue.equivalence import HelpedBy
+from placement_worker.engine.scheduling.budget import held_back_by
 from placement_worker.engine.scheduling.diagnosis import Diagnoser
 from placement_worker.engine.scheduling.gang import GangTry
 from placement_worker.engine.scheduling.limits import evict_for_limits, refusal_in
@@ -15,6 +16,7 @@ from placement_worker.engine.scheduling.requeue import park_gang
 from placement_worker.engine.scheduling.reservation import ReservationReview
 from placement_worker.engine.scheduling.search import is_impossible
 from placement_worker.engine.state.cell_state import CellState
+from placement_worker.engine.state.disruptions import Budget, budget_of
 from placement_worker.engine.state.units import Unit
 from placement_worker.events.decisions import Explanation, FailureReason
 from placement_worker.events.model import TaskRequest
@@ -35,18 +37,21 @@ class Scheduler:
         if request.gang is not None or type(request) is not TaskRequest:
             self._schedule_with_others(plan, task, cycle)
             return
-        if request.attempt or request.replaces is not None:
-            plan.unassume_replaced(task)
+        if request.replaces is not None or (request.attempt and request.task in self._state.cluster.placed):
+            self._schedule_unit(plan, Unit([task]), cycle, alone=True)
+            return
         if now >= task.deadline:
             self._fail(plan, [task], cycle)
             return
         if task.first_try is None:
+            if task.announced:
+                self._start_rounds(task, now)
             task.first_try = now  # a first try always publishes a decision, which stores this
         if cycle.rank is not None:
             self._admit_and_place(plan, Unit([task]), cycle, alone=True)
         elif not self._placer.place(plan, task, cycle):
             self._miss(plan, Prospect(self._state, Unit([task]), cycle), alone=True)
-        elif plan.evictions:
+        elif plan.evictions or request.spec.handover:
             self._commit_if_it_fits(plan, [task])
         else:  # no node with over a thousand stopping tasks takes a task, so this one is small
             plan.commit()
@@ -67,17 +72,49 @@ class Scheduler:
             self._queue.timers.set(task, task.deadline)
 
     def _schedule_unit(self, plan: Plan, unit: Unit, cycle: Cycle, alone: bool) -> None:
-        """The members that a gang needs, or one of its extras `alone`."""
+        """The members that a gang needs; or `alone`, one of its extras or a task that replaces another."""
         self._context.work += len(unit.members) // 8  # a large gang's try is work even if it publishes nothing
         for member in unit.replacers:
             plan.unassume_replaced(member)
         if cycle.now >= unit.deadline:
             self._fail(plan, unit.members, cycle)
             return
-        for member in () if unit.started else unit.members:
-            if member.first_try is None:
-                self._state.set_first_try(member, cycle.now)
+        if plan.evictions and self._state.disruptions.by_ref and (held := held_back_by(plan, ())):
+            self._hold_back(plan, unit, cycle, tuple(dict.fromkeys(budget_of(old.request) for _, old in held)), alone)
+            return
+        if not unit.started:
+            for member in unit.members:
+                if member.first_try is None:
+                    self._start_rounds(member, cycle.now)
+            unit.review_deadline()
         self._admit_and_place(plan, unit, cycle, alone)
+
+    def _start_rounds(self, task: Task, now: int) -> None:
+        self._state.set_first_try(task, now)
+        if task.time_left is not None:
+            task.deadline, task.time_left = now + task.time_left, None
+
+    def _hold_back(self, plan: Plan, unit: Unit, cycle: Cycle, budgets: tuple[Budget, ...], alone: bool) -> None:
+        """Until its first try, its rounds and the policy's timeout don't run."""
+        state, queue, now = self._state, self._queue, cycle.now
+        last_round_at = min([task.last_round_at for task in unit.members])
+        if now >= last_round_at:
+            if not self._context.hold:
+                self._fail(plan, unit.members, cycle)
+                return
+            queue.overdue[unit.first], last_round_at = None, NEVER
+        for task in unit.members:
+            has_own_limit = task.request.deadline is not None or task.request.spec.timeout is not None
+            if task.first_try is None and task.deadline != NEVER and not has_own_limit:
+                task.deadline, task.time_left = NEVER, task.deadline - now
+                state.changed.tasks[task.request.task] = None
+            self._announce(plan, task, cycle)
+            queue.timers.set(task, NEVER)
+        plan.rollback()
+        unit.review_deadline()
+        state.reservations.unreserve(unit.first)
+        queue.unschedulable.add_held_back(unit.first, budgets, alone)
+        queue.timers.set(unit.first, min(unit.deadline, last_round_at))
 
     def _admit_and_place(self, plan: Plan, unit: Unit, cycle: Cycle, alone: bool) -> None:
         tree, before, prospect = self._state.tree, plan.checkpoint(), Prospect(self._state, unit, cycle)

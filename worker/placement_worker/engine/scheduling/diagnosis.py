@@ -5,11 +5,13 @@ from msgspec import structs
 
 from placement_worker.cluster.columns import Column
 from placement_worker.cluster.task import Cycle, Task
+from placement_worker.engine.scheduling.budget import held_back_by
 from placement_worker.engine.scheduling.nearest import Nearest, nearest
 from placement_worker.engine.scheduling.placement import TaskPlacer, open_rows
 from placement_worker.engine.scheduling.plan import Plan
 from placement_worker.engine.scheduling.prospect import Prospect
 from placement_worker.engine.state.cell_state import CellState
+from placement_worker.engine.state.disruptions import budget_of
 from placement_worker.engine.state.units import Unit
 from placement_worker.events.decisions import Explanation, QueueAmounts
 from placement_worker.events.model import Gang, TaskAdopt, TaskRequest
@@ -23,7 +25,7 @@ from placement_worker.selection.explain import Explainer
 class Diagnoser:
     def __init__(self, state: CellState) -> None:
         self._state = state
-        self._explainer, self._placer = Explainer(state.cluster), TaskPlacer(state)
+        self.explainer, self._placer = Explainer(state.cluster), TaskPlacer(state)
         self._latest: tuple[tuple[Unit, int, int, int], Nearest] | None = None  # members are explained one by one
 
     def explain(self, task: Task, cycle: Cycle) -> tuple[Explanation, str]:
@@ -37,7 +39,7 @@ class Diagnoser:
             return self.diagnose(plan, task, cycle if cycle.rank else Cycle(cycle.now, unit.first.position))
 
     def could_ever_fit(self, task: Task, cycle: Cycle) -> bool:
-        return self._explainer.could_ever_fit(self._state.selector.class_of(task.request, cycle))
+        return self.explainer.could_ever_fit(self._state.selector.class_of(task.request, cycle))
 
     def diagnose(self, plan: Plan, task: Task, cycle: Cycle) -> tuple[Explanation, str]:
         """As the cell stands, with whatever the plan has assumed."""
@@ -51,16 +53,18 @@ class Diagnoser:
         if members is not None and gang is not None and not members.complete:
             wanted = f"its {gang.size} members" if gang.min is None else f"the {gang.min} members that it needs"
             return Explanation("gang_incomplete", nodes, {}), f"Gang {gang.name} has {members.count} of {wanted}."
-        if state.tree is not None:
+        if state.tree is not None or state.disruptions.by_ref:
             unit = members.needed if members is not None and members.needs else Unit([task])
-            if (refused := refusal(state.tree, request, unit.needs, self._replaced(unit, plan))) is not None:
+            if held := held_back_by(plan, unit.replacers):
+                return Explanation("disruption_budget", nodes, {}), self._over_budget(*held[0])
+            if state.tree and (refused := refusal(state.tree, request, unit.needs, self._replaced(unit, plan))):
                 return _not_admitted(refused, request, nodes)
         if members is not None and gang is not None and members.needs:
             return self._as_gang(task, gang, members.needed, cycle)
 
         open_to_it = open_rows(cluster, task, cycle, None)
         among = open_to_it if gang is None or gang.within is None else self._within(task, cycle, open_to_it)
-        refusals = self._explainer.refusals(state.selector.class_of(request, cycle), among)
+        refusals = self.explainer.refusals(state.selector.class_of(request, cycle), among)
         found, reasons = refusals.explanation, refusals.reasons
         if among is not None and (outside := (nodes if open_to_it is None else len(open_to_it)) - len(among)):
             assert gang is not None and gang.within is not None
@@ -72,6 +76,15 @@ class Diagnoser:
             message = f"It holds out for node {request.preferred_node}: {reasons}."
             return Explanation("preferred_node", nodes, found.ruled_out, found.closest), message
         return found, f"No node can take it: {reasons}."
+
+    def _over_budget(self, task: Task, old: Task) -> str:
+        group = f", group {old.request.spec.group}," if old.request.spec.group else ""
+        count = self._state.disruptions.count(budget_of(old.request))
+        whose = f"Job {old.request.job}{group}" if old.request.job else f"Task {old.request.task}"
+        return (
+            f"{whose} has {count} disrupted, and max_disrupted is {task.request.spec.max_disrupted}. "
+            "It waits until a replaced task is released, or a move is over."
+        )
 
     def _replaced(self, unit: Unit, plan: Plan) -> list[Task]:
         """An extra's turn has not taken away what the needed members replace."""
@@ -93,7 +106,7 @@ class Diagnoser:
                 own = cycle if cycle.rank else Cycle(cycle.now, unit.first.position)
                 near = nearest(self._placer, Prospect(state, unit, own))
         among = open_rows(cluster, task, cycle, None)
-        refusals = self._explainer.refusals(state.selector.class_of(task.request, cycle), among)
+        refusals = self.explainer.refusals(state.selector.class_of(task.request, cycle), among)
         self._latest = self._stamp(unit, cycle), near
 
         within = "" if gang.within is None else f" within one {attribute_name(gang.within)}"

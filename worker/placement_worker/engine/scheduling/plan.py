@@ -4,7 +4,9 @@ from typing import Self, TypeAlias
 
 from msgspec import Struct
 
+from placement_worker.cluster import gpus
 from placement_worker.cluster.columns import NO_ROW
+from placement_worker.cluster.node import gpu_need
 from placement_worker.cluster.task import NEVER, Cycle, Task
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.state.stopping import reference_bytes
@@ -20,6 +22,10 @@ class Eviction(Struct, frozen=True, gc=False):
     reason: EvictionReason
     by: Task
     message: str | None
+
+    @property
+    def keeps_room(self) -> bool:
+        return self.reason == "replaced" and self.by.request.spec.handover == "start_first"
 
 
 class Plan(Struct, eq=False, gc=False):
@@ -47,12 +53,27 @@ class Plan(Struct, eq=False, gc=False):
         self.state.cluster.book(task, 1)
         self.assumed.append(task)
 
+    def assume_regardless(self, task: Task, row: int) -> None:
+        """Count the task as placed on this row, whether or not it fits."""
+        node, request = self.state.cluster.node_at(row), task.request
+        task.row, task.pooled = row, node.pooled(request)
+        task.gpus = gpus.whatever_fits(node.gpu_free, gpu_need(request))
+        if request.spec.ports:
+            task.ports = node.book.choose(request.spec.ports, request.spec.static_ports, ())
+        self.assume(task)
+
     def unassume(self, task: Task, reason: EvictionReason, by: Task, message: str | None = None) -> None:
         """Count a placed task as gone."""
         self.state.cluster.book(task, -1)
-        self.evictions.append(Eviction(task, reason, by, message))
+        self.evictions.append(eviction := Eviction(task, reason, by, message))
+        if eviction.keeps_room:
+            self.state.cluster.book(task, 1, room_only=True)
         if ports := task.held_ports:
             self.ports_left.setdefault(task.row, []).extend(ports)
+
+    def lift(self, task: Task) -> None:
+        """Count a placed task as gone, room and all, in a plan that is never committed."""
+        self.unassume(task, "preempted", task)
 
     def preempt(self, victim: Task, by: Task, cycle: Cycle) -> None:
         reason, message = self.state.preemption.grounds(victim, by.request, cycle)
@@ -72,7 +93,10 @@ class Plan(Struct, eq=False, gc=False):
             cluster.book(task, -1)
             task.row, task.gpus, task.ports, task.pooled, task.ends_at = NO_ROW, (), (), (), NEVER
         while len(self.evictions) > checkpoint[1]:
-            task = self.evictions.pop().task
+            eviction = self.evictions.pop()
+            task = eviction.task
+            if eviction.keeps_room:
+                cluster.book(task, -1, room_only=True)
             cluster.book(task, 1)
             if ports := task.held_ports:
                 del self.ports_left[task.row][-len(ports) :]
@@ -102,19 +126,23 @@ class Plan(Struct, eq=False, gc=False):
         if self.evictions:
             evictions, self.evictions, self.ports_left = self.evictions, [], {}
             for eviction in evictions:
-                state.evict(eviction.task, eviction.reason, eviction.by.ref, eviction.message)
+                state.evict(eviction.task, eviction.reason, eviction.by.request, eviction.message)
         decisions, stopping = state.decisions, state.stopping.by_node
         for task in assumed:
             node = state.cluster.at_row[task.row]
             assert node is not None
             if type(task.request) is TaskAdopt:
                 decisions.adopted(task, node)
-            elif node.id in stopping:
+            elif node.id in stopping or task.request.spec.handover:
                 state.context.weight += state.stopping.bytes_on(node.id) >> 10
-                decisions.assigned(task, node, tuple(stopping[node.id]))
+                decisions.assigned(task, node, state.stopping.after(task.request, node.id))
             else:
                 decisions.assigned(task, node, ())
             state.bind(task, decisions.seq)
+            if state.disruptions.by_ref:
+                state.disruptions.task_placed(task.request)
+            if state.queue.naming:
+                state.wake_replacements(task)
         assumed.clear()
 
 

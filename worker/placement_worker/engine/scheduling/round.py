@@ -3,6 +3,7 @@
 from placement_worker.cluster.task import BACK, FRONT, Cycle, Position
 from placement_worker.engine.queue.hints import QueueingHint, hints_for
 from placement_worker.engine.queue.unschedulable import NodeChanges
+from placement_worker.engine.scheduling.advice import Advisor
 from placement_worker.engine.scheduling.cycle import Scheduler
 from placement_worker.engine.scheduling.plan import Plan
 from placement_worker.engine.state.cell_state import CellState
@@ -14,7 +15,8 @@ IDLE_CYCLE_WORK = 4  # a cycle that publishes nothing has scanned the nodes, whi
 class RoundRunner:
     """Merges the active queue with the hints, and hands each task to the scheduler. It can stop after any task."""
 
-    def __init__(self, state: CellState, scheduler: Scheduler) -> None:
+    def __init__(self, state: CellState, scheduler: Scheduler, advisor: Advisor) -> None:
+        self._advisor = advisor
         self._state, self._queue, self._scheduler = state, state.queue, scheduler
         self._hints: list[QueueingHint] = []
         self._earlier = NodeChanges()  # from before this round; those made during it also count for the next
@@ -55,8 +57,9 @@ class RoundRunner:
                     next_hint = self._next_hint()
                     context.work += 1
                 else:
-                    self._cut_at = FRONT
-                    self._end()
+                    if self._advisor.run():
+                        self._cut_at = FRONT
+                        self._end()
                     return
                 if interrupt is not None and interrupt():
                     context.work_limit = context.work

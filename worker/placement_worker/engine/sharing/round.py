@@ -3,6 +3,7 @@
 from msgspec import structs
 
 from placement_worker.cluster.task import Cycle, Task
+from placement_worker.engine.scheduling.advice import Advisor
 from placement_worker.engine.scheduling.cycle import Scheduler
 from placement_worker.engine.scheduling.diagnosis import Diagnoser
 from placement_worker.engine.scheduling.plan import Plan
@@ -22,7 +23,8 @@ class SharedRounds:
 
     is_repeating = False
 
-    def __init__(self, state: CellState, scheduler: Scheduler, diagnoser: Diagnoser) -> None:
+    def __init__(self, state: CellState, scheduler: Scheduler, diagnoser: Diagnoser, advisor: Advisor) -> None:
+        self._advisor = advisor
         self._state, self._queue, self._scheduler, self._diagnoser = state, state.queue, scheduler, diagnoser
         self._tree: QueueTree | None = None
 
@@ -41,7 +43,8 @@ class SharedRounds:
         with Plan(state) as plan:
             while context.work < context.work_limit and context.weight < context.weight_limit:
                 if (task := self._next()) is None:
-                    self._end()
+                    if self._advisor.run():
+                        self._end()
                     return
                 self._take_turn(plan, task)
                 if context.interrupt is not None and context.interrupt():

@@ -18,6 +18,7 @@ from placement_worker.engine.context import Context
 from placement_worker.engine.queue.scheduling_queue import SchedulingQueue
 from placement_worker.engine.state.changes import Changed
 from placement_worker.engine.state.decision_log import DecisionLog
+from placement_worker.engine.state.disruptions import Disruptions
 from placement_worker.engine.state.failures import FailureHistory
 from placement_worker.engine.state.gangs import Gangs, GangState
 from placement_worker.engine.state.leases import Leases
@@ -30,7 +31,7 @@ from placement_worker.engine.state.stopping import Stop, StoppingTasks
 from placement_worker.engine.state.tombstones import DedupeWindow, EndedAttempts, RemovedNodes
 from placement_worker.engine.state.units import Unit
 from placement_worker.events.decisions import EvictionReason, Explanation, FailureReason
-from placement_worker.events.model import Outcome, TaskAdopt, TaskRef
+from placement_worker.events.model import MoveRequest, Outcome, TaskAdopt, TaskRef, TaskRequest
 from placement_worker.queues.line import band_of
 from placement_worker.queues.reclaim import ReclaimPolicy
 from placement_worker.queues.tree import QueueTree
@@ -63,6 +64,8 @@ class CellState:
         removed = RemovedNodes(changed, window)
         self.nodes = Nodes(cluster, queue.unschedulable, self.reservations, self.stopping, removed, watch, changed)
         self.leases = Leases(policy.lease_grace)
+        self.disruptions = Disruptions(cluster, queue, self.reservations, self.stopping, changed, policy.move_timeout)
+        self.move_requests: dict[str, tuple[int, MoveRequest]] = {}  # by task, oldest first, each with its arrival
         self.ended = EndedAttempts(changed, window, config.limits)
         self.failures = FailureHistory(changed)
 
@@ -77,6 +80,7 @@ class CellState:
         self.selector.set_policy(self.policy.current)
         self.stopping.set_grace(self.policy.current.stop_grace, self.context.now)
         self.leases.set_grace(self.policy.current.lease_grace)
+        self.disruptions.set_timeout(self.policy.current.move_timeout)
 
     def share(self) -> QueueTree:
         """Start to share the cell between queues, or start again with the policy and resources that it has now."""
@@ -125,6 +129,8 @@ class CellState:
         request = task.request
         self.queue.add(task)
         self.changed.tasks[request.task] = None
+        if self.disruptions.open:
+            self.disruptions.replacement_changed(request)
         if self.tree is not None:
             self.tree.count(request, 1)
         if type(request) is TaskAdopt:
@@ -135,6 +141,8 @@ class CellState:
     def dequeue(self, task: Task) -> None:
         request = task.request
         self.queue.remove(task)
+        if self.disruptions.open:
+            self.disruptions.replacement_changed(request)
         if self.tree is not None:
             self.tree.count(request, -1)
         if task.reserved is not None:
@@ -240,19 +248,53 @@ class CellState:
     def release(self, task: Task, outcome: Outcome) -> None:
         request, node, now = task.request, self.unbind(task), self.context.now
         self.decisions.released(task, node, outcome)
+        if self.disruptions.by_ref:
+            self.disruptions.task_ended(task)
+        self._left(task)
         self.ended.add(request.task, request.attempt, self.window.event_time)
         if outcome == "failed" and request.job is not None:
             self.failures.add(request.job, node.id, now)
 
-    def evict(self, task: Task, reason: EvictionReason, by: TaskRef | None = None, message: str | None = None) -> None:
+    def evict(
+        self, task: Task, reason: EvictionReason, by: TaskRequest | None = None, message: str | None = None
+    ) -> None:
         request, node, now = task.request, self.unbind(task), self.context.now
         self.decisions.evicted(task, node, reason, by, message)
         if self.tree is not None and reason in ("preempted", "reclaimed") and "/" in (name := request.queue or ""):
             self.lingering.add(name, now)  # the weight of a queue at the top changes no other's rank
             self.tree.linger(name, True)
         self.ended.add(request.task, request.attempt, now)
+        self._left(task)
+        stop = Stop(node.id, now, self.decisions.seq, task.held_ports)
+        if reason != "replaced" or by is None:
+            self.disruptions.task_ended(task)
+        elif self.disruptions.task_replaced(task, by, stop):
+            return
         if self.policy.current.stop_grace or reason in ("node_down", "node_removed"):  # else its grace is over already
-            self.stopping.add(task.ref, Stop(node.id, now, self.decisions.seq, task.held_ports))
+            self.stopping.add(task.ref, stop)
+
+    def _left(self, task: Task) -> None:
+        if self.move_requests:
+            self.drop_move_request(task.request.task)
+        if self.queue.unschedulable.class_of:
+            self.wake_replacements(task)
+
+    def wake_replacements(self, old: Task) -> None:
+        """It has come or gone, so they may be held back by other budgets than they were."""
+        for task in self.queue.replacing(old.ref):
+            if task.request.spec.max_disrupted:
+                gang = self.gangs.waits_in(task)
+                for each in {task: None, gang.first if gang is not None else task: None}:
+                    self.queue.unschedulable.remove(each)
+                    self.queue.active.activate(each)
+
+    def drop_move_request(self, task_id: str) -> None:
+        if self.move_requests.pop(task_id, None):
+            self.changed.moves[task_id] = None
+
+    def is_stopping(self, ref: TaskRef) -> bool:
+        stop = self.stopping.by_task.get(ref)
+        return self.disruptions.keeps_room(ref) or (stop is not None and self.stopping.ends_at(stop) > self.context.now)
 
     # Gangs
 

@@ -4,7 +4,7 @@
 class Changed:
     """The keys of the records to write. Dictionaries serve as sets that keep their order."""
 
-    __slots__ = ("failures", "mix", "nodes", "policy", "queues", "stopping", "tasks")
+    __slots__ = ("_all", "disruptions", "failures", "mix", "moves", "nodes", "policy", "queues", "stopping", "tasks")
 
     def __init__(self) -> None:
         self.policy: dict[tuple[()], None] = {}
@@ -13,13 +13,14 @@ class Changed:
         self.stopping: dict[tuple[str, int], None] = {}
         self.failures: dict[tuple[str, str], None] = {}
         self.queues: dict[str, None] = {}
+        self.disruptions: dict[tuple[str, int], None] = {}
+        self.moves: dict[str, None] = {}
         self.mix: dict[int, None] = {}
+        self._all = [getattr(self, name) for name in self.__slots__ if name != "_all"]
 
     def __bool__(self) -> bool:
-        return bool(
-            self.tasks or self.nodes or self.policy or self.stopping or self.failures or self.mix or self.queues
-        )
+        return bool(self.tasks) or any(self._all)
 
     def clear(self) -> None:
-        for keys in (self.policy, self.nodes, self.tasks, self.stopping, self.failures, self.mix, self.queues):
+        for keys in self._all:
             keys.clear()

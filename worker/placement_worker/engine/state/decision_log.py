@@ -11,17 +11,19 @@ from placement_worker.events.decisions import (
     EvictionReason,
     Explanation,
     FailureReason,
+    NodeNews,
     NodeStatus,
     Quantities,
     TaskAdopted,
     TaskAssigned,
     TaskEvicted,
     TaskFailed,
+    TaskMove,
     TaskReleased,
     TaskUpdated,
     TaskWaiting,
 )
-from placement_worker.events.model import Amounts, Outcome, TaskRef
+from placement_worker.events.model import Amounts, Outcome, TaskRef, TaskRequest
 from placement_worker.events.quantity import format_amounts
 
 
@@ -66,8 +68,14 @@ class DecisionLog:
     def failed(self, task: Task, reason: FailureReason, message: str, explanation: Explanation | None = None) -> None:
         self._publish(TaskFailed, task, reason, message, task.rounds(self._context.now), explanation)
 
-    def evicted(self, task: Task, node: Node, reason: EvictionReason, by: TaskRef | None, message: str | None) -> None:
-        self._publish(TaskEvicted, task, node.id, reason, by, message=message)
+    def evicted(
+        self, task: Task, node: Node, reason: EvictionReason, by: TaskRequest | None, message: str | None
+    ) -> None:
+        ref = None if by is None else TaskRef(by.task, by.attempt)
+        stays = by is not None and reason == "replaced" and by.spec.handover == "start_first"
+        self._publish(
+            TaskEvicted, task, node.id, reason, ref, message=message, handover="start_first" if stays else None
+        )
 
     def released(self, task: Task, node: Node, outcome: Outcome) -> None:
         self._publish(TaskReleased, task, node.id, outcome)
@@ -80,11 +88,14 @@ class DecisionLog:
             TaskUpdated, task, fields, format_amounts(task.request.resources) if "resources" in fields else None
         )
 
-    def status(self, node: Node) -> None:
+    def move(self, task: Task, node: Node, to: Node, reason: str) -> None:
+        self._publish(TaskMove, task, node.id, to.id, reason)
+
+    def status(self, node: Node, news: NodeNews | None = None) -> None:
         context = self._context
         self.seq += 1
         head = self.cell, self.seq, self.round, self.snapshot, context.time
-        context.output.decisions.append(NodeStatus(*head, node.id, node.health))
+        context.output.decisions.append(NodeStatus(*head, node.id, news or node.health))
         context.spend(1)
 
     def _publish(self, kind: Any, task: Task, *fields: object, **more: object) -> None:

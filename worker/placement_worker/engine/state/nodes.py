@@ -42,6 +42,7 @@ class Nodes:
     ) -> None:
         self.removed = removed
         self.adoptions: dict[str, dict[Task, None]] = {}  # those that wait, by node, oldest first
+        self.draining: set[str] = set()
         self.unfinished: NodeEvent | None = None
         self._cluster, self._unschedulable, self._changed = cluster, unschedulable, changed
         self._reservations, self._stopping, self._shun_watch = reservations, stopping, shun_watch
@@ -58,6 +59,7 @@ class Nodes:
             self._stopping.node_added(node_id)
         else:
             cluster.node_changed(node, attributes)
+        (self.draining.add if node.state == "draining" else self.draining.discard)(node_id)
         if node_id in self._stopping.by_node:
             self._stopping.review(node_id)
         if known is None or not fields.keys() <= _ATTRIBUTE_FIELDS or self._is_read(attributes, node.attributes()):
@@ -87,6 +89,7 @@ class Nodes:
         """The node must have no tasks."""
         self._reservations.take_away(node.row)
         self._cluster.remove_node(node)
+        self.draining.discard(node.id)
         self._stopping.node_removed(node.id)
         self._unschedulable.node_changed(node)
         self._changed.nodes[node.id] = None

@@ -12,14 +12,15 @@ from placement_worker.engine.queue.timers import Timers
 from placement_worker.engine.queue.unschedulable import UnschedulableQueue
 from placement_worker.engine.state.changes import Changed
 from placement_worker.events.limits import MAX_STOPPING_A_NODE
-from placement_worker.events.model import TaskRef
+from placement_worker.events.model import TaskRef, TaskRequest
 
 
-class Stop(Struct, frozen=True, array_like=True, gc=False):
+class Stop(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     node: str
     time: int
     seq: int  # of its eviction
     ports: tuple[int, ...]
+    pinned: bool = False  # it is disrupted, so `stop_grace` doesn't end it
 
 
 def reference_bytes(ref: TaskRef) -> int:
@@ -33,6 +34,7 @@ class StoppingTasks:
         self._most_on_removed_nodes = limits.stopping_on_removed_nodes
         self.by_task: dict[TaskRef, Stop] = {}
         self.by_node: dict[str, OrderedDict[TaskRef, Stop]] = {}
+        self._attempts: dict[str, tuple[int, ...]] = {}
         self.timers: Timers[str] = Timers()
         self._bytes: Counter[str] = Counter()
         self._ports: dict[str, Counter[int]] = {}
@@ -42,6 +44,7 @@ class StoppingTasks:
     def add(self, ref: TaskRef, stop: Stop) -> None:
         self.remove(ref)
         self.by_task[ref] = self.by_node.setdefault(stop.node, OrderedDict())[ref] = stop
+        self._attempts[ref.task] = (*self._attempts.get(ref.task, ()), ref.attempt)
         self._bytes[stop.node] += reference_bytes(ref)
         if stop.ports:
             self._ports.setdefault(stop.node, Counter()).update(stop.ports)
@@ -54,6 +57,8 @@ class StoppingTasks:
         if stop is None:
             return
         del self.by_node[stop.node][ref]
+        if others := tuple([attempt for attempt in self._attempts.pop(ref.task) if attempt != ref.attempt]):
+            self._attempts[ref.task] = others
         self._bytes[stop.node] -= reference_bytes(ref)
         for port in stop.ports:
             ports = self._ports[stop.node]
@@ -67,6 +72,23 @@ class StoppingTasks:
         self._changed.stopping[ref.task, ref.attempt] = None
         self.review(stop.node)
 
+    def unpin(self, ref: TaskRef, stop: Stop) -> None:
+        """From now it stops as any task does. It keeps its place among those of its node."""
+        self.add(ref, stop)
+        by_eviction = sorted(self.by_node[stop.node].items(), key=lambda item: item[1].seq)
+        self.by_node[stop.node] = OrderedDict(by_eviction)
+        self.review(stop.node)
+
+    def after(self, request: TaskRequest, node_id: str) -> tuple[TaskRef, ...]:
+        """Those that must have stopped before it starts there, oldest first."""
+        refs = [*self.by_node.get(node_id, ())]
+        if request.spec.handover != "stop_first":
+            return tuple(refs)
+        refs += [TaskRef(request.task, it) for it in self._attempts.get(request.task, ()) if it < request.attempt]
+        if request.replaces is not None and request.replaces in self.by_task:
+            refs.append(request.replaces)
+        return tuple(sorted(set(refs), key=lambda ref: self.by_task[ref].seq))
+
     def bytes_on(self, node_id: str) -> int:
         """The size of the `after` that an assignment to this node has."""
         return self._bytes.get(node_id, 0)
@@ -76,22 +98,29 @@ class StoppingTasks:
 
     def ends_at(self, stop: Stop) -> int:
         node = self._cluster.nodes.get(stop.node)
-        return NEVER if node is None or node.is_down else max(stop.time, node.up_since) + self._grace
+        return NEVER if node is None or node.is_down or stop.pinned else max(stop.time, node.up_since) + self._grace
 
     def review(self, node_id: str) -> None:
         """Set the node's timer and its limit, after a change to it or to its stopping tasks."""
         stops = self.by_node.get(node_id)
-        self.timers.set(node_id, self.ends_at(next(iter(stops.values()))) if stops else NEVER)
+        first = self._next_to_expire(node_id)
+        self.timers.set(node_id, NEVER if first is None else self.ends_at(first[1]))
         node = self._cluster.nodes.get(node_id)
         if node is not None and node.crowded != (len(stops or ()) > MAX_STOPPING_A_NODE):
             node.crowded = not node.crowded
             self._cluster.refresh_state(node)
             self._unschedulable.node_changed(node)
 
+    def _next_to_expire(self, node_id: str) -> tuple[TaskRef, Stop] | None:
+        for item in self.by_node[node_id].items() if node_id in self.by_node else ():
+            if not item[1].pinned:
+                return item
+        return None
+
     def expire_on(self, node_id: str, now: int, most: int = NEVER) -> int:
         count = 0
-        while count < most and (stops := self.by_node.get(node_id)):
-            ref, stop = next(iter(stops.items()))
+        while count < most and (first := self._next_to_expire(node_id)):
+            ref, stop = first
             if self.ends_at(stop) > now:
                 break
             self.remove(ref)

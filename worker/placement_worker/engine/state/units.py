@@ -70,6 +70,10 @@ class Unit:
             )
         return known
 
+    def review_deadline(self) -> None:
+        """A disruption budget has stopped a member's timeout, or started it."""
+        self.deadline = min([task.deadline for task in self.members])
+
     def start(self) -> None:
         """Every member has had its first try, which fixes its times."""
         times = {self.first.reserves_at}

@@ -16,6 +16,7 @@ from placement_worker.engine.store.codecs import (
     QueueCodec,
     StopCodec,
 )
+from placement_worker.engine.store.move_codecs import DisruptionCodec, MoveCodec
 from placement_worker.engine.store.records import encode
 from placement_worker.engine.store.task_codec import TaskCodec
 
@@ -25,6 +26,8 @@ CODECS: tuple[type[Codec[Any, Any]], ...] = (
     NodeCodec,
     TaskCodec,
     StopCodec,
+    DisruptionCodec,
+    MoveCodec,
     FailuresCodec,
     QueueCodec,
     MixCodec,

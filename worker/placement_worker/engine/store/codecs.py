@@ -106,7 +106,7 @@ class StopCodec(Codec[tuple[str, int], StopRecord]):
 
     def encode(self, key: tuple[str, int]) -> StopRecord | None:
         stop = self._state.stopping.by_task.get(TaskRef(*key))
-        return None if stop is None else StopRecord(FIRST_FORMAT, stop)
+        return None if stop is None else StopRecord(2 if stop.pinned else FIRST_FORMAT, stop)
 
     def upsert(self, key: tuple[str, int], record: StopRecord) -> None:
         self._stops[key] = record.stop

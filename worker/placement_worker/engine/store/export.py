@@ -110,7 +110,10 @@ def _waiting_request(state: CellState, task: Task, now: int) -> TaskRequest:
     else:  # an adoption has no such field, and `time_left` says it
         spec = structs.replace(spec, timeout=None)
     left, interval = task.deadline - now, task.terms.retry_interval
-    endless = task.deadline >= NEVER or (left > MAX_DURATION and task.deadline == request.deadline)
+    left = left if task.time_left is None else task.time_left
+    endless = (task.deadline >= NEVER and task.time_left is None) or (
+        left > MAX_DURATION and task.deadline == request.deadline
+    )
     progress = Progress(
         waited=_duration(now - task.arrived_at),
         tried_for=None if task.first_try is None else _duration(now - task.first_try),

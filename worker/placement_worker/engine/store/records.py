@@ -7,7 +7,7 @@ array that starts with the format version. Fields go by position, so new ones ar
 Each record gets the oldest version that says all of it. So a topic on which nothing new was used can be rolled back.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Raw, Struct
@@ -34,6 +34,7 @@ from placement_worker.wire.rule_fields import given_fields, spec_from_stored
 
 FIRST_FORMAT = 1
 FORMAT_VERSION = 2  # the newest that this release reads
+_LATER_POLICY_FIELDS = ("queues", "reclaim", "reclaim_after", "lease_grace", "move_timeout")
 NO_METADATA = Raw(b"null")
 
 encode = msgspec.json.Encoder().encode
@@ -92,6 +93,7 @@ class StoredNode(Stored):
     bad_gpus: tuple[int, ...] = ()
     lease: int = 0
     health: NodeHealth = "alive"
+    drained: bool = False
 
 
 class NodeRecord(Record):
@@ -148,6 +150,7 @@ class StoredWaiting(StoredTask, gc=False):
     announced: bool
     reserved: str | None
     expected_start: int | None = None
+    time_left: int | None = None
 
 
 class TaskRecord(Record, gc=False):
@@ -162,6 +165,29 @@ class StopRecord(Record, gc=False):
     """`["stopping", cell, task, attempt]`"""
 
     stop: Stop
+
+
+class DisruptionRecord(Record, gc=False):
+    """`["disruption", cell, task, attempt]`"""
+
+    budget: tuple[str | None, str]
+    node: str
+    phase: Literal["advised", "ended", "replaced", "lapsed"]
+    time: int
+    seq: int
+    head: TaskRef
+    to: str | None
+    task: StoredPlaced | None
+    held: Stop | None
+
+
+class MoveRecord(Record, gc=False):
+    """`["move", cell, task]`: a `move.request` that waits."""
+
+    arrival: int
+    attempt: int
+    to: str | None
+    reason: str
 
 
 class FailuresRecord(Record, gc=False):
@@ -209,11 +235,15 @@ def read_needs(raw: Raw) -> Amounts:
 def format_of(task: Task) -> int:
     """Apart from its spec."""
     request, gang = task.request, task.request.gang
-    return 2 if request.queue or task.updates or (gang is not None and (gang.min or gang.compact)) else FIRST_FORMAT
+    return (
+        2
+        if request.queue or task.updates or task.time_left or (gang is not None and (gang.min or gang.compact))
+        else FIRST_FORMAT
+    )
 
 
 def format_of_spec(spec: Spec) -> int:
-    if spec.max_runtime or spec.labels or spec.max_disrupted or not (spec.preempts and spec.movable):
+    if spec.max_runtime or spec.labels or spec.max_disrupted or spec.handover or not (spec.preempts and spec.movable):
         return 2
     rules = [RULE_OF_FIELD[field].stored_format(args) for field, args in spec.rules]
     return max([format_of_tolerations(spec.tolerations), *rules])
@@ -225,11 +255,11 @@ def format_of_tolerations(tolerations: Tolerations) -> int:
 
 def format_of_node(node: StoredNode) -> int:
     is_new = node.bad_gpus or node.lease or "bad_gpus" in node.versions or "lease" in node.versions
-    return 2 if is_new else FIRST_FORMAT
+    return 2 if is_new or node.state == "draining" else FIRST_FORMAT
 
 
 def format_of_policy(fields: dict[str, Any]) -> int:
-    return FIRST_FORMAT if fields.keys().isdisjoint(("queues", "reclaim", "reclaim_after", "lease_grace")) else 2
+    return FIRST_FORMAT if fields.keys().isdisjoint(_LATER_POLICY_FIELDS) else 2
 
 
 def stored_weight(resources: Amounts, spec: Spec, metadata: Raw | None) -> int:

@@ -49,14 +49,11 @@ class TaskCodec(Codec[str, TaskRecord]):
         placed = waiting = None
         version = FIRST_FORMAT
         if (task := self._placed.get(key)) is not None:
-            node = self._state.cluster.node_at(task.row)
-            placed = StoredPlaced(*self._common(task), node.id, task.order, task.gpus, task.ports, task.pooled)
+            placed = self.stored_placed(task)
             version = self._format if placed.extras is None else max(self._format, format_of(task))
-            if task.ends_at != NEVER:
-                placed.ends_at = task.ends_at
         if (task := self._state.queue.waiting.get(key)) is not None:
             progress = task.arrival, task.deadline, task.terms, task.first_try, task.announced, task.reserved
-            waiting = StoredWaiting(*self._common(task), *progress, task.expected_start)
+            waiting = StoredWaiting(*self._common(task), *progress, task.expected_start, task.time_left)
             version = max(version, self._format, format_of(task))
         if key in self._ended:
             ended = tuple([(each.attempt, each.time, each.serial) for each in self._ended[key]])
@@ -67,16 +64,12 @@ class TaskCodec(Codec[str, TaskRecord]):
         if key in self._placed or key in self._waiting or key in self._ended:
             self.delete(key)
         if (placed := record.placed) is not None:
-            task = self._task(key, placed)
-            task.row = self._state.cluster.nodes[placed.node].row
-            task.gpus, task.ports, task.pooled = placed.gpus, placed.ports, placed.pooled
-            task.ends_at = NEVER if placed.ends_at is None else placed.ends_at
-            self._state.bind(task, placed.order)
+            self._state.bind(self.placed_task(key, placed), placed.order)
         if (waiting := record.waiting) is not None:
             task = self._waiting[key] = self._task(key, waiting)
             task.arrival, task.deadline, task.terms = waiting.arrival, waiting.deadline, waiting.terms
             task.first_try, task.announced, task.reserved = waiting.first_try, waiting.announced, waiting.reserved
-            task.expected_start = waiting.expected_start
+            task.expected_start, task.time_left = waiting.expected_start, waiting.time_left
         if record.ended:
             self._ended[key] = tuple([Ending(key, *ending) for ending in record.ended])
 
@@ -110,6 +103,20 @@ class TaskCodec(Codec[str, TaskRecord]):
                 node_ids = [held[member][0] if member in held else "" for member in members]
                 if all(node_id in state.cluster.nodes for node_id in node_ids):  # unless damaged records were dropped
                     state.reservations.reserve(members, node_ids, start, task.position)
+
+    def stored_placed(self, task: Task) -> StoredPlaced:
+        node = self._state.cluster.node_at(task.row)
+        placed = StoredPlaced(*self._common(task), node.id, task.order, task.gpus, task.ports, task.pooled)
+        if task.ends_at != NEVER:
+            placed.ends_at = task.ends_at
+        return placed
+
+    def placed_task(self, task_id: str, placed: StoredPlaced) -> Task:
+        task = self._task(task_id, placed)
+        task.row = self._state.cluster.nodes[placed.node].row
+        task.gpus, task.ports, task.pooled = placed.gpus, placed.ports, placed.pooled
+        task.ends_at = NEVER if placed.ends_at is None else placed.ends_at
+        return task
 
     def _common(self, task: Task) -> tuple[int, str | None, Raw, Raw, Raw, StoredExtras | None, str | None, int]:
         """The fields of a `StoredTask`."""
