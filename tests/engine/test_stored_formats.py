@@ -40,7 +40,7 @@ def test_a_stored_cell_carries_on_as_it_would_have(version):
 
 def test_the_fixtures_have_every_kind_of_record():
     kinds = {json.loads(key)[0] for version in VERSIONS for key, _ in records(version)}
-    assert kinds == {"cell", "policy", "node", "task", "stopping", "failures", "mix", "queue"}
+    assert kinds == {"cell", "policy", "node", "task", "stopping", "failures", "mix", "queue", "disruption", "move"}
 
 
 def test_a_task_that_format_1_stored_without_its_gpus_gets_them():
@@ -66,6 +66,8 @@ def test_a_task_that_format_1_stored_without_its_gpus_gets_them():
         ({"queue": "ml"}, 2),
         ({"job": "j", "neighbors": [{"job": "k", "max": 0}], "distinct": [{"by": "node"}], "spread": ["zone"]}, 1),
         ({"labels": {"a": "b"}}, 2),
+        ({"handover": "stop_first"}, 2),
+        ({"movable": False}, 2),
         ({"tolerations": [{"matches": "a"}]}, 2),
         ({"neighbors": [{"job": "k", "max": 0, "mutual": True}]}, 2),
         ({"skew": [{"by": "node", "match": []}]}, 2),
@@ -86,6 +88,7 @@ def test_only_state_that_uses_something_new_stands_in_the_way_of_a_rollback(fiel
     ("new", "undo"),
     [
         (node("n1", lease=10), node("n1", lease=0)),
+        (node("n1", state="draining"), node("n1", state="ready")),
         (node("n1", bad_gpus=[0]), node("n1", bad_gpus=[])),
         ({"type": "task.update", "task": "t", "priority": 1}, release("t")),
         ({"type": "policy.update", "lease_grace": 1}, {"type": "policy.update", "reset": True, "timeout": 5}),
