@@ -44,7 +44,7 @@ class Board:
             return "is not movable"
         if request.gang is not None:
             return "is in a gang"
-        if request.task in self.state.queue.waiting:
+        if self.state.queue.waiting and self.state.queue.replacing(task.ref):
             return "has a replacement waiting"
         if request.task in self.held or (not self.may_move_again and request.task in self.moved):
             return "has just got its place"
@@ -57,7 +57,7 @@ class Board:
     def lifted(self, task: Task) -> Iterator[SchedulingClass]:
         """The cell as the task's replacement would see it."""
         before = self.plan.checkpoint()
-        self.plan.unassume(task, "replaced", task)
+        self.plan.lift(task)
         try:
             yield self.kind_of(task)
         finally:
@@ -80,7 +80,7 @@ class Board:
         """Move it if the row passes all its filters."""
         plan, request, to = self.plan, task.request, self.cluster.node_at(row).id
         before = plan.checkpoint()
-        plan.unassume(task, "replaced", task)
+        plan.lift(task)
         again = structs.replace(_as_request(request), preferred_node=to)
         copy = Task(again, 0, self.cycle.now, NEVER, task.terms, order=task.order)
         if not self.placer.place(plan, copy, self.cycle, np.array([row]), may_preempt=False):

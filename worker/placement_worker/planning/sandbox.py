@@ -33,6 +33,8 @@ def _keys(state: CellState) -> dict[str, Iterable[Any]]:
         "node": {**state.cluster.nodes, **state.nodes.removed.by_node},
         "task": {**state.cluster.placed, **state.queue.waiting, **state.ended.by_task},
         "stopping": [(ref.task, ref.attempt) for ref in state.stopping.by_task],
+        "disruption": [(ref.task, ref.attempt) for ref in state.disruptions.by_ref],
+        "move": state.move_requests,
         "failures": state.failures.times,
         "queue": state.lingering.since,
         "mix": state.defrag.history.pages,

@@ -57,7 +57,7 @@ def _tree(board: Board, tasks: list[Task]) -> _Domain:
         request, spec = task.request, task.request.spec
         spread = spec.args("spread") or tuple(each.by for each in spec.args("skew") if each.match is None)[:1]
         rules = (("spread", spread),) if spread else ()
-        board.plan.unassume(task, "replaced", task)
+        board.plan.lift(task)
         kind = board.kind_of(
             structs.replace(task, request=structs.replace(request, spec=structs.replace(spec, rules=rules)))
         )
