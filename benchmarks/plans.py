@@ -10,7 +10,7 @@ from itertools import product
 from benchmarks import plans_cells as cells
 from benchmarks.bench import Bench
 from benchmarks.figures import Figure, Target, expect
-from benchmarks.plans_cells import ACCELERATED, GENERAL, ZONES, Event
+from benchmarks.plans_cells import GENERAL, ZONES, Event
 from benchmarks.workloads import SEED, node_id
 from placement_worker import EmbeddedEngine, EventRejected, PlanResult, TaskAssigned
 
@@ -78,7 +78,7 @@ def make_room(bench: Bench) -> Iterator[Figure]:
 
 
 def scale_up(bench: Bench) -> Iterator[Figure]:
-    half, kinds = bench.size(40, least=2), {"general": GENERAL, "accelerated": ACCELERATED}
+    half, kinds = bench.size(40, least=2), {"general": GENERAL, "accelerated": GENERAL | {"gpu": 8}}
     events = cells.cut_from(random.Random(SEED), [*kinds.values()] * half)
     templates = {name: cells.node(0, size) | {"node": name} for name, size in kinds.items()}
     for strategy in ("binpack", "fair"):

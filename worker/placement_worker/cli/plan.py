@@ -11,7 +11,7 @@ from placement_worker.cli.operating import STILL_WAITING, Cell, load, not_found
 from placement_worker.cli.plan_output import as_object, progress_line, say_plan
 from placement_worker.cli.printing import printable, say_json
 from placement_worker.cli.streams import reporting_file_errors
-from placement_worker.events.model import DEFAULT_CELL
+from placement_worker.events.model import DEFAULT_CELL, Policy
 from placement_worker.kafka.settings import ConnectionWithPolicy
 from placement_worker.planning.result import Goal, PlanError, PlanResult, Progress, UnknownJobError, counted
 
@@ -68,7 +68,7 @@ def plan(
                 goal, max_moves, _read(request, read_requests), _read(template, read_templates), job, count
             )
             with progress_line() as progress:
-                state, now = _simulated(files, cell, progress) if files else _live(connection, cell)
+                state, now = _simulated(files, cell, connection.policy, progress) if files else _live(connection, cell)
                 result = question.answer(state, now, progress)
         except ArgumentError as error:
             fail(f"{goal} {error.verb} {_FLAGS.get(error.argument, f'--{error.argument}')}")
@@ -109,7 +109,7 @@ def _live(connection: ConnectionWithPolicy, cell: str) -> "tuple[CellState, int]
     return view.state, now
 
 
-def _simulated(files: list[str], cell: str, progress: Progress) -> "tuple[CellState, int]":
+def _simulated(files: list[str], cell: str, defaults: Policy, progress: Progress) -> "tuple[CellState, int]":
     """The cell after the round that follows the last event."""
     from placement_worker.engine.query.view import cell_names, empty_view, view_of
     from placement_worker.events.decisions import EventRejected
@@ -118,7 +118,7 @@ def _simulated(files: list[str], cell: str, progress: Progress) -> "tuple[CellSt
     from placement_worker.simulate.timeline import Timeline
 
     timeline = Timeline([read_events(file) for file in files])
-    simulation = Simulation(timeline)
+    simulation = Simulation(timeline, defaults=defaults)
     for chunk in simulation.run(to_the_end=False):
         progress("Placing", simulation.progress, len(timeline.events))
         for each in chunk if simulation.rejected else ():

@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable
 from functools import partial
+from itertools import accumulate
 
 import numpy as np
 
 from placement_worker.cluster.columns import Column
-from placement_worker.cluster.task import Cycle, Task
+from placement_worker.cluster.task import NEVER, Cycle, Task
 from placement_worker.engine.scheduling.placement import open_rows
 from placement_worker.planning.board import Board
 from placement_worker.planning.breaches import Breaches, counted_by
@@ -17,6 +18,7 @@ from placement_worker.rules.filter import passing
 from placement_worker.selection.explain import shortfall
 
 _MOST_NODES = 48  # that are tried for one task
+_LARGEST = 24  # of a node's tasks, by which the number that must leave is told exactly
 
 
 class Clearer:
@@ -28,8 +30,8 @@ class Clearer:
         self.barred: Column = np.zeros(rows, np.bool_)
         """Rows that no task may move to."""
         self._has_room: dict[Hashable, bool] = {}
-        # By resource and row, over the tasks that could leave: the most that one holds, and what they all do.
-        self._largest = {name: np.zeros(rows) for name in self._cluster.listed}
+        # By resource and row, over the tasks that could leave: what the largest 1, 2, ... hold, and what all do.
+        self._largest = {name: np.zeros((_LARGEST, rows)) for name in self._cluster.listed}
         self._total = {name: np.zeros(rows) for name in self._cluster.listed}
         self._leavers: Column = np.zeros(rows, np.int64)
         for node in self._cluster.nodes.values():
@@ -38,13 +40,14 @@ class Clearer:
     def _count(self, row: int) -> None:
         tasks = self._could_leave(row)
         self._leavers[row] = len(tasks)
-        held: dict[str, list[int]] = {name: [0] for name in self._total}
+        held: dict[str, list[int]] = {name: [0] * _LARGEST for name in self._total}
         for task in tasks:
             for name, amount in task.request.resources:
                 if name in held:
                     held[name].append(amount)
         for name, amounts in held.items():
-            self._largest[name][row], self._total[name][row] = max(amounts), sum(amounts)
+            self._largest[name][:, row] = list(accumulate(sorted(amounts, reverse=True)[:_LARGEST]))
+            self._total[name][row] = sum(amounts)
 
     def _could_leave(self, row: int) -> list[Task]:
         tasks = self._cluster.node_at(row).tasks.values()
@@ -71,8 +74,9 @@ class Clearer:
         for each in kind.resources:
             if (name := each.resource) in self._total:
                 free = self._scales.free(name, every) if not task.request.spec.revocable else each.available(every)
-                short = each.need - free
-                needed = np.ceil(short / np.maximum(self._largest[name], 1))
+                short, largest = each.need - free, self._largest[name]
+                beyond = np.ceil(short * (_LARGEST / np.maximum(largest[-1], 1)))
+                needed = np.where(short > largest[-1], beyond, (largest < short).sum(axis=0) + (short > 0))
                 fewest = np.maximum(fewest, np.where(short > self._total[name], np.inf, needed))
         fewest[~kind.could_ever_fit(cluster, every)] = np.inf
         return fewest
@@ -96,19 +100,20 @@ class Clearer:
                 self._count(row)
                 continue
             tries += 1
-            if self._clear(task, cycle, row):
+            if self._clear(task, cycle, row, NEVER if best is None else best[0]):
                 moves = len(board.moves(mark))
                 if moves <= fewest[row]:
                     return True
-                best = min(best or (moves, row), (moves, row))
+                best = moves, row
             board.undo(mark)
-        return best is not None and self._clear(task, cycle, best[1])
+        return best is not None and self._clear(task, cycle, best[1], NEVER)
 
-    def _clear(self, task: Task, cycle: Cycle, row: int) -> bool:
+    def _clear(self, task: Task, cycle: Cycle, row: int, to_beat: int) -> bool:
+        """Seat the task on the row, in fewer moves than `to_beat`."""
         board, mark = self._board, self._board.mark
         residents = self._could_leave(row)
         destinations = ~self.barred & self._out_of_its_way(task, cycle, row)
-        while victims := self._in_the_way(task, cycle, row, residents):
+        while 0 < len(victims := self._in_the_way(task, cycle, row, residents)) < to_beat:
             stuck = next((each for each in victims if not self._rehouse(each, destinations)), None)
             if stuck is None:
                 return seat(board, task, cycle, np.array([row]))

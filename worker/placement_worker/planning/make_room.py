@@ -11,6 +11,7 @@ from placement_worker.engine.state.units import Unit
 from placement_worker.events.model import TaskRef
 from placement_worker.planning.board import Board
 from placement_worker.planning.clearing import Clearer
+from placement_worker.planning.passes import merge_moves
 from placement_worker.planning.result import Move, PlanResult, Progress, counted
 from placement_worker.planning.sandbox import Original, Sandbox
 from placement_worker.planning.waiting import (
@@ -22,7 +23,7 @@ from placement_worker.planning.waiting import (
     still_waiting,
 )
 
-_MOST_SEARCHES = 4
+_MOST_SEARCHES = 6
 _MOST_VALUES = 8  # of `within`, that are tried for one gang
 _PRUNING_WORK = 100_000  # nodes and tasks, over all the copies that test whether moves can be left out
 
@@ -36,24 +37,25 @@ class _Opening(NamedTuple):
 
 class _Outcome(NamedTuple):
     openings: list[_Opening]
+    moves: list[Move]
     admits: list[TaskRef]
     sandbox: Sandbox
-
-    @property
-    def moves(self) -> list[Move]:
-        return [move for each in self.openings for move in each.moves]
 
 
 def make_room(original: Original, max_moves: int | None, progress: Progress) -> PlanResult:
     best = latest = _rehearse(original, [])
+    queue = [*best.admits, *(task.ref for task in best.sandbox.state.queue.in_order())]
+    may_move_again = True
     for _ in range(_MOST_SEARCHES):
         # The strategy may give one task the room that was cleared for another, so those left over get another try.
         board = Board(latest.sandbox, None if max_moves is None else max_moves - len(latest.moves))
-        board.held = {each.task for each in latest.moves} | {each.task for each in latest.admits}
+        board.held = {each.task for each in latest.admits} | {each.task for each in latest.moves if not may_move_again}
         if not (found := list(_search(board, progress))):
             break
         latest = _rehearse(original, latest.openings + found)
-        if not set(latest.admits) <= set(best.admits):
+        may_move_again &= latest.openings[-len(found) :] == found
+        ours, theirs = set(latest.admits), set(best.admits)
+        if [ref in ours for ref in queue] > [ref in theirs for ref in queue]:  # the first that differs decides
             best = latest
     best = _pruned(original, best, progress)
     moves = best.moves
@@ -74,8 +76,12 @@ def _rehearse(original: Original, openings: list[_Opening]) -> _Outcome:
             made.append(opening)
         else:
             board.undo(mark)
+    if not merge_moves(board):
+        first_movers = {move.task: each for each in reversed(made) for move in each.moves}
+        return _rehearse(original, [it for it in made if all(first_movers[move.task] is it for move in it.moves)])
+    moves = board.moves()
     board.commit()
-    return _Outcome(made, board.sandbox.admit(), board.sandbox)
+    return _Outcome(made, moves, board.sandbox.admit(), board.sandbox)
 
 
 def _pruned(original: Original, best: _Outcome, progress: Progress) -> _Outcome:
@@ -83,7 +89,7 @@ def _pruned(original: Original, best: _Outcome, progress: Progress) -> _Outcome:
 
     def without(dropped: list[_Opening]) -> _Outcome:
         other = _rehearse(original, [each for each in best.openings if each not in dropped])
-        return other if set(other.admits) >= set(best.admits) else best
+        return other if set(other.admits) >= set(best.admits) and len(other.moves) <= len(best.moves) else best
 
     admitted = set(best.admits)
     if in_vain := [each for each in best.openings if each.task not in admitted]:

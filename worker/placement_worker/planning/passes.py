@@ -19,18 +19,21 @@ def until_settled(board: Board, search: Callable[[], None]) -> None:
         if board.mark == mark:
             return
         moves = board.moves()
-        if len(moves) > len(board.moved):
-            merges += 1
+        merges += len(moves) > len(board.moved)
+        if merges > _MOST_MERGES or not merge_moves(board):
             board.undo()
-            if merges > _MOST_MERGES or not make_in_some_order([board], _merged(moves)):
-                board.undo()
-                make_in_some_order([board], moves[:mark])
-                board.may_move_again = False
+            make_in_some_order([board], moves[:mark])
+            board.may_move_again, merges = False, 0
 
 
-def _merged(moves: list[Move]) -> list[Move]:
+def merge_moves(board: Board) -> bool:
+    """Take each task straight to its last node. If no order fits, the board is left with only some of the moves."""
+    moves = board.moves()
+    if len(moves) == len(board.moved):
+        return True
     net: dict[str, Move] = {}
     for move in moves:
         first = net.get(move.task)
         net[move.task] = move if first is None else structs.replace(first, to=move.to)
-    return [move for move in net.values() if move.to != move.source]
+    board.undo()
+    return make_in_some_order([board], [move for move in net.values() if move.to != move.source])

@@ -34,11 +34,11 @@ def rebalance(original: Original, max_moves: int | None, progress: Progress) -> 
     until_settled(board, partial(balancer.sweep, progress))
     moves, placed = board.moves(), board.cluster.placed
     evened = {group_of(placed[move.task]) for move in moves if move.task not in broken}
-    mended = counted(len(broken - balancer.breaches.known.keys()), "task")
-    summary = (
-        f"{counted(len(moves), 'move')} to even out {counted(len(evened), 'group')} and mend the rules of {mended}."
-    )
-    return PlanResult("rebalance", summary if moves else "No move helps.", tuple(moves), blocked=(*balancer.blocked(),))
+    mended = broken - balancer.breaches.known.keys()
+    gains = [f"mend the rules of {counted(len(mended), 'task')}"] if mended else []
+    gains += [f"even out {counted(len(evened), 'group')}"] if evened or not mended else []
+    summary = f"{counted(len(moves), 'move')} to {' and '.join(gains)}." if moves else "No move helps."
+    return PlanResult("rebalance", summary, tuple(moves), blocked=tuple(balancer.blocked()))
 
 
 class Balancer:

@@ -49,9 +49,10 @@ class Simulation:
         strategy: Strategy | None = None,
         observer: Observer | None = None,
         policy: Mapping[str, Any] | None = None,
+        defaults: Policy | None = None,
     ) -> None:
         """The parsed fields in `policy` hold in every cell, whatever the events say: an export has its own policy."""
-        self.engine = Engine(Config(Policy(**policy or {}), strategy))
+        self.engine = Engine(Config(structs.replace(defaults or Policy(), **policy or {}), strategy))
         self._events = _without_fields(timeline.events, policy) if policy else timeline.events
         self._driver = Driver(self.engine, _CHUNK)
         self._driver.set_input_time(START + timeline.span)  # a file's last line doesn't silence its nodes
