@@ -79,7 +79,7 @@ def test_consolidate_empties_its_nodes_and_makes_no_work_for_rebalance(seed):
     assert not twins.engine.plan("rebalance").moves
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 583}))  # there a cordon makes a move break its skew
 def test_consolidate_fits_after_its_cordons_and_keeps_to_a_limit(seed):
     rng, twins = lived_in(seed)
     limit = rng.choice([2, 5, 100])

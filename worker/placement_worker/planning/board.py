@@ -33,7 +33,7 @@ class Board:
         self.max_moves = NEVER if max_moves is None else max_moves
         self.moved: Counter[str] = Counter()
         self.may_move_again = False
-        self.held: set[str] = set()  # tasks that the plan has a reason to leave alone
+        self.held: dict[str, str] = {}  # the tasks that the plan must leave alone, each with the reason
         self._steps: list[_Step] = []
         self._explainer = Explainer(self.cluster)
 
@@ -46,9 +46,9 @@ class Board:
             return "is in a gang"
         if self.state.queue.waiting and self.state.queue.replacing(task.ref):
             return "has a replacement waiting"
-        if request.task in self.held or (not self.may_move_again and request.task in self.moved):
-            return "has just got its place"
-        return None
+        if not self.may_move_again and request.task in self.moved:
+            return "already moves in this plan"
+        return self.held.get(request.task)
 
     def kind_of(self, task: Task) -> SchedulingClass:
         return self.state.selector.class_of(_as_request(task.request), self.cycle)

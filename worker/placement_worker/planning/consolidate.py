@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import partial
+from itertools import count
 
 import numpy as np
 
@@ -12,31 +13,40 @@ from placement_worker.planning.board import Board, make_in_some_order
 from placement_worker.planning.fitting import Scales
 from placement_worker.planning.passes import until_settled
 from placement_worker.planning.rebalance import Balancer
-from placement_worker.planning.result import Blocked, Move, PlanResult, Progress, counted
+from placement_worker.planning.result import Blocked, PlanResult, Progress, counted
 from placement_worker.planning.sandbox import Original, Sandbox
 from placement_worker.planning.spreads import Group, group_of, harmless_rows, levels_of
+
+_MOST_TRIES = 3
+_SKEWED = "would break its skew by moving, once the nodes to be emptied are cordoned"
 
 
 def consolidate(original: Original, max_moves: int | None, progress: Progress) -> PlanResult:
     board = Board(Sandbox(original), max_moves)
     in_use = [node for _, node in sorted(board.cluster.nodes.items()) if node.tasks]
-    packer = _Consolidator(board, progress)
-    until_settled(board, packer.sweep)
-    frees, moves = tuple(node.id for node in in_use if not node.tasks), board.moves()
+    skewed = {name for name, task in board.cluster.placed.items() if task.request.spec.args("skew")}
+    for tries in count(1):
+        packer = _Consolidator(board, progress)
+        until_settled(board, packer.sweep)
+        frees, movers = tuple(node.id for node in in_use if not node.tasks), skewed & board.moved.keys()
+        if not movers or _reorder_for_cordons(original, board, frees):
+            break
+        stuck = movers - board.moved.keys() or movers
+        board.held |= dict.fromkeys(stuck if tries < _MOST_TRIES else skewed, _SKEWED)
+        board.undo()
+    moves = tuple(board.moves())
     blocked = tuple(Blocked(packer.why_kept(node), node=node.id) for node in in_use if node.tasks)
-    if any(board.cluster.placed[move.task].request.spec.args("skew") for move in moves):
-        moves = _also_with_cordons(original, board, frees)
     summary = f"{counted(len(moves), 'move')} to empty {len(frees):,} of the {counted(len(in_use), 'node')} in use."
-    return PlanResult("consolidate", summary if moves else "No node can be emptied.", (*moves,), frees, blocked=blocked)
+    return PlanResult("consolidate", summary if moves else "No node can be emptied.", moves, frees, blocked=blocked)
 
 
-def _also_with_cordons(original: Original, board: Board, frees: tuple[str, ...]) -> list[Move]:
-    """`skew` stops counting a node's tasks once it is cordoned, which can change the order in which moves fit."""
+def _reorder_for_cordons(original: Original, board: Board, frees: tuple[str, ...]) -> bool:
+    """`skew` stops counting a node's tasks once it is cordoned. The moves must fit both before that and after."""
     moves, cordoned = board.moves(), Board(Sandbox(original))
     for node_id in frees:
         cordoned.state.nodes.upsert(node_id, {"state": "cordoned"})
     board.undo()
-    return board.moves() if make_in_some_order([board, cordoned], moves) else moves
+    return make_in_some_order([board, cordoned], moves)
 
 
 class _Consolidator:
@@ -70,15 +80,15 @@ class _Consolidator:
     def _has_work(self, subject: Group | str) -> bool:
         """Whether `rebalance` would move this task, or one of this group."""
         board, balancer = self._board, self._balancer
-        mark, settings = board.mark, (board.max_moves, board.may_move_again)
-        board.max_moves, board.may_move_again = len(self._sizes) + 1, True
+        mark, settings = board.mark, (board.max_moves, board.may_move_again, board.held)
+        board.max_moves, board.may_move_again, board.held = len(self._sizes) + 1, True, {}
         if isinstance(subject, str):
             balancer.mend(subject)
         else:
             next(balancer.even_out(subject), None)
         found = board.mark > mark
         board.undo(mark)
-        board.max_moves, board.may_move_again = settings
+        board.max_moves, board.may_move_again, board.held = settings
         return found
 
     def _empty_nodes(self, watched: list[Group | str]) -> None:

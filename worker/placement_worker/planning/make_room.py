@@ -23,6 +23,7 @@ from placement_worker.planning.waiting import (
     still_waiting,
 )
 
+_ADMITTED = "is admitted by this plan"
 _MOST_SEARCHES = 6
 _MOST_VALUES = 8  # of `within`, that are tried for one gang
 _PRUNING_WORK = 100_000  # nodes and tasks, over all the copies that test whether moves can be left out
@@ -43,21 +44,12 @@ class _Outcome(NamedTuple):
 
 
 def make_room(original: Original, max_moves: int | None, progress: Progress) -> PlanResult:
-    best = latest = _rehearse(original, [])
+    best = _rehearse(original, [])
     queue = [*best.admits, *(task.ref for task in best.sandbox.state.queue.in_order())]
-    may_move_again = True
-    for _ in range(_MOST_SEARCHES):
-        # The strategy may give one task the room that was cleared for another, so those left over get another try.
-        board = Board(latest.sandbox, None if max_moves is None else max_moves - len(latest.moves))
-        board.held = {each.task for each in latest.admits} | {each.task for each in latest.moves if not may_move_again}
-        if not (found := list(_search(board, progress))):
+    for _ in range(2):  # moves that are left out give back room, which may help another task
+        extended = _extended(original, best, queue, max_moves, progress)
+        if extended is best or (best := _pruned(original, extended, progress)) is extended:
             break
-        latest = _rehearse(original, latest.openings + found)
-        may_move_again &= latest.openings[-len(found) :] == found
-        ours, theirs = set(latest.admits), set(best.admits)
-        if [ref in ours for ref in queue] > [ref in theirs for ref in queue]:  # the first that differs decides
-            best = latest
-    best = _pruned(original, best, progress)
     moves = best.moves
     limit = "" if max_moves is None else " within the limit"
     blocked = still_waiting(best.sandbox, f"No moves{limit} were found that let it in.")
@@ -65,6 +57,26 @@ def make_room(original: Original, max_moves: int | None, progress: Progress) -> 
     if not best.admits:
         summary = "No move lets a waiting task in." if blocked else "No task waits."
     return PlanResult("make-room", summary, tuple(moves), admits=tuple(best.admits), blocked=blocked)
+
+
+def _extended(
+    original: Original, best: _Outcome, queue: list[TaskRef], max_moves: int | None, progress: Progress
+) -> _Outcome:
+    """The strategy may give one task the room that was cleared for another, so those left over get further tries."""
+    latest, may_move_again = best, True
+    for _ in range(_MOST_SEARCHES):
+        board = Board(latest.sandbox, None if max_moves is None else max_moves - len(latest.moves))
+        board.held = dict.fromkeys([each.task for each in latest.admits], _ADMITTED)
+        if not may_move_again:
+            board.held |= dict.fromkeys([each.task for each in latest.moves], "already moves in this plan")
+        if not (found := list(_search(board, progress))):
+            break
+        latest = _rehearse(original, latest.openings + found)
+        may_move_again &= latest.openings[-len(found) :] == found
+        ours, theirs = set(latest.admits), set(best.admits)
+        if [ref in ours for ref in queue] > [ref in theirs for ref in queue]:  # the first that differs decides
+            best = latest
+    return best
 
 
 def _rehearse(original: Original, openings: list[_Opening]) -> _Outcome:
@@ -116,7 +128,7 @@ def _search(board: Board, progress: Progress) -> Iterator[_Opening]:
             board.undo(mark)
             hopeless.add(key)
             continue
-        board.held.update(member.request.task for member in unit.members)
+        board.held.update((member.request.task, _ADMITTED) for member in unit.members)
         if (held := reservations.by_task.get(unit.first)) is not None:
             # It ends in the round: too late for the moves, but in time for the tasks behind.
             clearer.barred[held.rows] = True
