@@ -1,6 +1,7 @@
 """Advises moves at the end of a round: off draining nodes first, then those that were asked for."""
 
-from collections.abc import Hashable, Iterator
+from collections import deque
+from collections.abc import Generator, Hashable, Iterator
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -81,22 +82,37 @@ class Advisor:
     def _advise(self, plan: Plan) -> Iterator[None]:
         state, cluster = self._state, self._cluster
         asked = [(cluster.placed[task_id], move) for task_id, (_, move) in state.move_requests.items()]
-        no_room: set[Hashable] = set()
-        for task in self._on_draining_nodes():
-            request = task.request
-            kind = request.resources, request.spec, job_that_matters(request, cluster.shuns)
-            if kind not in no_room and obstacle(state, task) is None:
-                if self._try(plan, task, None, "drain"):
-                    no_room.clear()
-                    yield
-                elif not state.selector.class_of(request, Cycle(state.context.now, BACK)).compiled.dynamic:
-                    no_room.add(kind)
+        stuck = yield from self._drain(plan, self._on_draining_nodes())
         for task, move in asked:
             if (found := obstacle(state, task)) != "budget":
                 state.drop_move_request(move.task)
                 rows = cluster.whole().rows if move.to is None else only(cluster, move.to, None)
                 if found is None and self._try(plan, task, np.compress(rows != task.row, rows), move.reason):
                     yield
+                    stuck = yield from self._drain(plan, stuck)  # the move frees room
+
+    def _drain(self, plan: Plan, tasks: list[Task]) -> Generator[None, None, list[Task]]:
+        """Always the first that can move. Returns those that found no place, in order."""
+        state, cycle = self._state, Cycle(self._state.context.now, BACK)
+        line, counting, stuck = deque(tasks), list[Task](), set[Task]()
+        no_room: set[Hashable] = set()
+        while line:
+            task = line.popleft()
+            request = task.request
+            kind = request.resources, request.spec, job_that_matters(request, self._cluster.shuns)
+            if obstacle(state, task) is not None:
+                continue
+            if kind not in no_room and self._try(plan, task, None, "drain"):
+                yield
+                line.extendleft(reversed(counting))  # their rules count tasks, and one has moved
+                counting.clear()
+                continue
+            stuck.add(task)
+            if kind not in no_room and state.selector.class_of(request, cycle).compiled.dynamic:
+                counting.append(task)
+            else:
+                no_room.add(kind)
+        return [task for task in tasks if task in stuck]
 
     def _on_draining_nodes(self) -> list[Task]:
         known = self._state.disruptions.by_ref
