@@ -178,7 +178,7 @@ class Suspects:
             elif evicts or found.first.reserved is not None:
                 self.insist(found)
             else:
-                flags[found.slot] = 0
+                flags[found.slot] &= _CERTAIN  # its first try may be due, which starts its rounds
             known.admitted = admitted
             if raised & _IMPROVED:
                 known.rank, known.turn = max(rank, known.rank), max(turn, known.turn)
