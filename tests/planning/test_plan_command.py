@@ -115,10 +115,17 @@ def test_rebalance_mends_a_broken_rule_or_says_why_not():
     ssd = {"constraints": [{"attribute": "disk", "op": "==", "value": "ssd"}]}
     tasks = [adopted("a", "n1", **ssd), adopted("b", "n1", **ssd), adopted("c", "n1", movable=False, **ssd)]
     plan = engine_with(node("n1", 4), node("n2", labels={"disk": "ssd"}), *tasks).plan("rebalance")
-    assert plan.moves == (Move("a", 0, "n1", "n2"),)
-    assert [each.task for each in plan.blocked] == ["b", "c"]
+    assert plan.moves == (Move("b", 0, "n1", "n2"),)
+    assert [each.task for each in plan.blocked] == ["a", "c"]
     assert "1 node lacks cpu" in plan.blocked[0].message
     assert plan.blocked[1].message == "On n1 it breaks a rule (disk == ssd), but it is not movable."
+
+
+def test_rebalance_mends_a_skew_in_the_fewest_moves():
+    nodes = [node(zone, 20, zone=zone) for zone in "abc"]
+    web = [adopted(f"{zone}-{at}", zone, job="web", skew=[{"by": "zone"}]) for zone in "ab" for at in range(10)]
+    plan = engine_with(*nodes, *web).plan("rebalance")
+    assert (sorted(move.source for move in plan.moves), plan.blocked) == ([*"aaabbb"], ())
 
 
 def test_consolidate_keeps_a_node_that_rebalance_would_fill_again():

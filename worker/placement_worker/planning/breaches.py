@@ -1,6 +1,6 @@
 """Placed tasks whose hard rules don't hold where they are, and the moves that would make more of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -40,8 +40,10 @@ class Breaches:
             for selector in selectors:
                 self._selecting.setdefault(selector, []).append(key)
         self._watchers: dict[Peers, list[Peers]] = {}
+        self._sound: dict[Peers, dict[str, None]] = {}
+        self._places: dict[Peers, set[tuple[int, ...]]] = {}  # all where the sound ones have been since the survey
         self.known: dict[str, None] = {}
-        """The tasks in breach at the last survey, less those that have been mended."""
+        """The tasks in breach at the last survey."""
 
     def of(self, task: Task) -> Filter | None:
         """The first rule that would refuse the task its own node. A node that takes nothing new breaks none."""
@@ -50,7 +52,7 @@ class Breaches:
 
     def survey(self) -> None:
         placed, self.known = self._cluster.placed, {}
-        for names in self.peers.values():
+        for key, names in self.peers.items():
             tasks = [placed[name] for name in names]
             rows = np.array([task.row for task in tasks])
             suspect = np.zeros(len(rows), np.bool_)
@@ -60,7 +62,12 @@ class Breaches:
                     suspect |= tally.counts[tally.domains.codes[rows]] > each.quota.limit
                 elif each.name != "state":
                     suspect |= ~each.passes(rows) if each.monotone or each.scope is Scope.STATIC else True
-            self.known.update((names[at], None) for at in np.flatnonzero(suspect).tolist() if self.of(tasks[at]))
+            suspects = [tasks[at] for at in np.flatnonzero(suspect).tolist()]
+            broken = {row for row, task in {task.row: task for task in suspects}.items() if self.of(task)}
+            self.known.update((task.request.task, None) for task in suspects if task.row in broken)
+            self._sound[key] = {task.request.task: None for task in tasks if task.row not in broken}
+            sound_rows = set(rows.tolist()) - broken if counted_by(key[0]) else ()
+            self._places[key] = {self.place_of(key[0], row) for row in sound_rows}
 
     def move(self, task: Task, among: Column, choose: Callable[[Column], int], spare: int = NO_ROW) -> bool:
         """Move it to the chosen row of the mask, or to the next best if that would break another task's rule.
@@ -75,6 +82,9 @@ class Breaches:
                 break
             mark, row = board.mark, choose(rows)
             if board.move(task, row) and not any(self.of(other) for other in self._exposed(task, row, spare)):
+                request = task.request
+                if request.task not in self.known:
+                    self._places[request.spec, request.job].add(self.place_of(request.spec, row))
                 return True
             board.undo(mark)
             rows = rows[rows != row]
@@ -82,20 +92,28 @@ class Breaches:
 
     def _exposed(self, task: Task, row: int, spare: int) -> Iterator[Task]:
         """The sound tasks that count this one: one for each place that its move to the row may have changed."""
-        placed = self._cluster.placed
+        cluster = self._cluster
         for key in self._watchers_of((task.request.spec, task.request.job)):
-            codes = [self._cluster.domains(by).code_at for by in counted_by(key[0])]
-            everywhere = bool(key[0].args("skew")) or any(each.or_first for each in key[0].args("neighbors"))
-            seen = set()
-            for name in self.peers[key]:
-                other = placed.get(name)
-                if other is None or other.row == spare or name in self.known:
+            spec, seen = key[0], set()
+            codes = [cluster.domains(by).code_at for by in counted_by(spec)]
+            everywhere = bool(spec.args("skew")) or any(each.or_first for each in spec.args("neighbors"))
+            names: Iterable[str] = self._sound[key]
+            if not everywhere and set(counted_by(spec)) == {"node"}:
+                near = [*cluster.node_at(row).tasks, *cluster.node_at(task.row).tasks]
+                names = [name for name in near if name in self._sound[key]]
+            for other in filter(None, map(cluster.placed.get, names)):
+                place = tuple([code[other.row] for code in codes])
+                if other.row == spare or place in seen or other.request.task == task.request.task:
                     continue
+                seen.add(place)
                 if everywhere or any(code[other.row] in (code[row], code[task.row]) for code in codes):
-                    place = tuple([code[other.row] for code in codes])
-                    if place not in seen:
-                        seen.add(place)
-                        yield other
+                    yield other
+                if len(seen) == len(self._places[key]):
+                    break
+
+    def place_of(self, spec: Spec, row: int) -> tuple[int, ...]:
+        """Tasks of one spec and job that agree on it are counted alike."""
+        return tuple([self._cluster.domains(by).code_at[row] for by in counted_by(spec)])
 
     def _watchers_of(self, mover: Peers) -> list[Peers]:
         if mover not in self._watchers:

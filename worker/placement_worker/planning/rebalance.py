@@ -1,10 +1,13 @@
 """`rebalance`: mend broken hard rules, and even out each group's spread."""
 
-from collections.abc import Iterator
+from bisect import insort
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
 
+from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import Column
 from placement_worker.cluster.task import Task
 from placement_worker.planning.board import Board
@@ -41,6 +44,25 @@ def rebalance(original: Original, max_moves: int | None, progress: Progress) -> 
     return PlanResult("rebalance", summary, tuple(moves), blocked=tuple(balancer.blocked()))
 
 
+class _Whereabouts:
+    """Some replicas by node, so that a move costs no more in a large group than in a small one."""
+
+    def __init__(self, cluster: Cluster, names: Replicas) -> None:
+        self.any = names[0]
+        self.by_row: dict[int, list[str]] = {}
+        self.counts: Column = np.zeros(len(cluster.at_row), np.int32)
+        for name in names:
+            self.book(cluster.placed[name], 1)
+
+    def book(self, task: Task, sign: int) -> None:
+        names = self.by_row.setdefault(task.row, [])
+        if sign > 0:
+            insort(names, task.request.task)
+        else:
+            names.remove(task.request.task)
+        self.counts[task.row] = len(names)
+
+
 class Balancer:
     def __init__(self, board: Board) -> None:
         self._board, self._cluster = board, board.cluster
@@ -48,16 +70,26 @@ class Balancer:
         self.groups = spread_groups(board.cluster)
 
     def sweep(self, progress: Progress) -> None:
-        board, known = self._board, self.breaches
-        known.survey()
-        # The least important go first, as one move may mend its neighbors too.
-        for name in sorted(known.known, key=lambda name: self._cluster.placed[name].request.spec.priority):
-            if board.moves_left > 0 and self.mend(name):
-                del known.known[name]
+        self.breaches.survey()
+        broken = self._fullest_first(self.breaches.known)
+        for done, name in enumerate(broken):
+            progress("Mending", done, len(broken))
+            if self._board.moves_left > 0:
+                self.mend(name)
         for done, group in enumerate(self.groups):
             progress("Evening out", done, len(self.groups))
             for _ in self.even_out(group):
                 pass
+
+    def _fullest_first(self, names: Iterable[str]) -> list[str]:
+        """One move may mend other tasks too. So the fullest domain gives way first, with its least important task."""
+        crowds: Counter[Hashable] = Counter()
+        turns = {}
+        for task in sorted(map(self._cluster.placed.__getitem__, names), key=lambda it: -it.request.spec.priority):
+            request = task.request
+            crowds[crowd := (request.job, self.breaches.place_of(request.spec, task.row))] += 1
+            turns[request.task] = -crowds[crowd], request.spec.priority, request.task
+        return sorted(turns, key=turns.__getitem__)
 
     def mend(self, name: str) -> bool:
         task = self._cluster.placed[name]
@@ -69,30 +101,30 @@ class Balancer:
 
     def even_out(self, group: Group) -> Iterator[None]:
         """Move tasks out of the group's fullest domains, and yield after each."""
-        board, placed, kinds = self._board, self._cluster.placed, self.groups[group]
-        rows = [np.array([placed[name].row for name in names]) for names in kinds]
-        for _ in range(sum(map(len, kinds))):  # its tasks may differ in their spread, and undo each other
-            if board.moves_left <= 0 or not any(map(self._relieve, kinds, rows)):
+        kinds = [_Whereabouts(self._cluster, names) for names in self.groups[group]]
+        for _ in range(sum(map(len, self.groups[group]))):  # its tasks may differ in their spread, and undo each other
+            if self._board.moves_left <= 0 or not any(map(self._relieve, kinds)):
                 return
             yield
 
-    def _relieve(self, names: Replicas, rows: Column) -> bool:
+    def _relieve(self, replicas: _Whereabouts) -> bool:
         board, cluster = self._board, self._cluster
-        kind = board.kind_of(cluster.placed[names[0]])
+        kind = board.kind_of(cluster.placed[replicas.any])
         roomy = np.flatnonzero(passing([*kind.compiled.static, *kind.room], cluster.every))
-        levels, tried = levels_of(cluster, kind), set()
+        levels, rows, tried = levels_of(cluster, kind), np.flatnonzero(replicas.counts), set()
         # Without rules that count tasks, those in one innermost domain all have the same choices.
         places = rows if kind.compiled.dynamic else levels[-1].domains.codes[rows]
-        for at in crowded(levels, rows, roomy).tolist():
-            task = cluster.placed[names[at]]
-            if places[at] in tried or board.pinned(task):
+        for at in crowded(levels, rows, roomy):
+            tasks = (cluster.placed[name] for name in replicas.by_row[int(rows[at])])
+            if places[at] in tried or (task := next((it for it in tasks if not board.pinned(it)), None)) is None:
                 continue
             with board.lifted(task) as kind:
                 among = board.open_to(kind, task) & better_rows(cluster, levels_of(cluster, kind), task.row)
             if not among.any():
                 tried.add(places[at])
             elif self.breaches.move(task, among, partial(self._first_choice, task)):
-                rows[at] = cluster.placed[names[at]].row
+                replicas.book(task, -1)
+                replicas.book(cluster.placed[task.request.task], 1)
                 return True
         return False
 

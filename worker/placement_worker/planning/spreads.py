@@ -80,5 +80,5 @@ def crowded(levels: list[Level], rows: Column, open_rows: Column) -> Column:
             least = least[parents.codes[rows]]
         may_gain |= costs[-1] - isinstance(scorer, FewestTasks) > least  # a plain count includes the task itself
         parents = domains
-    order = np.lexsort([-cost for cost in reversed(costs)])
-    return order[may_gain[order]]
+    found = np.flatnonzero(may_gain)
+    return found[np.lexsort([-cost[found] for cost in reversed(costs)])]
