@@ -73,3 +73,11 @@ def test_each_task_says_why_it_blocks_a_drain(restarted):
     }
     assert "the closest is n2, short of 2 cpu" in found["large"].message
     assert rig.settle() == []
+
+
+def test_an_attempt_that_is_still_disrupted_is_not_forgotten():
+    rig = Rig()
+    rig.feed(node("n1"), adopt("old"), request("new", replaces="old", handover="start_first"))
+    rig.wait(7200)
+    assert rig.feed(request("old")) == []
+    assert [each.code for each in rig.rejections] == ["duplicate"]

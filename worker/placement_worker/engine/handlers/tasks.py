@@ -21,7 +21,7 @@ def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> 
     task_id = request.task
     earlier = state.queue.waiting.get(task_id)
     known = earlier is not None or task_id in state.cluster.placed or task_id in state.ended.by_task
-    if known and _is_repeat(state, request):
+    if (known or state.disruptions.by_ref) and _is_repeat(state, request):
         return False
     policy, tree, updates = state.policy.current, state.tree, None
     if request.gang is not None and type(request) is TaskRequest:
@@ -142,7 +142,7 @@ def _live(state: CellState, task_id: str) -> list[Task]:
 
 def _is_repeat(state: CellState, request: TaskRequest) -> bool:
     """True for a harmless repeat, and False for a new attempt. Anything else is rejected."""
-    known = state.ended.attempts(request.task)
+    known = [*state.ended.attempts(request.task)]
     for task in _live(state, request.task):
         if task.request.attempt == request.attempt:
             if (field := _difference(task.request, request, task.updates.changed if task.updates else ())) is None:
@@ -152,6 +152,8 @@ def _is_repeat(state: CellState, request: TaskRequest) -> bool:
             )
             raise Rejection("conflict", message)
         known.append(task.request.attempt)
+    if TaskRef(request.task, request.attempt) in state.disruptions.by_ref:  # it outlasts `dedupe_window`
+        known.append(request.attempt)
     if known and (latest := max(known)) >= request.attempt:
         fact = "has ended" if request.attempt in known else f"is behind attempt {latest}"
         raise Rejection(
