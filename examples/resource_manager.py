@@ -6,14 +6,17 @@ python examples/resource_manager.py --nodes 3 --replicas 4
 import argparse
 import asyncio
 from contextlib import suppress
+from typing import Any
 
 from placement_worker import TaskAssigned, TaskEvicted, TaskFailed, TaskReleased
 from placement_worker.client import Client, Connection, NodeUpdate, TaskRequest
 
 
 def replica(cell: str, task: str, attempt: int = 0) -> TaskRequest:
+    rules: dict[str, Any] = {"ports": 1, "spread": ["zone", "node"]}
+    metadata = {"request": rules}  # the example launcher sends them again when it follows advice
     return TaskRequest(
-        cell=cell, task=task, attempt=attempt, job="web", resources={"cpu": 1}, ports=1, spread=["zone", "node"]
+        cell=cell, task=task, attempt=attempt, job="web", resources={"cpu": 1}, metadata=metadata, **rules
     )
 
 
@@ -29,6 +32,8 @@ async def manage(connection: Connection, cell: str, nodes: int, replicas: int) -
             match delivery.decision:
                 case TaskAssigned(task=task, attempt=attempt, node=node) if task in tasks:
                     print(f"{task} attempt {attempt} is on {node}", flush=True)
+                case TaskEvicted(reason="replaced"):
+                    pass  # its next attempt is placed already
                 case TaskEvicted() | TaskFailed() | TaskReleased() as ending if ending.task in tasks:
                     await client.send(replica(cell, ending.task, ending.attempt + 1))  # the worker never asks again
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from placement_worker.embedded import EmbeddedEngine, Snapshot
-    from placement_worker.engine.query.facts import CellInfo, NodeInfo, QueueInfo, Step, TaskInfo, Use, Why
+    from placement_worker.engine.query.facts import Blocker, CellInfo, NodeInfo, QueueInfo, Step, TaskInfo, Use, Why
     from placement_worker.events.decisions import (
         AnyDecision,
         Closest,
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         TaskAssigned,
         TaskEvicted,
         TaskFailed,
+        TaskMove,
         TaskReleased,
         TaskUpdated,
         TaskWaiting,
@@ -42,6 +43,7 @@ else:
 
 __all__ = [
     "AnyDecision",
+    "Blocker",
     "CellInfo",
     "Closest",
     "Decision",
@@ -59,6 +61,7 @@ __all__ = [
     "TaskEvicted",
     "TaskFailed",
     "TaskInfo",
+    "TaskMove",
     "TaskRef",
     "TaskReleased",
     "TaskUpdated",

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from placement_worker.engine import Config, Driver, Engine
-from placement_worker.engine.query.facts import CellInfo, NodeInfo, QueueInfo, TaskInfo, Why
+from placement_worker.engine.query.facts import Blocker, CellInfo, NodeInfo, QueueInfo, TaskInfo, Why
 from placement_worker.engine.query.view import CellView, cell_names, empty_view, view_of
 from placement_worker.engine.store.export import export_cell
 from placement_worker.events.decisions import AnyDecision, EventRejected
@@ -100,6 +100,10 @@ class EmbeddedEngine:
     def explain(self, task: str, cell: str = DEFAULT_CELL) -> Why | None:
         """Why the task waits, as of the last step. None if it doesn't."""
         return self._view(cell).explain(task, self._now)
+
+    def blockers(self, node: str, cell: str = DEFAULT_CELL) -> list[Blocker]:
+        """What keeps a draining node from being drained, up to 200 attempts. Empty for any other node."""
+        return self._view(cell).blockers(node, self._now)
 
     def export(self, cell: str = DEFAULT_CELL) -> list[dict[str, Any]]:
         """The cell as of the last step, as events that bring it back in an empty engine or worker."""

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from placement_worker.engine.query.view import CellView
 
 _DECISIONS_SEARCHED = 500_000
-_NOT_FOR_ROOM = ("queue_guarantees", "unknown_node")  # causes that no eviction ends
+_NOT_FOR_ROOM = ("queue_guarantees", "unknown_node", "disruption_budget")  # causes that no eviction ends
 
 
 @with_settings
@@ -102,6 +102,11 @@ def _print_placed(view: "CellView", task: "TaskInfo", node: str, now: int) -> No
     say(f"{attempt_name(task.task, task.attempt)} is placed on {place(node, task.gpus, task.ports)}.")
     if (host := view.node(node)) is not None and host.health != "alive":
         say(f"Its {health_in_words(node, host.health)}.")
+    if task.moving_to is not None:
+        say(f"A move to {task.moving_to} was advised, and no replacement has been placed.")
+    elif host is not None and host.state == "draining":
+        own = [each.message for each in view.blockers(node, now) if each.task == task.task][:1]
+        say(" ".join([f"Its node {node} is draining.", *own]))
     _print_traits(task)
     if task.ends_by is not None:
         say(f"It must end by {_moment(task.ends_by, now)}.")
@@ -111,7 +116,8 @@ def _print_waiting(task: "TaskInfo", why: "Why", now: int) -> None:
     from placement_worker.simulate.summary import rough_duration
 
     if task.deadline is None:
-        limit = "It has no deadline."
+        held_back = why.explanation.cause == "disruption_budget"
+        limit = "No deadline runs while it waits for its budget." if held_back else "It has no deadline."
     elif (left := parse_time(task.deadline) - now) > 0:
         limit = f"Its deadline is in {rough_duration(left)}."
     else:

@@ -7,7 +7,7 @@ import msgspec
 
 from placement_worker.client.recent_input import Mentioned
 from placement_worker.engine.state.cell_state import CellState
-from placement_worker.events.model import NodeUpdate, PolicyUpdate, TaskAdopt, TaskRequest, TaskUpdate
+from placement_worker.events.model import MoveRequest, NodeUpdate, PolicyUpdate, TaskAdopt, TaskRequest, TaskUpdate
 from placement_worker.events.rejection import Rejection
 from placement_worker.simulate.files import read_events
 from placement_worker.wire.decode import decode
@@ -58,6 +58,8 @@ def _add(live: LiveList, raw: bytes, cell: str) -> str | None:
         live.nodes.add(event.node)
     elif isinstance(event, TaskUpdate):
         return "a task.update has no place in a list of what is live; give the task's request or adoption"
+    elif isinstance(event, MoveRequest):
+        return "a move.request has no place in a list of what is live; give the task's request or adoption"
     elif not isinstance(event, PolicyUpdate):
         return "a release or a removal has no place in a list of what is live"
     return None
@@ -71,6 +73,9 @@ def compare_tasks(state: CellState, live: LiveList, cutoff: int, recent: Mention
         held[task.ref] = task.arrived_at, f"placed on {cluster.node_at(task.row).id}"
     for ref, stop in state.stopping.by_task.items():
         held.setdefault(ref, (stop.time, f"stopping on {stop.node}"))
+    for ref, disruption in state.disruptions.by_ref.items():
+        if (kept := disruption.held) is not None:
+            held.setdefault(ref, (kept.time, f"replaced, and keeps its room on {kept.node}"))
     found, unknown = [], {(task, attempt) for task, attempts in live.attempts.items() for attempt in attempts}
     for ref, (since, where) in held.items():
         key, listed = (ref.task, ref.attempt), live.attempts.get(ref.task, set())

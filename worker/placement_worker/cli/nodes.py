@@ -16,7 +16,7 @@ from placement_worker.events.times import format_duration
 from placement_worker.kafka.settings import ConnectionWithPolicy
 
 if TYPE_CHECKING:
-    from placement_worker.engine.query.facts import NodeInfo, TaskInfo
+    from placement_worker.engine.query.facts import Blocker, NodeInfo, TaskInfo
 
 _RESOURCE_COLUMNS = 5
 
@@ -24,7 +24,9 @@ _RESOURCE_COLUMNS = 5
 @with_settings
 def nodes(
     connection: ConnectionWithPolicy,
-    node: Annotated[str | None, typer.Argument(metavar="NODE", help="Show this one, with its tasks.")] = None,
+    node: Annotated[
+        str | None, typer.Argument(metavar="NODE", help="Show this one, with its tasks and what blocks its drain.")
+    ] = None,
     cell: Cell = DEFAULT_CELL,
     by_strategy: Annotated[
         bool, typer.Option("--by-strategy", help="In the order that the cell's strategy prefers them, not by id.")
@@ -35,7 +37,7 @@ def nodes(
 
     Example: placement-worker nodes --cell eu --by-strategy
     """
-    view, _ = load(connection, cell)
+    view, now = load(connection, cell)
     with reporting_file_errors():
         if node is None:
             (say_json if as_json else _print_nodes)(view.nodes(by_strategy=by_strategy).items)
@@ -43,11 +45,13 @@ def nodes(
         found, tasks = view.node(node), view.placed_tasks(node=node).items
         if found is None:
             not_found(f"Cell {cell!r} has no node {node!r}.")
+        blockers = view.blockers(node, now)
         if as_json:
-            say_json([structs.asdict(found) | {"placed": tasks}])
+            say_json([structs.asdict(found) | {"placed": tasks, "blockers": blockers}])
         else:
             _print_nodes([found], most_resources=None)
             _print_tasks(tasks)
+            _print_blockers(blockers, found)
 
 
 def _print_nodes(listed: "Sequence[NodeInfo]", most_resources: int | None = _RESOURCE_COLUMNS) -> None:
@@ -75,7 +79,17 @@ def _print_nodes(listed: "Sequence[NodeInfo]", most_resources: int | None = _RES
 
 def _state(node: "NodeInfo") -> str:
     health = None if node.health == "alive" else node.health
-    return ", ".join(filter(None, (node.state, health, node.reserved_for and f"reserved for {node.reserved_for}")))
+    state = "draining, drained" if node.drained else node.state
+    return ", ".join(filter(None, (state, health, node.reserved_for and f"reserved for {node.reserved_for}")))
+
+
+def _print_blockers(blockers: "Sequence[Blocker]", node: "NodeInfo") -> None:
+    if blockers:
+        say()
+        say("The drain waits for:")
+        say_table(("task", "attempt", "reason", "why"), map(structs.astuple, blockers))
+        if (more := node.tasks + node.stopping - len(blockers)) > 0:
+            say(f"And at least {more:,} more.")
 
 
 def _print_tasks(tasks: "Sequence[TaskInfo]") -> None:

@@ -14,6 +14,7 @@ from placement_worker.events.decisions import (
     TaskAssigned,
     TaskEvicted,
     TaskFailed,
+    TaskMove,
     TaskReleased,
     TaskUpdated,
     TaskWaiting,
@@ -28,6 +29,7 @@ _HEALTH = {
     "silent": "is silent: its lease has lapsed, so it takes nothing new",
     "lost": "is lost: it stayed silent past the grace, so it counts as down",
     "alive": "is alive again",
+    "drained": "is drained: no task is placed or stopping there",
 }
 
 
@@ -121,11 +123,15 @@ def in_words(decision: AnyDecision) -> str:
             return f"{name} waits. {decision.message}"
         case TaskUpdated():
             return f"{name} updated: {_changes(decision)}"
+        case TaskMove():
+            return f"{name} should move from {decision.from_node} to {decision.to}: {decision.reason}"
         case TaskFailed():
             return f"{name} failed: {decision.reason}. {decision.message}"
         case TaskEvicted():
             by = "" if decision.by is None else f" by {attempt_name(decision.by.task, decision.by.attempt)}"
             why = "" if decision.message is None else f". {decision.message}"
+            if decision.handover == "start_first":
+                why += ". Stop it once the new task is healthy"
             return f"{name} evicted from {decision.node}: {decision.reason}{by}{why}"
     assert isinstance(decision, TaskReleased)
     return f"{name} released from {decision.node}: {decision.outcome}"

@@ -50,12 +50,14 @@ def _status(view: "CellView", now: int) -> _Status:
 
 def _print(cells: list[_Status]) -> None:
     health = ("silent", "lost") if any(cell.silent or cell.lost for cell, _ in cells) else ()
+    moves = ("draining", "disrupted") if any(cell.draining or cell.disrupted for cell, _ in cells) else ()
     say_table(
-        ("cell", "strategy", "ready", "cordoned", "down", *health, "placed", "waiting", "stopping", "seq"),
+        ("cell", "strategy", "ready", "cordoned", "down", *health, *moves, "placed", "waiting", "stopping", "seq"),
         [
             (
                 *(cell.cell, cell.strategy, *cell.node_states.values()),
                 *((cell.silent, cell.lost) if health else ()),
+                *((cell.draining, cell.disrupted) if moves else ()),
                 *(cell.placed, cell.waiting, cell.stopping, cell.seq),
             )
             for cell, _ in cells

@@ -55,6 +55,8 @@ def submit(
     max_runtime: Annotated[str | None, _part("DURATION", "It is evicted this long after it is placed.")] = None,
     preemptible: Annotated[bool | None, _part("", "It may be evicted, so it may borrow.", "--preemptible")] = None,
     preempts: Annotated[bool | None, _part("", "Whether it may evict others.", "--preempts/--no-preempts")] = None,
+    handover: Annotated[str | None, _part("ORDER", "When it replaces a task: stop_first or start_first.")] = None,
+    max_disrupted: Annotated[int | None, _part("N", "Replace or move at most N of the job's group at once.")] = None,
     gang: Annotated[str | None, _part("NAME", "Place the tasks together, as this gang.")] = None,
     gang_size: Annotated[int | None, _part("N", "How many members the gang has. By default --count.")] = None,
     gang_min: Annotated[int | None, _part("N", "The gang may start with this many.")] = None,
@@ -75,6 +77,7 @@ def submit(
     request |= _given(resources=resources or None, constraints=constraints or None, preemptible=preemptible)
     request |= _given(labels=request_flags.pairs(label or (), "--label") or None, tolerations=toleration or None)
     request |= _given(skew=list(map(request_flags.skew, skew or ())) or None)
+    request |= _given(handover=handover, max_disrupted=max_disrupted)
     gang_parts = _given(size=gang_size, min=gang_min, within=gang_within, compact=gang_compact)
     request |= _given(max_runtime=max_runtime, preempts=preempts, gang=request_flags.gang(gang, gang_parts, count))
     more = request_flags.fields(field or ())

@@ -12,7 +12,7 @@ from placement_worker.client.tickets import Answer, Ticket
 from placement_worker.client.tracing import current_trace_headers
 from placement_worker.client.tracker import Tracker
 from placement_worker.events.decisions import EventRejected, TaskAssigned, TaskFailed
-from placement_worker.events.model import InputEvent, TaskRelease, TaskRequest, TaskUpdate
+from placement_worker.events.model import InputEvent, MoveRequest, TaskRelease, TaskRequest, TaskUpdate
 from placement_worker.events.rejection import Rejection
 from placement_worker.kafka.errors import SetupError, UnavailableError
 from placement_worker.kafka.io.broker_client import BrokerClient, Partition, connect
@@ -138,7 +138,7 @@ class Client:
         topics, inputs = self._connection.topics, []
         on_tasks: set[str] = set()
         for event, raw in checked:
-            if isinstance(event, TaskRequest | TaskRelease | TaskUpdate):
+            if isinstance(event, TaskRequest | TaskRelease | TaskUpdate | MoveRequest):
                 on_tasks.add(event.cell)
             topic = topics.tasks if event.cell in on_tasks else topics.nodes
             count = self._count(topic)  # a worker forwards what this puts elsewhere than its shard

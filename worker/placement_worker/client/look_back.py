@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from placement_worker.client.reading import decision_of, heading_of
 from placement_worker.client.tickets import Attempt, Ticket, answers_invalid_request
-from placement_worker.events.decisions import Decision, TaskAdopted, TaskAssigned, TaskUpdated, TaskWaiting
+from placement_worker.events.decisions import Decision, TaskAdopted, TaskAssigned, TaskMove, TaskUpdated, TaskWaiting
 from placement_worker.kafka.io.broker_client import Partition, connect
 from placement_worker.kafka.io.tail import backwards
 from placement_worker.kafka.ownership.shard_map import shard_of
@@ -26,7 +26,11 @@ async def look_back(connection: Connection, source: Partition, tickets: Sequence
                 if heading is None or (askers := wanted.get((heading.cell, heading.task, heading.attempt))) is None:
                     continue
                 decision = decision_of(record, heading)
-                if decision is None or isinstance(decision, TaskUpdated) or answers_invalid_request(decision):
+                if (
+                    decision is None
+                    or isinstance(decision, TaskUpdated | TaskMove)
+                    or answers_invalid_request(decision)
+                ):
                     continue  # neither an answer nor an end
                 for ticket in askers:
                     if ticket in searching and record.offset < ticket.decisions_from:
@@ -43,7 +47,7 @@ async def last_decision(
 ) -> Decision | None:
     """The latest on any attempt of the task, or on an earlier one, among about that many of its partition's records.
 
-    Updates are passed over, as they don't say what became of it.
+    Updates and advice are passed over, as they don't say what became of it.
     """
     async with connect(connection) as brokers:
         source = Partition(
@@ -57,7 +61,7 @@ async def last_decision(
                     continue
                 if before_attempt is None or (heading.attempt or 0) < before_attempt:
                     decision = decision_of(record, heading)
-                    if isinstance(decision, Decision | None) and not isinstance(decision, TaskUpdated):
+                    if isinstance(decision, Decision | None) and not isinstance(decision, TaskUpdated | TaskMove):
                         return decision
             if (most_records := most_records - len(records)) <= 0:
                 break

@@ -28,6 +28,8 @@ class Figures(NamedTuple):
     queues: QueueFigures = _NO_QUEUES[1]
     silent: int = 0
     lost: int = 0
+    draining: int = 0
+    disrupted: int = 0
 
 
 class _Reading(NamedTuple):
@@ -37,6 +39,8 @@ class _Reading(NamedTuple):
     usage: dict[str, tuple[int, int]]
     silent: int = 0
     lost: int = 0
+    draining: int = 0
+    disrupted: int = 0
 
 
 class Census:
@@ -79,7 +83,7 @@ class Census:
             cluster = cell.state.cluster
             counts = len(cluster.nodes), len(cluster.placed), len(cell.state.queue.waiting)
             read, queues = readings.get(name, never), self._queues.get(name, _NO_QUEUES)[1]
-            found[name] = Figures(*counts, read.usage, queues, read.silent, read.lost)
+            found[name] = Figures(*counts, read.usage, queues, read.silent, read.lost, read.draining, read.disrupted)
 
     def _read_queues(self, engine: Engine) -> None:
         shared = {name for name, cell in engine.cells.items() if has_queues(cell.state)}
@@ -97,4 +101,4 @@ class Census:
 def _read(view: CellView) -> _Reading:
     cluster, summary = view.state.cluster, view.summary()
     usage = dict(sorted(cluster.usage().items(), key=lambda item: -cluster.listed[item[0]]))
-    return _Reading(time.monotonic(), usage, summary.silent, summary.lost)
+    return _Reading(time.monotonic(), usage, summary.silent, summary.lost, summary.draining, summary.disrupted)

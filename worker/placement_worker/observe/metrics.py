@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any, get_args
 
 from placement_worker.events import decisions
-from placement_worker.events.model import SECOND, UNIT, NodeHealth, Outcome
+from placement_worker.events.model import SECOND, UNIT, Outcome
 from placement_worker.observe.census import Figures
 from placement_worker.observe.observer import Observer, PartitionState, RoundReport, WorkerView
 from placement_worker.observe.queue_metrics import QueueGauges
@@ -30,8 +30,10 @@ _REASONS: dict[type[decisions.AnyDecision], tuple[Callable[[Any], str], tuple[st
     decisions.TaskFailed: (attrgetter("reason"), get_args(decisions.FailureReason)),
     decisions.TaskEvicted: (attrgetter("reason"), get_args(decisions.EvictionReason)),
     decisions.TaskReleased: (attrgetter("outcome"), get_args(Outcome)),
-    decisions.NodeStatus: (attrgetter("status"), get_args(NodeHealth)),
+    decisions.NodeStatus: (attrgetter("status"), get_args(decisions.NodeNews)),
 }
+# A move's reason is users' text, so it is no label.
+_WITHOUT_REASON = decisions.TaskAssigned, decisions.TaskAdopted, decisions.TaskUpdated, decisions.TaskMove
 
 
 def type_name(kind: type[decisions.AnyDecision]) -> str:
@@ -41,9 +43,7 @@ def type_name(kind: type[decisions.AnyDecision]) -> str:
 class Metrics(Observer):
     def __init__(self) -> None:
         known = [(type_name(kind), reason) for kind, (_, reasons) in _REASONS.items() for reason in reasons]
-        known += [
-            (type_name(kind), "") for kind in (decisions.TaskAssigned, decisions.TaskAdopted, decisions.TaskUpdated)
-        ]
+        known += [(type_name(kind), "") for kind in _WITHOUT_REASON]
         self.decisions = Counter(
             "placement.decisions", "{decision}", "Committed decisions.", ("type", "reason")
         ).starting_at_zero(known)
@@ -78,6 +78,8 @@ class Metrics(Observer):
             "placement.nodes.silent", "{node}", "Nodes whose lease has lapsed, not yet lost.", ("cell",)
         )
         self.lost = Gauge("placement.nodes.lost", "{node}", "Nodes that stayed silent past the grace.", ("cell",))
+        self.draining = Gauge("placement.nodes.draining", "{node}", "Nodes that are draining or drained.", ("cell",))
+        self.disrupted = Gauge("placement.tasks.disrupted", "{task}", "Attempts that hold a budget.", ("cell",))
         self.waiting = Gauge("placement.tasks.waiting", "{task}", "Tasks that wait for a node.", ("cell",))
         self.placed = Gauge("placement.tasks.placed", "{task}", "Tasks that have a node.", ("cell",))
         by_resource = ("cell", "resource")
@@ -133,6 +135,8 @@ class Metrics(Observer):
         self.nodes.points = {(name,): figures.nodes for name, figures in shown.items()}
         self.silent.points = {(name,): figures.silent for name, figures in shown.items()}
         self.lost.points = {(name,): figures.lost for name, figures in shown.items()}
+        self.draining.points = {(name,): figures.draining for name, figures in shown.items()}
+        self.disrupted.points = {(name,): figures.disrupted for name, figures in shown.items()}
         self.waiting.points = {(name,): figures.waiting for name, figures in shown.items()}
         self.placed.points = {(name,): figures.placed for name, figures in shown.items()}
         usage = {
@@ -145,15 +149,16 @@ class Metrics(Observer):
 
 
 def _together(cells: Iterable[Figures]) -> Figures:
-    nodes = placed = waiting = silent = lost = 0
+    nodes = placed = waiting = silent = lost = draining = disrupted = 0
     usage: dict[str, tuple[int, int]] = {}
     listed = collections.Counter[str]()
     for figures in cells:
         nodes, placed, waiting = nodes + figures.nodes, placed + figures.placed, waiting + figures.waiting
         silent, lost = silent + figures.silent, lost + figures.lost
+        draining, disrupted = draining + figures.draining, disrupted + figures.disrupted
         for resource, (used, capacity) in figures.usage.items():
             used_before, capacity_before = usage.get(resource, (0, 0))
             usage[resource] = used_before + used, capacity_before + capacity
             listed[resource] += 1
     commonest = {name: usage[name] for name, _ in listed.most_common(MAX_RESOURCES)}
-    return Figures(nodes, placed, waiting, commonest, silent=silent, lost=lost)
+    return Figures(nodes, placed, waiting, commonest, silent=silent, lost=lost, draining=draining, disrupted=disrupted)

@@ -14,6 +14,7 @@ from placement_worker.events.decisions import (
     TaskAssigned,
     TaskEvicted,
     TaskFailed,
+    TaskMove,
     TaskReleased,
     TaskUpdated,
     TaskWaiting,
@@ -115,11 +116,13 @@ class Summary:
             **{f"failed: {reason}": count for reason, count in self._failed.most_common()},
             **{f"evicted: {reason}": count for reason, count in self._evicted.most_common()},
             "updated": self._counts[TaskUpdated],
+            "moves advised": self._counts[TaskMove],
             "released": self._counts[TaskReleased],
             "still waiting": self.samples[-1].waiting,
             "nodes fell silent": self._statuses["silent"],
             "nodes were lost": self._statuses["lost"],
             "nodes came back": self._statuses["alive"],
+            "nodes were drained": self._statuses["drained"],
             "rejected events": self._rejected,
         }
         placed = ("placed", f"{self._counts[TaskAssigned]:,}")

@@ -98,9 +98,10 @@ class Api:
 
     async def node(self, request: web.Request) -> web.Response:
         name = _required(request, "node")
-        if (node := await self.read(cell_of(request), lambda view: view.node(name))) is None:
+        node, blockers = await self.read(cell_of(request), lambda view: (view.node(name), view.blockers(name, now())))
+        if node is None:
             raise RefusalError(404, f"there is no node {name!r}")
-        return answer(node)
+        return answer(msgspec.structs.asdict(node) | {"blockers": blockers})
 
     async def queues(self, request: web.Request) -> web.Response:
         offset, limit = _paging(request)

@@ -4,7 +4,7 @@ from collections import OrderedDict, deque
 
 from msgspec import Struct
 
-from placement_worker.events.decisions import AnyDecision, NodeStatus, TaskEvicted, TaskUpdated
+from placement_worker.events.decisions import AnyDecision, NodeStatus, TaskEvicted, TaskMove, TaskUpdated
 from placement_worker.events.model import TaskRef
 from placement_worker.events.times import format_time
 from placement_worker.observe.metrics import type_name
@@ -27,6 +27,7 @@ class Entry(Struct, frozen=True, gc=False):
     reason: str | None
     message: str
     by: str | None = None
+    to: str | None = None
 
 
 class Reclaim(Struct, frozen=True, gc=False):
@@ -90,7 +91,12 @@ def _entry(decision: AnyDecision) -> Entry:
         return Entry(decision.time, kind, None, decision.node, decision.status, "")
     if isinstance(decision, TaskUpdated):
         return Entry(decision.time, kind, decision.task, None, None, ", ".join(decision.fields))
+    if isinstance(decision, TaskMove):
+        words = decision.reason[:_MESSAGE_LENGTH]
+        return Entry(decision.time, kind, decision.task, decision.from_node, None, words, to=decision.to)
     node, message = getattr(decision, "node", None), (getattr(decision, "message", None) or "")[:_MESSAGE_LENGTH]
+    if isinstance(decision, TaskEvicted) and decision.handover == "start_first":
+        message = "it runs until the new task is healthy"
     reason = getattr(decision, "reason", None) or getattr(decision, "outcome", None)
     by = decision.by.task if isinstance(decision, TaskEvicted) and decision.by else None
     return Entry(decision.time, kind, decision.task, node, reason, message, by)

@@ -2,9 +2,9 @@
 import { amount, bar, byId, count, duration, el, fill, get, link, meters, moment, number } from "./dom.js";
 import { AMOUNT_HEADINGS, amounts, resourcesOf } from "./queues.js";
 
-const TONES = { ready: "good", placed: "good", cordoned: "warn", waiting: "warn", down: "bad", silent: "warn", lost: "bad", reclaimed: "warn", queue: "dim" };
+const TONES = { ready: "good", placed: "good", cordoned: "warn", draining: "warn", drained: "good", waiting: "warn", down: "bad", silent: "warn", lost: "bad", reclaimed: "warn", queue: "dim" };
 const LISTED_TASKS = 100;
-const NOT_FOR_ROOM = ["queue_guarantees", "unknown_node"]; // causes that no eviction ends
+const NOT_FOR_ROOM = ["queue_guarantees", "unknown_node", "disruption_budget"]; // causes that no eviction ends
 
 const title = (id, state) => el("h3", el("span.name", id), el(`span.pill.${TONES[state]}`, state));
 const chips = (texts) => texts.length > 0 && el("span.chips", texts.map((text) => el("code", text)));
@@ -20,7 +20,8 @@ function facts(pairs) {
 
 export function nodeSummary(node) {
   const note = [node.zone, count(node.tasks, "task"), node.stopping && `${number(node.stopping)} stopping`];
-  return [title(node.node, node.health === "alive" ? node.state : node.health), el("p.dim", note.filter(Boolean).join(" · ")), meters(node.resources)];
+  const state = node.drained ? "drained" : node.state;
+  return [title(node.node, node.health === "alive" ? state : node.health), el("p.dim", note.filter(Boolean).join(" · ")), meters(node.resources)];
 }
 
 async function describeNode(cell, id) {
@@ -29,6 +30,7 @@ async function describeNode(cell, id) {
   const timed = tasks.items.some((task) => task.ends_by);
   const end = (task) => (timed ? [task.ends_by && moment(task.ends_by)] : []);
   const rows = tasks.items.map((task) => [link("task", task.task), task.job, needs(task).join(", "), ...end(task)]);
+  const blockers = node.blockers.map(({ task, attempt, reason, message }) => [reason === "stopping" ? el("span.name", task) : link("task", task), String(attempt), message]);
   return [
     nodeSummary(node),
     facts({
@@ -44,6 +46,7 @@ async function describeNode(cell, id) {
       ports: node.ports.capacity && `${number(node.ports.used)} of ${number(node.ports.capacity)}`,
       "reserved for": node.reserved_for && link("task", node.reserved_for),
     }),
+    blockers.length > 0 && table(["The drain waits for", "Attempt", "Why"], blockers),
     rows.length > 0 && table(["Task", "Job", "Holds", ...(timed ? ["Must end by"] : [])], rows),
     tasks.total > rows.length && el("p.dim", `and ${number(tasks.total - rows.length)} more`),
   ];
@@ -82,6 +85,7 @@ async function describeAttempts(cell, id) {
     title(task.task, task.state),
     facts({
       node: task.node && link("node", task.node),
+      "advised to move to": task.moving_to && link("node", task.moving_to),
       attempt: task.attempt,
       job: task.job,
       queue: task.queue && link("queue", task.queue),

@@ -7,8 +7,8 @@ import { goToOwner, workerLinks } from "./workers.js";
 
 const POLL_MILLIS = 1000, CELLS_MILLIS = 5000, POINT_MILLIS = 80, TREND_POINTS = 60;
 const TONES = {
-  assigned: "good", adopted: "good", serving: "good", alive: "good",
-  waiting: "warn", evicted: "warn", restoring: "warn", catching_up: "warn", silent: "warn",
+  assigned: "good", adopted: "good", serving: "good", alive: "good", drained: "good",
+  waiting: "warn", evicted: "warn", restoring: "warn", catching_up: "warn", silent: "warn", move: "warn",
   failed: "bad", rejected: "bad", halted: "bad", lost: "bad",
 };
 const REASONS = {
@@ -19,6 +19,7 @@ const REASONS = {
   preferred_node: "holding out for a node", gang_incomplete: "gang incomplete", gang_no_fit: "gang doesn't fit",
   unknown_node: "node to adopt on is not up", within: "no room beside its gang",
   queue_limit: "queue is at its limit", queue_guarantees: "room is guaranteed to other queues",
+  disruption_budget: "disruption budget is used up",
 };
 
 const chosen = new URLSearchParams(location.hash.slice(1)); // the cell and resource, so that a view can be shared
@@ -62,19 +63,19 @@ function trend(id, values) {
   byId(id).firstChild.setAttribute("points", values.map((value, at) => `${at * step},${19 - (18 * value) / top}`).join(" "));
 }
 
-function showTotals(time, { nodes, node_states, silent, lost, placed, waiting, stopping, strategy, seq, resources }) {
+function showTotals(time, { nodes, node_states, silent, lost, draining, disrupted, placed, waiting, stopping, strategy, seq, resources }) {
   const last = samples.at(-1);
   if (!last || time > last.time) {
     const rate = last && Math.max(0, (1000 * (seq - last.seq)) / (time - last.time));
     samples = [...samples.slice(-TREND_POINTS), { time, seq, waiting, rate }];
   }
   const rates = samples.map(({ rate }) => rate).filter((rate) => rate !== undefined);
-  const counts = { cordoned: node_states.cordoned, silent, down: node_states.down - lost, lost };
+  const counts = { cordoned: node_states.cordoned - draining, draining, silent, down: node_states.down - lost, lost };
   const unready = Object.keys(counts).filter((state) => counts[state]);
   fill(byId("nodes"), number(nodes));
   fill(byId("nodes-note"), unready.map((state) => `${number(counts[state])} ${state}`).join(" · ") || (nodes > 0 && "all ready"));
   fill(byId("placed"), number(placed));
-  fill(byId("placed-note"), `strategy ${strategy}`, stopping > 0 && ` · ${number(stopping)} stopping`);
+  fill(byId("placed-note"), `strategy ${strategy}`, stopping > 0 && ` · ${number(stopping)} stopping`, disrupted > 0 && ` · ${number(disrupted)} disrupted`);
   fill(byId("waiting"), number(waiting)).classList.toggle("warn", waiting > 0);
   fill(byId("rate"), rates.length ? number(Math.round(rates.at(-1))) : "–");
   trend("waiting-trend", samples.map((sample) => sample.waiting));
@@ -95,13 +96,13 @@ function reasonRows(groups) {
 
 function recentRows(entries) {
   if (!entries.length) return el("li.dim", "None since this worker took the cell.");
-  return entries.map(({ time, type, task, node, reason, message, by }) => {
+  return entries.map(({ time, type, task, node, reason, message, by, to }) => {
     if (type === "node.status") {
       return el("li", el("time.dim", clock(time)), el(`span.${TONES[reason] ?? "dim"}`, reason), el("span.name", "node ", link("node", node)));
     }
     const kind = type.split(".")[1];
     const what = reason && `${reason.replaceAll("_", " ")}${message && !node ? ":" : ""} `;
-    const where = node && [reason ? "on " : "→ ", link("node", node), message && ": "];
+    const where = node && [to ? "from " : reason ? "on " : "→ ", link("node", node), to && [" to ", link("node", to)], message && ": "];
     const note = el("span.dim", what, by && ["by ", link("task", by), " "], where, message);
     const row = el("li", el("time.dim", clock(time)), el(`span.${TONES[kind] ?? "dim"}`, kind), el("span.name", task && [link("task", task), " "], note));
     return Object.assign(row, { title: visible(message) });
