@@ -81,3 +81,34 @@ async def test_the_launcher_resizes_a_task_and_stops_it_when_its_node_is_lost(cl
             {"type": "node.update", "cell": cell, "node": "n", "lease": 1},
         )
         await until(lambda: not marker.exists(), "the task to stop")
+
+
+async def test_the_launcher_keeps_the_old_task_until_a_new_one_is_healthy(client, installation, cell, tmp_path):
+    def tasks():
+        return sorted(path.name for path in tmp_path.glob("running/*"))
+
+    await client.send({"type": "node.update", "cell": cell, "node": "n", "resources": {}})
+    with running("launcher.py", installation, cell, tmp_path, "--stop-seconds", 0, "--health-seconds", 600):
+        await client.place(TaskRequest(cell=cell, task="web"))
+        await client.place(TaskRequest(cell=cell, task="web", attempt=1, handover="start_first"))
+        await until(lambda: tasks() == ["web.0", "web.1"], "both attempts")
+        await client.place(TaskRequest(cell=cell, task="fixed", replaces={"task": "web", "attempt": 1}))
+        await until(lambda: tasks() == ["fixed.0", "web.0"], "the first attempt to outlast its unhealthy successor")
+    with running("launcher.py", installation, cell, tmp_path, "--stop-seconds", 0, "--health-seconds", 0):
+        await until(lambda: tasks() == ["fixed.0"], "the handover")
+
+
+async def test_the_launcher_moves_a_task_with_its_rules_and_passes_over_bad_ones(client, installation, cell, tmp_path):
+    nodes = [
+        {"type": "node.update", "cell": cell, "node": name, "resources": {"cpu": 8}, "ports": [80]} for name in "ab"
+    ]
+    await client.send(nodes[0])
+    with running("launcher.py", installation, cell, tmp_path, "--stop-seconds", 0):
+        for task, rules in {"text": "x", "wrong": {"ports": "x"}, "web": {"ports": 1}}.items():
+            await client.place(TaskRequest(cell=cell, task=task, resources={"cpu": 1}, metadata={"request": rules}))
+        await client.send(nodes[1], nodes[0] | {"state": "draining"})
+        async with asyncio.timeout(60), client.decisions(cell) as stream:
+            async for delivery in stream:
+                if (moved := delivery.decision).attempt:
+                    break
+    assert (moved.task, moved.node, moved.ports, moved.resources) == ("web", "b", (80,), {"cpu": 1})

@@ -190,3 +190,15 @@ def test_a_fault_in_telemetry_is_logged_once_and_goes_no_further(monkeypatch, ca
     for _ in range(3):
         telemetry.committed(Rounds().run(node()))
     assert caplog.messages == ["telemetry is incomplete"]
+
+
+async def test_moves_and_drains_are_counted_and_a_moves_reason_is_no_label():
+    rounds, metrics = Rounds(), Metrics()
+    metrics.committed(rounds.run(node("n1"), node("n2"), node("n3", state="draining"), request("t")))
+    metrics.committed(rounds.run({"type": "move.request", "task": "t", "reason": "private"}, at=1))
+    worker = Held(rounds.engine)
+    metrics.set_gauges(worker, await Census(worker).take())
+    found = samples(text := exposition(metrics.families))
+    assert found["placement_decisions_total", "", "task.move"] == 1 and b"private" not in text
+    assert found["placement_decisions_total", "drained", "node.status"] == 1
+    assert found["placement_nodes_draining", "default"] == found["placement_tasks_disrupted", "default"] == 1

@@ -178,3 +178,23 @@ def test_it_shows_labels_updates_and_the_health_of_nodes(page, site):
     site.bed.tasks({"type": "policy.update", "lease_grace": "1ms", **cell})
     page.shows("#nodes-note", "1 lost")
     assert page.browser.execute_script("return [document.images.length, document.scripts.length]") == [1, 1]
+
+
+def test_it_shows_advice_and_what_blocks_a_drain(page, site):
+    cell = {"cell": "drain"}
+    site.bed.tasks(node("n1", **cell), request("web", **cell), request(HOSTILE, movable=False, **cell))
+    page.open(**cell)
+    page.shows("#placed", "2")
+    site.bed.tasks(node("n2", **cell), {"type": "move.request", "task": "web", "reason": HOSTILE, **cell})
+    page.shows("#recent", f"moveweb from n1 to n2: {HOSTILE_AS_SHOWN}")
+    site.bed.tasks(node("n1", state="draining", **cell), node("n3", state="draining", **cell))
+    page.shows("#recent", "drainednode n3")
+    page.shows("#totals", "2 draining", "1 disrupted")
+    assert "cordoned" not in page.find("#nodes-note").text
+    page.find("#query").send_keys("web\n")
+    page.shows("#details", "advised to move ton2")
+    page.click("#details button[data-kind=node]")
+    page.shows("#details", "n1draining", "The drain waits for", f"{HOSTILE_AS_SHOWN}0It is not movable")
+    blockers = site.json("/api/node", node="n1", **cell)["blockers"]
+    assert [(each["task"], each["reason"]) for each in blockers] == [("web", "advised"), (HOSTILE, "not_movable")]
+    assert page.browser.execute_script("return [document.images.length, document.scripts.length]") == [1, 1]

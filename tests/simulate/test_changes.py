@@ -37,3 +37,16 @@ def test_a_strategy_may_be_in_any_letter_case():
     events = [node("a", 2), node("b", 2), task("t"), task("u")]
     output = run("simulate", "-", "--strategy", "BinPack", events=events).stdout
     assert [json.loads(line)["node"] for line in output.splitlines()] == ["a", "a"]
+
+
+def test_advice_and_drains_are_counted_and_advice_ends_no_task(tmp_path):
+    events = [
+        node("a"),
+        task("t", queue="ml", runtime=100),
+        node("b", at=1),
+        node("a", state="draining"),
+        node("b", at=26),
+    ]
+    lines = summary("-", "--policy", "move_timeout=10s", "--report", tmp_path / "report.html", events=events)
+    assert lines >= {"moves advised 3", "nodes were drained 1", "released 1", "ml 1 0 0 0 0s 0s 0s"}
+    assert "<b>3</b>moves advised" in (tmp_path / "report.html").read_text()
