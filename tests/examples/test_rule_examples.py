@@ -13,7 +13,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 SECTIONS = {
     f"{page}: {section.splitlines()[0]}": section
-    for page in ("rules", "between-tasks", "updates", "node-health", "batch", "queues")
+    for page in ("rules", "between-tasks", "updates", "node-health", "batch", "queues", "moves")
     for section in (ROOT / f"docs/{page}.md").read_text().split("\n### ")[1:]
 }
 START = datetime.fromisoformat("2026-01-01T00:00:00Z")
@@ -38,7 +38,8 @@ def digest(decision):
     if decision["type"] == "node.status":
         return f"{seconds:g}s {decision['node']} {decision['status']}"
     words = [f"{seconds:g}s", name_of(decision), decision["type"].removeprefix("task.")]
-    words += [decision[field] for field in ("node", "reason") if field in decision]
+    words += [decision[field] for field in ("node", "reason", "handover") if field in decision]
+    words += [f"{field}={decision[field]}" for field in ("from", "to") if field in decision]
     words += decision.get("fields", [])
     for field, spell in (("gpus", str), ("ports", str), ("after", name_of)):
         if decision.get(field):
