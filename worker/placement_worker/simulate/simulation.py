@@ -49,9 +49,10 @@ class Simulation:
         strategy: Strategy | None = None,
         observer: Observer | None = None,
         policy: Mapping[str, Any] | None = None,
+        defaults: Policy | None = None,
     ) -> None:
         """The parsed fields in `policy` hold in every cell, whatever the events say: an export has its own policy."""
-        self.engine = Engine(Config(Policy(**policy or {}), strategy))
+        self.engine = Engine(Config(structs.replace(defaults or Policy(), **policy or {}), strategy))
         self._events = _without_fields(timeline.events, policy) if policy else timeline.events
         self._driver = Driver(self.engine, _CHUNK)
         self._driver.set_input_time(START + timeline.span)  # a file's last line doesn't silence its nodes
@@ -64,8 +65,8 @@ class Simulation:
         self._is_eventful = False
         self._applied = 0
 
-    def run(self) -> _Chunks:
-        """All output in order, in chunks."""
+    def run(self, to_the_end: bool = True) -> _Chunks:
+        """All output in order, in chunks. Unless `to_the_end`, the clock stops at the last event."""
         engine, driver, ends = self.engine, self._driver, self._runtimes.ends
         batches = self._timeline.batches()
         batch = next(batches, None)
@@ -78,7 +79,7 @@ class Simulation:
             if self._observer and self._is_eventful and (due is None or due > self.now):
                 self._observer.settled(engine, self.now, due)
                 self._is_eventful = False
-            if due is None:
+            if due is None or not (to_the_end or batch):
                 break
             self.now = now = max(due, self.now)
             if batch and START + batch[0] == now:
