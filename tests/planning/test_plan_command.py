@@ -125,7 +125,7 @@ def test_rebalance_mends_a_skew_in_the_fewest_moves():
     nodes = [node(zone, 20, zone=zone) for zone in "abc"]
     web = [adopted(f"{zone}-{at}", zone, job="web", skew=[{"by": "zone"}]) for zone in "ab" for at in range(10)]
     plan = engine_with(*nodes, *web).plan("rebalance")
-    assert (sorted(move.source for move in plan.moves), plan.blocked) == ([*"aaabbb"], ())
+    assert (sorted(move.from_node for move in plan.moves), plan.blocked) == ([*"aaabbb"], ())
 
 
 def test_consolidate_keeps_a_node_that_rebalance_would_fill_again():
@@ -142,7 +142,7 @@ def test_make_room_clears_one_rack_for_a_gang():
     tasks = [adopted(f"{name}-{at}", name) for name, count in racks.items() for at in range(count)]
     gang = [request(f"g{at}", 4, job="g", gang={"name": "g", "size": 2, "within": "rack"}) for at in range(2)]
     plan = engine_with(*nodes, *tasks, *gang).plan("make-room")
-    assert sorted(move.source for move in plan.moves) == ["b1", "b2"]
+    assert sorted(move.from_node for move in plan.moves) == ["b1", "b2"]
     assert plan.admits == (TaskRef("g0", 0), TaskRef("g1", 0))
 
 

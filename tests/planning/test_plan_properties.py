@@ -23,7 +23,7 @@ def planned(twins, goal, **arguments):
     for move in plan.moves:
         request = twins.requests[move.task]
         assert request.get("movable", True) and "gang" not in request
-        assert twins.places()[move.task] == move.source != move.to
+        assert twins.places()[move.task] == move.from_node != move.to
     return plan
 
 
@@ -31,7 +31,7 @@ def carry_out(twins, plan):
     for move in plan.moves:
         decisions = twins.send([twins.again(move)])
         assert [(each["type"], each["task"], each["node"]) for each in decisions] == [
-            ("task.evicted", move.task, move.source),
+            ("task.evicted", move.task, move.from_node),
             ("task.assigned", move.task, move.to),
         ]
 
@@ -71,7 +71,7 @@ def test_consolidate_empties_its_nodes_and_makes_no_work_for_rebalance(seed):
     _, twins = lived_in(seed)
     carry_out(twins, twins.engine.plan("rebalance"))
     broken, in_use, plan = in_breach(twins), set(twins.places().values()), planned(twins, "consolidate")
-    assert {move.source for move in plan.moves} == set(plan.frees)
+    assert {move.from_node for move in plan.moves} == set(plan.frees)
     carry_out(twins, plan)
     assert set(twins.places().values()) == in_use - set(plan.frees) == {each.node for each in plan.blocked}
     assert in_breach(twins) <= broken

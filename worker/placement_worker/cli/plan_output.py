@@ -31,7 +31,7 @@ def say_plan(result: PlanResult) -> None:
         for decision in decisions:
             say(in_words(decision))
     for header, rows in (
-        (("task", "from", "to"), [(attempt_name(it.task, it.attempt), it.source, it.to) for it in result.moves]),
+        (("task", "from", "to"), [(attempt_name(it.task, it.attempt), it.from_node, it.to) for it in result.moves]),
         (("kind", "add"), list(result.add.items())),
         (("stop",), [(attempt_name(each.task, each.attempt),) for each in result.stop]),
     ):

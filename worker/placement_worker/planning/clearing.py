@@ -63,7 +63,7 @@ class Clearer:
     def learn(self, moves: list[Move]) -> None:
         """These moves are kept, and may have used up the room for others."""
         self._has_room.clear()
-        for node_id in {move.source for move in moves}:
+        for node_id in {move.from_node for move in moves}:
             self._count(self._cluster.nodes[node_id].row)
 
     def fewest_moves(self, task: Task, cycle: Cycle) -> Column:

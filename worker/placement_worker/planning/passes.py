@@ -36,4 +36,4 @@ def merge_moves(board: Board) -> bool:
         first = net.get(move.task)
         net[move.task] = move if first is None else structs.replace(first, to=move.to)
     board.undo()
-    return make_in_some_order([board], [move for move in net.values() if move.to != move.source])
+    return make_in_some_order([board], [move for move in net.values() if move.to != move.from_node])

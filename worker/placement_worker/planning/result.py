@@ -22,11 +22,11 @@ class UnknownJobError(PlanError):
 
 
 class Move(Struct, frozen=True):
-    """One task goes to another node. In JSON, `source` is `from`."""
+    """One task goes to another node. In JSON, `from_node` is `from`."""
 
     task: str
     attempt: int
-    source: str = field(name="from")
+    from_node: str = field(name="from")
     to: str
 
 
