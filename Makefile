@@ -18,7 +18,7 @@ lint: $(READY)
 
 # Much of the time goes on waiting for Kafka, so two processes pay off even on two cores.
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile --durations 15
+	$(BIN)/pytest -n 2 --dist worksteal --durations 15
 
 test-quick: $(READY)
 	$(BIN)/pytest -m 'not (kafka or slow or long)'

@@ -81,3 +81,9 @@ def test_an_attempt_that_is_still_disrupted_is_not_forgotten():
     rig.wait(7200)
     assert rig.feed(request("old")) == []
     assert [each.code for each in rig.rejections] == ["duplicate"]
+
+
+def test_an_adopted_task_is_advised_only_a_node_with_as_many_ports_as_it_holds():
+    rig = Rig()
+    rig.feed(node("n1"), node("n2"), node("n3", ports=[90]), adopt("t", ports=[80]))
+    assert [each["to"] for each in rig.feed(DRAIN)] == ["n3"]

@@ -10,9 +10,9 @@ from msgspec import structs
 
 from placement_worker.cluster.columns import Column
 from placement_worker.cluster.task import BACK, NEVER, Cycle, Task
+from placement_worker.engine.scheduling.advice import as_request
 from placement_worker.engine.scheduling.placement import TaskPlacer
 from placement_worker.engine.scheduling.plan import Checkpoint, Plan
-from placement_worker.events.model import TaskAdopt, TaskRequest
 from placement_worker.planning.result import Move
 from placement_worker.planning.sandbox import Sandbox
 from placement_worker.rules.filter import passing
@@ -51,7 +51,7 @@ class Board:
         return self.held.get(request.task)
 
     def kind_of(self, task: Task) -> SchedulingClass:
-        return self.state.selector.class_of(_as_request(task.request), self.cycle)
+        return self.state.selector.class_of(as_request(task.request), self.cycle)
 
     @contextmanager
     def lifted(self, task: Task) -> Iterator[SchedulingClass]:
@@ -81,7 +81,7 @@ class Board:
         plan, request, to = self.plan, task.request, self.cluster.node_at(row).id
         before = plan.checkpoint()
         plan.lift(task)
-        again = structs.replace(_as_request(request), preferred_node=to)
+        again = structs.replace(as_request(request), preferred_node=to)
         copy = Task(again, 0, self.cycle.now, NEVER, task.terms, order=task.order)
         if not self.placer.place(plan, copy, self.cycle, np.array([row]), may_preempt=False):
             plan.rollback(before)
@@ -147,12 +147,3 @@ def make_in_some_order(boards: Sequence[Board], moves: Iterable[Move]) -> bool:
             return False
         left = later
     return True
-
-
-def _as_request(request: TaskRequest) -> TaskRequest:
-    """An adopted task needs as many ports as it holds."""
-    if not isinstance(request, TaskAdopt):
-        return request
-    spec = structs.replace(request.spec, ports=len(request.ports)) if request.ports else request.spec
-    head = request.cell, None, request.task, request.attempt, request.job, request.resources, spec
-    return TaskRequest(*head, queue=request.queue)

@@ -14,6 +14,7 @@ from placement_worker.engine.scheduling.placement import TaskPlacer, only
 from placement_worker.engine.scheduling.plan import Plan
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.state.disruptions import budget_of
+from placement_worker.events.model import TaskAdopt, TaskRequest
 from placement_worker.rules.registry import job_that_matters
 
 Obstacle: TypeAlias = Literal["not_movable", "gang", "advised", "replacement_waits", "budget"]
@@ -33,9 +34,18 @@ def obstacle(state: CellState, task: Task) -> Obstacle | None:
     return "budget" if disruptions.count(budget_of(request)) >= (request.spec.max_disrupted or 1) else None
 
 
+def as_request(request: TaskRequest) -> TaskRequest:
+    """An adopted task needs as many ports as it holds."""
+    if not isinstance(request, TaskAdopt):
+        return request
+    spec = structs.replace(request.spec, ports=len(request.ports)) if request.ports else request.spec
+    head = request.cell, None, request.task, request.attempt, request.job, request.resources, spec
+    return TaskRequest(*head, queue=request.queue)
+
+
 def stand_in(task: Task, task_id: str | None = None) -> Task:
     """A copy that a plan can place, with no preferred node."""
-    request = structs.replace(task.request, preferred_node=None, task=task_id or task.request.task)
+    request = structs.replace(as_request(task.request), preferred_node=None, task=task_id or task.request.task)
     return Task(request, 0, task.arrived_at, NEVER, task.terms)
 
 
@@ -98,7 +108,7 @@ class Advisor:
         no_room: set[Hashable] = set()
         while line:
             task = line.popleft()
-            request = task.request
+            request = as_request(task.request)
             kind = request.resources, request.spec, job_that_matters(request, self._cluster.shuns)
             if obstacle(state, task) is not None:
                 continue
