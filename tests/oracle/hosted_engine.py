@@ -138,11 +138,12 @@ class FollowedEngine(HostedEngine):
 
 
 class WatchedEngine(HostedEngine):
-    """An operator asks why tasks wait after every event and every round."""
+    """An operator asks why tasks wait, and what blocks each drain, after every event and every round."""
 
     def commit(self, restart_chance):
         super().commit(restart_chance)
         for name in cell_names(self.driver.engine):
             if view := view_of(self.driver.engine, name):
-                view.ranked_nodes()
                 view.waiting_groups(most_seen=4)
+                for node in view.ranked_nodes():
+                    view.blockers(node)

@@ -12,6 +12,7 @@ from tests.oracle.histories import random_history, with_outages
 from tests.oracle.hosted_engine import FollowedEngine, HostedEngine, WatchedEngine
 from tests.oracle.invariants import audit
 from tests.oracle.lease_histories import with_endless_leases, with_takeovers
+from tests.oracle.move_histories import move_history
 from tests.oracle.playback import play
 from tests.oracle.queue_histories import queue_history
 from tests.oracle.reference import Oracle
@@ -113,6 +114,7 @@ HISTORIES = {
     "tight": tight_history,
     "queues": queue_history,
     "rules": rule_history,
+    "moves": move_history,
 }
 PROPERTIES = {
     each.__name__: each

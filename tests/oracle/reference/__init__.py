@@ -6,6 +6,7 @@ change, and the limits on the size of a cell.
 """
 
 from placement_worker.events.model import (
+    MoveRequest,
     NodeRemove,
     NodeUpdate,
     PolicyUpdate,
@@ -16,7 +17,7 @@ from placement_worker.events.model import (
 )
 from placement_worker.events.rejection import Rejection
 from placement_worker.wire.decode import decode
-from tests.oracle.reference import inputs, leases, updates
+from tests.oracle.reference import advice, inputs, leases, updates
 from tests.oracle.reference.choices import NoOffers
 from tests.oracle.reference.rounds import next_round_at, run_rounds
 from tests.oracle.reference.state import Cell
@@ -29,6 +30,7 @@ HANDLERS = {
     TaskAdopt: inputs.request_task,
     TaskRelease: inputs.release_task,
     TaskUpdate: updates.update_task,
+    MoveRequest: advice.ask,
 }
 
 

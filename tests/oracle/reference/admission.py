@@ -3,6 +3,7 @@
 from collections import Counter
 
 from tests.oracle.reference.queues import guarantee, named_queues, path, settings
+from tests.oracle.reference.state import running
 
 
 def total(tasks):
@@ -18,7 +19,7 @@ def passed_limits(cell, unit, placed):
     needs, passed = total(unit), []
     for queue in path(unit[0].queue):
         if limit := settings(cell.policy, queue, named_queues(cell)).limit:
-            use = total(each.task for each in placed if queue in path(each.task.queue))
+            use = total(each.task for each in running(placed) if queue in path(each.task.queue))
             passed += [(queue, name) for name, most in sorted(limit) if needs[name] and use[name] + needs[name] > most]
     return passed
 
@@ -45,6 +46,6 @@ def refusal(cell, unit, placed):
     for queue, name in passed_limits(cell, unit, placed):
         return {"cause": "queue_limit", "queue": queue, "resource": name}
     held_for_good = () if unit[0].spec.preemptible else total(unit)
-    for name in owed_to_others(cell, unit[0].queue, held_for_good, [*unit, *(each.task for each in placed)]):
+    for name in owed_to_others(cell, unit[0].queue, held_for_good, [*unit, *(each.task for each in running(placed))]):
         return {"cause": "queue_guarantees", "queue": unit[0].queue, "resource": name}
     return None

@@ -17,6 +17,8 @@ def explain(cell, task):
         details = {"cause": "unknown_node"}
     elif not cell.is_complete(task):
         details = {"cause": "gang_incomplete"}
+    elif cell.is_held_back(offer):
+        details = {"cause": "disruption_budget"}
     elif refused := refusal(cell, offer, placed_as_seen_by(cell, offer)):
         details = refused
     elif task.gang and (needed := cell.needed_members(task)):

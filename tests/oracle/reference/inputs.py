@@ -41,6 +41,7 @@ def update_node(cell, event):
         raise Rejection("unknown_node", "the first update of a node needs resources")
     node = cell.nodes.setdefault(event.node, Node(event.node))
     old_gpu_count, old_pool, old_bad_gpus = node.gpu_count, node.revocable, node.bad_gpus
+    old_state = node.state
     for name in NODE_FIELDS:
         value = getattr(event, name)
         is_stale = event.version is not None and name in node.versions and event.version <= node.versions[name]
@@ -48,6 +49,7 @@ def update_node(cell, event):
             setattr(node, name, dict(value) if name in ("resources", "revocable") else value)
             if event.version is not None:
                 node.versions[name] = event.version
+    node.is_drained &= node.state == old_state
     renew(cell, node)
     if node.gpu_count > old_gpu_count:
         guess_gpus_again(cell, node)
@@ -61,7 +63,7 @@ def update_node(cell, event):
     shrunk = [name for name, amount in old_pool.items() if node.revocable.get(name, 0) < amount]
     newest_first = placed_on(cell, node)[::-1]
     for placement in sorted(newest_first, key=lambda each: each.task.spec.priority):
-        if any(name in shrunk and Room(node, cell.placed).pool[name] < 0 for name in placement.pooled):
+        if any(name in shrunk and Room(node, cell.booked).pool[name] < 0 for name in placement.pooled):
             cell.evict(placement, "revoked")
     adopt_waiting(cell, node)
 
@@ -78,13 +80,13 @@ def guess_gpus_again(cell, node):
     again = []
     for each in reversed(placed_on(cell, node)):
         if each.task.is_adoption and each.task.request.gpus is None:
-            room = Room(node, [other for other in cell.placed if other not in again])
+            room = Room(node, [other for other in cell.booked if other not in again])
             too_few = len(each.gpus) < min(devices_needed(each.task), node.gpu_count)
             if too_few or any(map(room.is_overbooked, each.gpus)):
                 again.insert(0, each)
     while again:
         each = again.pop(0)
-        each.gpus = Room(node, [other for other in cell.placed if other not in (each, *again)]).choose_devices(
+        each.gpus = Room(node, [other for other in cell.booked if other not in (each, *again)]).choose_devices(
             each.task
         )
 
@@ -98,6 +100,7 @@ def remove_node(cell, event):
     if node:
         for placement in placed_on(cell, node):
             cell.evict(placement, "node_removed")
+        cell.disruptions.node_lost(node)
         cell.end_reservation_on(node)
         del cell.nodes[node.id]
         review_network(cell)
@@ -165,7 +168,7 @@ def request_task(cell, event):
 def adopt(cell, task, node):
     for old in cell.replaced_by(task):
         cell.evict(old, "replaced", task)
-    placement = Room(node, cell.placed).place(task)
+    placement = Room(node, cell.booked).place(task)
     placement.dynamic_ports = list(task.request.ports)
     if task.request.gpus is not None:
         placement.gpus = list(task.request.gpus)
@@ -179,6 +182,7 @@ def release_task(cell, event):
     task = next((task for task in live if task.ref == ref), None)
     was_stopping = any(entry.ref == ref for entry in cell.stopping)  # and live too, if it was forgotten and sent again
     cell.stopping = [entry for entry in cell.stopping if entry.ref != ref]
+    cell.disruptions.released(ref)
     if task in cell.waiting:
         cell.fail_together({task: "cancelled"})
         cell.ended[ref] = cell.sent

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tests.oracle.reference.disruptions import kept_room, starts_first
 from tests.oracle.reference.reclaiming import reason_for
 from tests.oracle.reference.rules import failed_check, rank, visible_room, wanted_nodes
 from tests.oracle.reference.state import without
@@ -25,7 +26,9 @@ def first_evictions(cell, unit):
 
 
 def placed_as_seen_by(cell, unit):
-    return without(cell.placed, [old for old, _, _ in first_evictions(cell, unit)])
+    evictions = first_evictions(cell, unit)
+    kept = [kept_room(old) for old, reason, by in evictions if reason == "replaced" and starts_first(by)]
+    return without(cell.booked, [old for old, _, _ in evictions]) + kept
 
 
 def partial_plan(cell, unit, choices, may_preempt):

@@ -2,6 +2,7 @@
 
 from placement_worker.events.quantity import format_amounts
 from tests.oracle.reference.admission import refusal
+from tests.oracle.reference.advice import announce_drained, give_advice, lapse_advice, lapses_at, unfinished_drains
 from tests.oracle.reference.explanations import explain
 from tests.oracle.reference.leases import due_at, lapse, leased
 from tests.oracle.reference.planning import plan_for
@@ -9,6 +10,18 @@ from tests.oracle.reference.plans import placed_as_seen_by
 from tests.oracle.reference.reservations import review_reservation
 from tests.oracle.reference.state import reached, reference
 from tests.oracle.reference.turns import standing
+
+
+def must_stop_before(cell, task, node):
+    def is_named(entry):
+        disruption = cell.disruptions.awaiting_release(entry.ref)
+        if disruption and disruption.kept:
+            return False
+        is_earlier = entry.ref.task == task.ref.task and entry.ref.attempt < task.ref.attempt
+        is_forerunner = is_earlier or entry.ref == task.request.replaces
+        return entry.node_id == node.id or (task.spec.handover == "stop_first" and is_forerunner)
+
+    return [reference(entry.ref) for entry in cell.stopping if is_named(entry)]
 
 
 def carry_out(cell, plan):
@@ -25,7 +38,7 @@ def carry_out(cell, plan):
             resources=format_amounts(task.request.resources),
             ports=placement.dynamic_ports,
             gpus=placement.gpus,
-            after=[reference(entry.ref) for entry in cell.stopping if entry.node_id == node.id],
+            after=must_stop_before(cell, task, node),
             rounds=task.rounds(cell.now),
         )
 
@@ -47,10 +60,23 @@ def fail_at_limits(cell, unit):
     cell.fail_together(reasons, explain(cell, unit[0]))
 
 
+def hold_back(cell, unit):
+    if any(reached(cell.now, task.last_round_at) for task in unit) and not cell.behind:
+        fail_at_limits(cell, unit)
+        return
+    cell.end_reservation(unit[0])
+    for task in unit:
+        if task.first_try is None and task.paused_at is None:
+            task.paused_at = cell.now
+        announce(cell, task)
+
+
 def try_unit(cell, unit):
     for task in unit:
         if task.first_try is None:
             task.first_try = cell.now
+        if task.paused_at is not None:
+            task.paused_for, task.paused_at = task.paused_for + cell.now - task.paused_at, None
     if plan := plan_for(cell, unit):
         carry_out(cell, plan)
     elif any(reached(cell.now, task.last_round_at) for task in unit) and not cell.behind:
@@ -73,7 +99,7 @@ def take_turn(cell, task):
     if is_too_late(cell, task):
         fail_at_limits(cell, unit)
     elif cell.is_tried(task):
-        try_unit(cell, unit)
+        (hold_back if cell.is_held_back(unit) else try_unit)(cell, unit)
     else:
         announce(cell, task)
 
@@ -121,13 +147,17 @@ def run_rounds(cell):
     before = None
     while before != (before := (len(cell.decisions), cell.holders())):
         lapse(cell)
+        lapse_advice(cell, cell.now)
         evict_overdue(cell)
         (run_sharing_round if cell.is_sharing else run_round)(cell)
+        give_advice(cell)
+        announce_drained(cell)
 
 
 def next_round_at(cell):
     """The next instant at which the clock alone may change a decision."""
-    times = [cell.stopped_at(entry) for entry in cell.stopping if cell.waiting]
+    times = [cell.stopped_at(entry) for entry in cell.stopping if cell.waiting or unfinished_drains(cell)]
+    times += [lapses_at(cell, advice) for advice in cell.disruptions.open_advice()]
     times += map(cell.ends_at, cell.placed)
     times += [due_at(cell, node) for node in leased(cell)]
     for task in cell.waiting:

@@ -7,7 +7,7 @@ from tests.oracle.reference.labels import satisfies
 from tests.oracle.reference.neighbors import has_neighbors, is_shunned
 from tests.oracle.reference.room import Room
 from tests.oracle.reference.skew import keeps_skew
-from tests.oracle.reference.state import may_evict, outranks, reached
+from tests.oracle.reference.state import may_evict, outranks, reached, running
 
 FAILURES_TO_AVOID = 5
 
@@ -22,7 +22,7 @@ def count_beside(node, attribute, placements):
 
 def broken_rules(cell, task, node, placed):
     """The checks before the resources that the node fails, in order."""
-    spec = task.spec
+    spec, placed = task.spec, running(placed)
     yield from broken_node_rules(cell, task, node)
     for index, rule in enumerate(spec.args("distinct")):
         peers = tasks_of(placed, task.job, spec.group if rule.scope == "group" else None)
@@ -46,7 +46,7 @@ def broken_rule(cell, task, node, placed):
 
 def reservation_ahead(cell, task, node):
     held = next((each for each in cell.reservations if node in each.seats.values()), None)
-    return held if held and cell.turn_of_holder(held) < cell.turn_of(task) else None
+    return held if held and (task.is_moving or cell.turn_of_holder(held) < cell.turn_of(task)) else None
 
 
 def binds(cell, reservation, task):
@@ -106,7 +106,7 @@ def fullness(level, value, count):
 def wishes(cell, task, node, placed):
     """A key by which the node that the task likes best sorts first."""
     spec = task.spec
-    peers = tasks_of(placed, task.job, spec.group)
+    peers = tasks_of(running(placed), task.job, spec.group)
     failures = sum((job, node_id) == (task.job, node.id) for job, node_id, _ in cell.failures)
     key = [node.id != task.request.preferred_node, failures >= FAILURES_TO_AVOID]
     branch = peers
@@ -126,7 +126,7 @@ def rank(cell, task, node, placed):
     """The task's wishes, then the strategy, then the id."""
     key = wishes(cell, task, node, placed)
     if (task.spec.strategy or cell.policy.strategy) == "fair":
-        key += [usage(cell, node, placed), count_beside(node, "node", placed)]
+        key += [usage(cell, node, placed), count_beside(node, "node", running(placed))]
     else:
         key.append(-usage(cell, node, placed))
     return [*key, node.id]

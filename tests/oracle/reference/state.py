@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from placement_worker.events.model import DEFAULT_QUEUE, GPU, Policy, TaskAdopt, TaskRef, TaskRequest
 from placement_worker.events.times import format_time
+from tests.oracle.reference.disruptions import Disruptions, starts_first
 
 FAILURE_WINDOW = 300_000_000
 LINGERING = 300_000_000
@@ -28,6 +29,7 @@ class Node:
     up_since: int | None = None
     health: str = "alive"
     timed_from: int = 0  # the start of its lease or, while it is silent, of its grace
+    is_drained: bool = False  # and that has been published
 
     def attribute(self, name):
         if name.startswith("labels."):
@@ -63,6 +65,9 @@ class Task:
     policy: Policy  # the one in force at its arrival
     first_try: int | None = None
     announced: bool = False
+    paused_at: int | None = None  # since when a budget has kept it from its first try
+    paused_for: int = 0
+    is_moving: bool = False  # a placed task, as advice would send it again
     updated: set = field(default_factory=set)  # the fields that updates have changed
     versions: dict = field(default_factory=dict)
 
@@ -88,7 +93,9 @@ class Task:
     @property
     def deadline(self):
         if self.request.deadline is None and self.spec.timeout is None:
-            return self.arrived + self.spec.preferred_wait + self.policy.timeout if self.policy.timeout else None
+            if not self.policy.timeout or self.paused_at is not None:
+                return None
+            return self.arrived + self.spec.preferred_wait + self.policy.timeout + self.paused_for
         by_timeout = self.arrived + self.spec.timeout if self.spec.timeout else None
         return min((time for time in (self.request.deadline, by_timeout) if time is not None), default=None)
 
@@ -128,6 +135,8 @@ class Placement:
     dynamic_ports: list
     pooled: list  # the resources that it took from the revocable pool
     since: int | None = None  # None while it is only planned
+    is_kept: bool = False  # just the room of a task that was replaced under `start_first`
+    lapsed_at: int = 0  # of its last advice during a drain
 
     @property
     def ports(self):
@@ -152,6 +161,10 @@ class Reservation:
 
 def without(placed, gone):
     return [each for each in placed if each not in gone]
+
+
+def running(placed):
+    return [each for each in placed if not each.is_kept]
 
 
 def gang_mates(placement, placed):
@@ -199,6 +212,8 @@ class Cell:
         self.waiting = []  # in arrival order
         self.placed = []  # in placement order
         self.stopping = []  # in eviction order
+        self.disruptions = Disruptions()
+        self.move_requests = {}  # by placement, in order of arrival
         self.reservations = []
         self.ended = {}  # reference: time
         self.removals = {}  # node id: (version, time)
@@ -209,6 +224,11 @@ class Cell:
         self.under_limit = []  # the evictions that would bring the unit in hand within its limits
         self.arrivals = 0
         self.decisions = []
+
+    @property
+    def booked(self):
+        """All that takes room."""
+        return self.placed + [each.kept for each in self.disruptions.all if each.kept]
 
     def advance(self, now, sent=None):
         """Move the clock, and forget what has run out by then."""
@@ -223,7 +243,7 @@ class Cell:
 
     def stopped_at(self, entry):
         node = self.nodes.get(entry.node_id)
-        if node is None or node.up_since is None:
+        if node is None or node.up_since is None or self.disruptions.awaiting_release(entry.ref):
             return None
         return max(entry.evicted_at, node.up_since) + self.policy.stop_grace
 
@@ -253,6 +273,7 @@ class Cell:
         self.end_reservation(placement.task)
         self.waiting.remove(placement.task)
         self.placed.append(placement)
+        self.disruptions.gained(placement.task, self.placed)
 
     def waiting_members(self, task):
         if task.gang is None or task.is_adoption:
@@ -275,6 +296,9 @@ class Cell:
         earlier = [old for old in self.placed if old.task.ref.task == task.ref.task]
         named = [old for old in self.placed if old.task.ref == task.request.replaces and old not in earlier]
         return earlier + named
+
+    def is_held_back(self, unit):
+        return any(self.disruptions.bars(task, old) for task in unit for old in self.replaced_by(task))
 
     def staying_members(self, unit):
         """The placed members of a gang that its waiting members don't replace."""
@@ -359,6 +383,7 @@ class Cell:
         node.up_since = None
         for placement in [each for each in self.placed if each.node is node]:
             self.evict(placement, "node_down")
+        self.disruptions.node_lost(node)
 
     def evict(self, placement, reason, by=None):
         task = placement.task
@@ -366,7 +391,12 @@ class Cell:
         self.ended[task.ref] = self.now
         if reason in ("preempted", "reclaimed") and "/" in task.queue:
             self.lingering[task.queue] = self.now + LINGERING
-        if self.policy.stop_grace or reason in ("node_down", "node_removed"):
+        if reason == "replaced":
+            self.disruptions.replaced(placement, by)
+        awaits_release = self.disruptions.awaiting_release(task.ref)
+        if self.policy.stop_grace or awaits_release or reason in ("node_down", "node_removed"):
             self.stopping = [entry for entry in self.stopping if entry.ref != task.ref]
             self.stopping.append(Stopping(task.ref, placement.node.id, placement.ports, self.now))
-        self.publish("task.evicted", task.request, node=placement.node.id, reason=reason, by=by and reference(by.ref))
+        handover = "start_first" if reason == "replaced" and starts_first(by) else None
+        fields = {"node": placement.node.id, "reason": reason, "by": by and reference(by.ref), "handover": handover}
+        self.publish("task.evicted", task.request, **fields)

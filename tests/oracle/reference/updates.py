@@ -74,7 +74,7 @@ def pooled_after(placement, new):
 
 
 def check_growth(cell, placement, new):
-    room, from_pool = Room(placement.node, cell.placed), pooled_after(placement, new)
+    room, from_pool = Room(placement.node, cell.booked), pooled_after(placement, new)
     for name, amount in new.needs.items():
         growth = amount - placement.task.needs.get(name, 0)
         if growth > 0 and growth > (room.pool if name in from_pool else room.ordinary).get(name, 0):

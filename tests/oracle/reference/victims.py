@@ -6,7 +6,7 @@ from tests.oracle.reference.admission import passed_limits
 from tests.oracle.reference.queues import path
 from tests.oracle.reference.reclaiming import by_rank, may_take, shared_cost
 from tests.oracle.reference.rules import failed_check, wishes
-from tests.oracle.reference.state import gang_mates, may_evict, without
+from tests.oracle.reference.state import gang_mates, may_evict, running, without
 
 
 @dataclass(eq=False)
@@ -27,7 +27,7 @@ def cost(cell, evicted):
 
 def takeable(cell, task, placed):
     """In a sharing cell some members of a gang may be, while others are not."""
-    others = [each for each in placed if not task.gang or each.task.gang != task.gang]
+    others = [each for each in running(placed) if not task.gang or each.task.gang != task.gang]
     if cell.is_sharing:  # the unit's own placements, which have no rank yet, are of its gang
         return [each for each in others if may_take(cell, task, each)]
     return [each for each in others if may_evict([task], each, placed)]
