@@ -16,6 +16,7 @@ from placement_worker.events.model import (
     NodeUpdate,
     PolicyUpdate,
     TaskRef,
+    TaskRelease,
     TaskRequest,
     TaskUpdate,
 )
@@ -23,6 +24,7 @@ from placement_worker.events.rejection import Rejection
 from placement_worker.wire.decode import decode
 from tests.oracle.reference import HANDLERS
 from tests.oracle.reference.admission import refusal
+from tests.oracle.reference.advice import has_budget, is_movable, is_on_its_way, lapse_advice
 from tests.oracle.reference.domains import domains
 from tests.oracle.reference.inputs import guess_gpus_again
 from tests.oracle.reference.leases import review_network
@@ -42,10 +44,11 @@ def gist(decision):
 
 
 class Audit:
-    def __init__(self, name):
+    def __init__(self, name, input_time):
         self.nodes = Cell(name)  # sees only node and policy events, so it never places or evicts
         self.books = Cell(name)
         self.books.nodes = self.nodes.nodes
+        self.books.input_time = input_time
         self.owed = []  # the decisions that the last event must cause at once
         self.evicted_for = {}
         self.assigned_gangs = []
@@ -56,6 +59,7 @@ class Audit:
     def on_event(self, now, event):
         self.check_nothing_is_owed()
         self.nodes.advance(now)
+        lapse_advice(self.books, now - 1)  # what is due just now lapses after the events
         if isinstance(event, NodeUpdate | NodeRemove | PolicyUpdate):
             self.promised = None
             gpus_before = getattr(self.books.nodes.get(getattr(event, "node", None)), "gpu_count", 0)
@@ -64,6 +68,9 @@ class Audit:
             self.books.is_sharing |= bool(self.books.policy.queues)
             if (node := self.books.nodes.get(getattr(event, "node", None))) and node.gpu_count > gpus_before:
                 guess_gpus_again(self.books, node)
+            self.end_disruptions_on_lost_nodes()
+        elif isinstance(event, TaskRelease):
+            self.books.disruptions.released(TaskRef(event.task, event.attempt or 0))
         elif isinstance(event, TaskUpdate):
             self.promised = None
             self.owe(update_task, self.books, event)
@@ -76,6 +83,17 @@ class Audit:
                     inherit(self.books, task)
                 self.books.waiting.append(task)
                 self.books.is_sharing |= task.queue != DEFAULT_QUEUE
+                self.excuse_from_timeout(self.books.waiting_members(task))
+
+    def excuse_from_timeout(self, members):
+        """The log doesn't say for how long a budget has stopped the policy's timeout."""
+        if any(task.spec.max_disrupted and not task.is_adoption for task in members):
+            for task in members:
+                task.paused_at = task.arrived
+
+    def end_disruptions_on_lost_nodes(self):
+        nodes = self.books.nodes.values()
+        self.books.disruptions.end(lambda each: each.placement.node not in nodes or not each.placement.node.is_up)
 
     def owe(self, handler, cell, event):
         try:
@@ -99,6 +117,31 @@ class Audit:
             assert not self.nodes.network_is_faulty, f"{node.id} is lost while most nodes are silent"
         node.health, node.timed_from = status, now
         review_network(self.nodes)
+        self.end_disruptions_on_lost_nodes()
+
+    def on_drained(self, node):
+        assert node.state == "draining" and not node.is_drained, f"{node.id} is drained without a drain"
+        stopping = [each.placement for each in self.books.disruptions.all if not each.is_open]
+        assert all(each.node is not node for each in self.books.placed + stopping), f"{node.id} is drained too soon"
+        node.is_drained = True
+
+    def on_advice(self, ref, decision):
+        books = self.books
+        placement = next((each for each in books.placed if each.task.ref == ref), None)
+        assert placement and placement.node.id == decision["from"], f"{ref} is to move from where it doesn't run"
+        assert is_movable(placement.task) and not is_on_its_way(books, placement), f"{ref} may not be moved"
+        assert has_budget(books, placement.task), f"{ref} is advised past its budget"
+        assert decision["to"] != decision["from"], f"{ref} is to move to its own node"
+        assert books.nodes[decision["to"]].state == "ready", f"{ref} is to move to a node that takes nothing"
+        books.disruptions.advised(placement, decision["to"], books.now)
+
+    def on_replaced(self, old, by):
+        """A gang's members pass together, so each is judged by the budgets as they were before the first."""
+        task = next(task for task in self.books.waiting if task.ref == by)
+        has_passed = any(other.ref in self.evicted_for for other in self.books.waiting_members(task))
+        if not task.is_adoption and not has_passed:
+            assert not self.books.is_held_back(self.books.unit_of(task)), f"{by} replaces past its budget"
+        self.books.disruptions.replaced(old, task)
 
     def on_decision(self, now, decision):
         assert decision["seq"] == self.last["seq"] + 1, "seq has a gap"
@@ -107,6 +150,9 @@ class Audit:
         self.books.now = now
         if self.owed or decision["type"] == "task.updated" or decision.get("status") == "alive":
             assert self.owed and self.owed.pop(0) == gist(decision), f"{gist(decision)} is not what the event causes"
+            return
+        if decision.get("status") == "drained":
+            self.on_drained(self.books.nodes[decision["node"]])
             return
         if decision["type"] == "node.status":
             self.on_lapse(now, self.books.nodes[decision["node"]], decision["status"])
@@ -118,6 +164,11 @@ class Audit:
             self.on_joining(TaskRef(**decision["by"]) if "by" in decision else ref)
         if kind != "task.assigned":
             self.check_gangs_are_whole()
+        if kind in ("task.assigned", "task.move") or self.is_for_a_request(decision):
+            lapse_advice(self.books, now)  # a round has begun
+        if kind == "task.move":
+            self.on_advice(ref, decision)
+            return
         if kind in ("task.evicted", "task.released"):
             placement = next((each for each in self.books.placed if each.task.ref == ref), None)
             assert placement and placement.node.id == decision["node"], f"{ref} ends where it doesn't run"
@@ -125,6 +176,8 @@ class Audit:
                 assert now == self.books.ends_at(placement), f"{ref} is evicted, but not at its promised time"
             if decision.get("reason") == "node_down":
                 assert not placement.node.is_up, f"{ref} is evicted from a node that is up"
+            if decision.get("reason") == "replaced":
+                self.on_replaced(placement, TaskRef(**decision["by"]))
             self.books.placed.remove(placement)
             if decision.get("reason") in ("preempted", "reclaimed") and "/" in placement.task.queue:
                 self.books.lingering[placement.task.queue] = now + LINGERING
@@ -140,6 +193,10 @@ class Audit:
         if kind != "task.failed":
             self.on_placed(task, decision)
         self.books.waiting.remove(task)
+
+    def is_for_a_request(self, decision):
+        by = "by" in decision and TaskRef(**decision["by"])
+        return any(task.ref == by and not task.is_adoption for task in self.books.waiting)
 
     def on_joining(self, ref):
         """An adoption joins its gang as it takes effect, while the attempt that it replaces is still a member."""
@@ -163,6 +220,7 @@ class Audit:
             if task.gang:
                 self.assigned_gangs.append(task)
         self.books.placed.append(placement)
+        self.books.disruptions.gained(task, self.books.placed)
 
     def may_be_ahead(self, task, position):
         """A gang's place in the queue can change within an instant, and so can any turn in a sharing cell."""
@@ -171,7 +229,7 @@ class Audit:
         return (-task.spec.priority, task.gang is None, 0 if task.gang else task.order) <= position
 
     def check_holders(self, new):
-        task, others = new.task, [each for each in self.books.placed if each.node is new.node]
+        task, others = new.task, [each for each in self.books.booked if each.node is new.node]
         assert len(set(new.ports)) == task.spec.ports + len(task.spec.static_ports), f"{task.ref} lacks ports"
         assert set(new.dynamic_ports) <= set(new.node.port_range), f"{task.ref} has a port out of range"
         assert not any(port in other.ports for other in others for port in new.ports), "a port has two holders"
@@ -186,7 +244,7 @@ class Audit:
             assert sum(each.task.needs.get(name, 0) for each in alike) <= capacity, f"{name} is over-booked"
 
     def check_rules(self, task, node):
-        check = failed_check(self.books, task, node, self.books.placed)
+        check = failed_check(self.books, task, node, self.books.booked)
         # Evictions for a gang's later members are published first, and may take an earlier member's neighbours.
         excused = check and check.startswith(("neighbors", "skew")) and task.gang and self.evicted_for
         assert not check or excused, f"{task.ref} breaks {check}"
@@ -209,7 +267,7 @@ class Audit:
         ):
             return
         for victim in victims:
-            assert failed_check(self.books, task, node, [*self.books.placed, victim]), "a victim was not in the way"
+            assert failed_check(self.books, task, node, [*self.books.booked, victim]), "a victim was not in the way"
 
     def grounds(self, task, victim):
         """The reason for which the task might evict the victim, whatever their ranks."""
@@ -242,6 +300,7 @@ class Audit:
     def on_rest(self, now):
         books = self.books
         books.advance(now)
+        lapse_advice(books, now)
         books.review_sharing()
         books.standing = standing(books) if books.is_sharing else None
         self.check_gangs_are_whole()
@@ -265,6 +324,9 @@ class Audit:
         return Reservation(seats, self.books.position_of(next(iter(seats))), holder["start"])
 
     def check_has_no_room(self, unit):
+        if self.books.is_held_back(unit):
+            assert not self.books.reservation_of(unit[0]), f"{unit[0].ref} reserves while it waits for a budget"
+            return
         if refusal(self.books, unit, placed_as_seen_by(self.books, unit)):
             assert not self.books.reservation_of(unit[0]), f"{unit[0].ref} reserves without admission"
             return
@@ -291,15 +353,16 @@ class Audit:
         if members[0] not in books.waiting or not books.is_tried(members[0]):
             return False
         is_the_same = (books.unit_of(members[0]), books.position_of(members[0])) == (members, reservation.position)
+        is_the_same &= not books.is_held_back(members)
         return is_the_same and (first is None or first.position >= reservation.position)
 
 
-def audit(log, auditor=Audit):
-    """Raise AssertionError at the first broken invariant."""
+def audit(log, auditor=Audit, input_time=None):
+    """Raise AssertionError at the first broken invariant. No advice lapses past `input_time`."""
     audits = {}
 
     def audit_of(cell):
-        return audits.setdefault(cell, auditor(cell))
+        return audits.setdefault(cell, auditor(cell, input_time))
 
     for now, group in groupby(log, key=lambda entry: entry[0]):
         for _, kind, what in group:

@@ -121,6 +121,35 @@ class Moves:
         return super().history()
 
 
+class BusyMoves(Moves):
+    """Roomy nodes and long-lived tasks of few groups, so that much is disrupted at once."""
+
+    def choose_features(self):
+        features = [name for name in super().choose_features() if name != "promises" or self.chance(0.3)]
+        return features + [name for name in FEATURES if self.chance(0.8)]
+
+    def node_fields(self):
+        fields = super().node_fields()
+        return fields | {"resources": fields["resources"] | {"cpu": self.pick((4, 6, 8)), "memory": "16Gi"}}
+
+    def shape(self):
+        shape = super().shape()
+        return shape | {"job": "web"} if self.chance(0.5) else shape
+
+    def request(self, shape):
+        event = super().request(shape)
+        if self.chance(0.7):
+            event.pop("runtime", None)
+        return event
+
+    def more_steps(self):
+        return super().more_steps() * 2
+
+    def send_tasks(self):
+        for _ in range(1 if self.requests else 3):
+            super().send_tasks()
+
+
 class MoveGenerator(Moves, RuleGenerator):
     pass
 
@@ -129,5 +158,16 @@ class SharedMoveGenerator(Moves, SharedRuleGenerator):
     pass
 
 
+class BusyMoveGenerator(BusyMoves, RuleGenerator):
+    pass
+
+
+class SharedBusyMoveGenerator(BusyMoves, SharedRuleGenerator):
+    pass
+
+
+GENERATORS = (BusyMoveGenerator, MoveGenerator, SharedBusyMoveGenerator, BusyMoveGenerator, SharedMoveGenerator)
+
+
 def move_history(seed, strategies=("fair", "binpack")):
-    return (SharedMoveGenerator if seed % 3 == 2 else MoveGenerator)(seed, strategies).history()
+    return GENERATORS[seed % len(GENERATORS)](seed, strategies).history()

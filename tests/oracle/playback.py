@@ -17,6 +17,10 @@ def timeline(history):
     return sorted(events, key=lambda entry: entry[0])
 
 
+def input_time(history):
+    return max((time for time, _ in timeline(history)), default=START)
+
+
 def play(subject, history, horizon=3600):
     """Everything that happens, in order, as (time, kind, what): each "accepted" or "rejected" event, and "decision".
 
@@ -29,7 +33,7 @@ def play(subject, history, horizon=3600):
     """
     log, runtimes, held = [], {}, {}
     pending = timeline(history)
-    last_input = pending[-1][0] if pending else START
+    last_input = input_time(history)
     end = last_input + horizon * SECOND
     subject.set_input_time(last_input)
 

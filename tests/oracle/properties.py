@@ -13,7 +13,7 @@ from tests.oracle.hosted_engine import FollowedEngine, HostedEngine, WatchedEngi
 from tests.oracle.invariants import audit
 from tests.oracle.lease_histories import with_endless_leases, with_takeovers
 from tests.oracle.move_histories import move_history
-from tests.oracle.playback import play
+from tests.oracle.playback import input_time, play
 from tests.oracle.queue_histories import queue_history
 from tests.oracle.reference import Oracle
 from tests.oracle.rule_histories import rule_history
@@ -60,11 +60,11 @@ def equals_the_oracle(history):
 
 
 def keeps_the_invariants(history):
-    audit(play(HostedEngine(), history))
+    audit(play(HostedEngine(), history), input_time=input_time(history))
 
 
 def misses_no_wake_up(history):
-    audit(play(HostedEngine(), without_reservations(history)), WakeUps)
+    audit(play(HostedEngine(), without_reservations(history)), WakeUps, input_time(history))
 
 
 def ignores_budgets(history):

@@ -5,6 +5,7 @@ Decisions don't say who has reserved what, so this is judged on histories in whi
 
 from tests.oracle.invariants import Audit
 from tests.oracle.reference.admission import refusal
+from tests.oracle.reference.advice import lapse_advice
 from tests.oracle.reference.plans import placed_as_seen_by
 from tests.oracle.reference.rules import failed_check, wanted_nodes
 
@@ -18,10 +19,11 @@ class WakeUps(Audit):
     def on_rest(self, now):
         books = self.books
         books.advance(now)
+        lapse_advice(books, now)
         self.check_gangs_are_whole()
         for task in books.waiting:
             placed = placed_as_seen_by(books, [task])
-            if task.gang or task.is_adoption or refusal(books, [task], placed):
+            if task.gang or task.is_adoption or books.is_held_back([task]) or refusal(books, [task], placed):
                 continue
             nodes = wanted_nodes(books, task, books.nodes.values())
             fitting = [node.id for node in nodes if not failed_check(books, task, node, placed)]
