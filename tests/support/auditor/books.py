@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tests.support.auditor.grounds import Grounds
 from tests.support.auditor.health import Health
 from tests.support.auditor.inputs import CellInput, attempt_of, gang_of, least_members, queue_of, replaced_by
+from tests.support.auditor.moves import Moves
 from tests.support.auditor.progress import Progress
 from tests.support.auditor.room import Room
 from tests.support.auditor.updates import Updates
@@ -78,6 +79,7 @@ class CellBooks:
         self._health = Health(self._given, self._ledger, self._progress, self._find)
         self._updates = Updates(self._given, self._ledger, self._progress, self._find)
         self._grounds = Grounds(self._given, self._ledger, self._progress, self._health, self._find)
+        self._moves = Moves(self._given, self._ledger, self._find)
         self._last = {"seq": 0, "round": 0, "snapshot": 0}
         self._last_assigned = {}  # task id to its attempt
         self._strengths = {}  # (gang, round) to how many were placed after its last assignment in that round
@@ -90,7 +92,9 @@ class CellBooks:
             self._check_order(decision)
             self._progress.before(decision)
             self._health.before(decision)
-            if decision["type"] == "node.status":
+            if decision.get("status") == "drained":
+                self._moves.drained(decision["node"])
+            elif decision["type"] == "node.status":
                 self._health.note(decision["node"], decision["status"])
             else:
                 self._note(attempt_of(decision), decision)
@@ -136,6 +140,8 @@ class CellBooks:
             self._find("wrong", f"{task} is of the queue {queue}, but seq {decision['seq']} says {queue_of(decision)}")
         self._progress.complete(self._given.asked_at[task])
         match decision["type"]:
+            case "task.move":
+                self._moves.advised(task, decision)
             case "task.waiting":
                 if task in ledger.answered:
                     self._find("repeated", f"{task} waits after its answer")
@@ -174,6 +180,7 @@ class CellBooks:
     def _end(self, task, decision):
         if decision["type"] == "task.evicted":
             self._grounds.evicted(task, decision)
+            self._moves.evicted(task, decision)
         elif task in self._given.released_at:
             self._progress.reach(self._given.released_at[task])
         else:

@@ -60,6 +60,7 @@ class CellInput:
         self.nodes = {}  # id to the update that gives its resources
         self.node_changes = defaultdict(list)  # id to its (position, state), in order
         self.updates = []
+        self.asked_to_move = set()
         self.leased_nodes = set()
         self.bad_gpus = defaultdict(list)  # node to its (position, devices), in order
         self.policy_max_rounds = set()
@@ -83,6 +84,8 @@ class CellInput:
                 step = self._update(attempt_of(event), event, position, rejection)
             case "task.release":
                 step = self._release(attempt_of(event), position)
+            case "move.request":
+                self.asked_to_move.add(attempt_of(event))
             case "node.update" | "node.remove":
                 step = self._node(event["node"], event, position)
             case "policy.update":
