@@ -3,6 +3,7 @@
 from tests.oracle.rule_histories import RuleGenerator, SharedRuleGenerator
 
 FEATURES = {"asking": 0.7, "budgets": 0.8, "drains": 0.7, "handovers": 0.8, "rollouts": 0.8}
+HINDRANCES = ("constraints", "matching", "neighbors", "promises", "queue_limits", "revocable", "roles", "skew")
 HANDOVERS = ("stop_first", "start_first", "start_first")
 
 
@@ -125,15 +126,22 @@ class BusyMoves(Moves):
     """Roomy nodes and long-lived tasks of few groups, so that much is disrupted at once."""
 
     def choose_features(self):
-        features = [name for name in super().choose_features() if name != "promises" or self.chance(0.3)]
+        features = [name for name in super().choose_features() if name not in HINDRANCES or self.chance(0.25)]
         return features + [name for name in FEATURES if self.chance(0.8)]
+
+    def choose_focus(self):
+        return self.pick(("cpu", "cpu", "cpu", "cpu", "ports", "gpus"))
 
     def node_fields(self):
         fields = super().node_fields()
+        if self.focus == "ports":
+            fields["ports"] = ["100-111"]
         return fields | {"resources": fields["resources"] | {"cpu": self.pick((4, 6, 8)), "memory": "16Gi"}}
 
     def shape(self):
         shape = super().shape()
+        if self.chance(0.6):
+            shape["resources"] = shape["resources"] | {"cpu": self.pick((0.25, 0.5, 1))}
         return shape | {"job": "web"} if self.chance(0.5) else shape
 
     def request(self, shape):
@@ -143,7 +151,12 @@ class BusyMoves(Moves):
         return event
 
     def more_steps(self):
-        return super().more_steps() * 2
+        return super().more_steps() * 2 + [self.ask, self.drain] * 2
+
+    def history(self):
+        self.nodes = [f"n{index}" for index in range(max(3, len(self.nodes)))]
+        self.emit({"type": "policy.update", "move_timeout": self.pick((1, 2, 4))})
+        return super().history()
 
     def send_tasks(self):
         for _ in range(1 if self.requests else 3):

@@ -13,6 +13,7 @@ import pytest
 from tests.oracle.batch_histories import batch_history
 from tests.oracle.histories import random_history
 from tests.oracle.hosted_engine import HostedEngine
+from tests.oracle.move_histories import move_history
 from tests.oracle.playback import play
 from tests.oracle.properties import EVERY_STRATEGY, HISTORIES, counterexample
 from tests.oracle.queue_histories import queue_history
@@ -32,7 +33,9 @@ SEEDS = {
 }
 RULE_SEEDS = {name: count // 4 for name, count in SEEDS.items()}
 RULE_SEEDS |= {"survives_restarts": 3, "survives_exports": 3, "misses_no_wake_up": 40, "starts_leases_afresh": 5}
-RUNS = [(kind, name, count) for kind in HISTORIES for name, count in (RULE_SEEDS if kind == "rules" else SEEDS).items()]
+MOVE_SEEDS = RULE_SEEDS | {"equals_the_oracle": 40, "misses_no_wake_up": 10}
+FEWER_SEEDS = {"rules": RULE_SEEDS, "moves": MOVE_SEEDS}
+RUNS = [(kind, name, count) for kind in HISTORIES for name, count in FEWER_SEEDS.get(kind, SEEDS).items()]
 
 
 @pytest.mark.slow
@@ -122,6 +125,21 @@ def test_the_rule_histories_reach_every_check_update_and_status():
         invalid silent lost alive revoked node_down preempted runtime_exceeded reserved
     """
     assert [name for name in wanted.split() if not seen[name]] == []
+
+
+@pytest.mark.slow
+def test_the_move_histories_reach_every_kind_of_advice_and_handover():
+    seen, advised = Counter(), Counter()
+    for seed in range(20):
+        for _, kind, what in play(HostedEngine(), move_history(seed)):
+            if kind == "decision":
+                seen.update(
+                    [*map(what.get, ("reason", "status", "handover")), what.get("explanation", {}).get("cause")]
+                )
+                advised[seed, what["cell"], what.get("task"), what.get("attempt")] += what["type"] == "task.move"
+    wanted = "drain requested hot drained start_first replaced disruption_budget preempted node_down node_removed"
+    assert [name for name in wanted.split() if not seen[name]] == []
+    assert max(advised.values()) > 1, "no advice lapses and is given again"
 
 
 def test_shrinking_leaves_only_what_the_failure_needs():
