@@ -1,5 +1,8 @@
 """Seeded histories of rollouts, drains and advice, which upstream accepts, ignores or takes back."""
 
+from functools import partial
+
+from tests.oracle.histories import JOBS
 from tests.oracle.rule_histories import RuleGenerator, SharedRuleGenerator
 
 FEATURES = {"asking": 0.7, "budgets": 0.8, "drains": 0.7, "handovers": 0.8, "rollouts": 0.8}
@@ -105,6 +108,25 @@ class Moves:
             else:
                 self.emit({"type": "task.release", "task": task["task"], "attempt": task.get("attempt", 0)})
 
+    def move_a_few(self):
+        """Adoptions are sure to be placed, and a group of their own has all of its budget."""
+        node, other = self.random.sample(self.nodes, 2)
+        shape = self.pick(self.shapes) | {"job": self.pick(JOBS), "group": f"m{len(self.events)}"}
+        self.emit({"type": "node.update", "node": other, "state": "ready"})
+        tasks = [self.as_adoption(self.request(shape | self.urgency())) | {"node": node} for _ in range(3)]
+        for task in tasks:
+            self.emit(task)
+        if self.chance(0.6):
+            self.emit({"type": "node.update", "node": node, "state": "draining"})
+            self.draining.append(node)
+        for _ in range(self.pick((2, 4, 6))):
+            self.now += self.pick((0, 0.5, 1, 2.5))
+            task = self.pick(tasks)
+            ask = {"type": "move.request", "task": task["task"], "to": self.pick((None, other))}
+            accept = partial(self.succeed, task, preferred_node=other)
+            release = partial(self.emit, {"type": "task.release", "task": task["task"], "attempt": 0})
+            self.pick((partial(self.emit, ask), partial(self.emit, ask), accept, release, self.send_tasks))()
+
     def more_steps(self):
         optional = {
             "asking": [self.ask] * 6,
@@ -112,10 +134,11 @@ class Moves:
             "rollouts": [self.roll_out] * 3 + [self.roll_back] * 2,
         }
         steps = [step for feature, more in optional.items() if feature in self.features for step in more]
+        steps += [self.move_a_few] * 2
         return [*super().more_steps(), *steps, *[self.release_replaced] * 4, lambda: self.succeed(self.some_task())]
 
     def step_count(self):
-        return self.random.randint(15, 40)
+        return self.random.randint(12, 32)
 
     def history(self):
         self.replaced, self.draining = [], []

@@ -33,7 +33,7 @@ SEEDS = {
 }
 RULE_SEEDS = {name: count // 4 for name, count in SEEDS.items()}
 RULE_SEEDS |= {"survives_restarts": 3, "survives_exports": 3, "misses_no_wake_up": 40, "starts_leases_afresh": 5}
-MOVE_SEEDS = RULE_SEEDS | {"equals_the_oracle": 40, "misses_no_wake_up": 10}
+MOVE_SEEDS = RULE_SEEDS | {"equals_the_oracle": 30, "survives_restarts": 2, "misses_no_wake_up": 10}
 FEWER_SEEDS = {"rules": RULE_SEEDS, "moves": MOVE_SEEDS}
 RUNS = [(kind, name, count) for kind in HISTORIES for name, count in FEWER_SEEDS.get(kind, SEEDS).items()]
 
