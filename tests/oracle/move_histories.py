@@ -110,7 +110,7 @@ class Moves:
 
     def move_a_few(self):
         """Adoptions are sure to be placed, and a group of their own has all of its budget."""
-        node, other = self.random.sample(self.nodes, 2)
+        node, other = self.pick(self.nodes), self.pick(self.nodes)
         shape = self.pick(self.shapes) | {"job": self.pick(JOBS), "group": f"m{len(self.events)}"}
         self.emit({"type": "node.update", "node": other, "state": "ready"})
         tasks = [self.as_adoption(self.request(shape | self.urgency())) | {"node": node} for _ in range(3)]

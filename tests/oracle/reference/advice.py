@@ -59,19 +59,29 @@ def advise(cell, placement, reason, wanted=None):
     if node := destination(cell, placement, wanted):
         cell.disruptions.advised(placement, node.id, cell.now)
         cell.publish("task.move", placement.task.request, **{"from": placement.node.id}, to=node.id, reason=reason)
+    return node is not None
 
 
-def give_advice(cell):
+def advise_one(cell):
     draining = [each for each in cell.placed if each.node.state == "draining" and is_movable(each.task)]
     for placement in sorted(draining, key=lambda each: (each.lapsed_at, -each.task.spec.priority)):
-        if not is_on_its_way(cell, placement) and has_budget(cell, placement.task):
-            advise(cell, placement, "drain")
+        is_due = not is_on_its_way(cell, placement) and has_budget(cell, placement.task)
+        if is_due and advise(cell, placement, "drain"):
+            return True
     for placement, event in list(cell.move_requests.items()):
         if placement not in cell.placed or is_on_its_way(cell, placement):
             del cell.move_requests[placement]
         elif has_budget(cell, placement.task):
             del cell.move_requests[placement]
-            advise(cell, placement, event.reason, event.to)
+            if advise(cell, placement, event.reason, event.to):
+                return True
+    return False
+
+
+def give_advice(cell):
+    """Each piece may help a task that was passed, so the drains start again after it."""
+    while advise_one(cell):
+        pass
 
 
 def unfinished_drains(cell):

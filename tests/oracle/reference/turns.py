@@ -25,7 +25,9 @@ def fits_empty_cell(cell, unit):
     def seat(task, node, taken):
         is_barred = any(not rule.startswith(LEFT_ASIDE) for rule in broken_rules(cell, task, node, taken))
         room = Room(node, taken)
-        return room.place(task) if not is_barred and room.fits(task) else None
+        # The test may be optimistic: the task's own static ports are not taken from its dynamic ones.
+        has_ports = task.spec.ports <= len(room.free_ports()) and not {*task.spec.static_ports} & {*room.taken_ports}
+        return room.place(task) if not is_barred and not room.lacks(task) and has_ports else None
 
     return any(search(hardest_first(unit), nodes, seat) for nodes in domains(cell, unit, as_if_empty=True))
 
