@@ -107,5 +107,4 @@ def lapse_advice(cell, now):
     due = [each for each in cell.disruptions.open_advice() if reached(now, lapses_at(cell, each)) and not cell.behind]
     cell.disruptions.end(lambda each: each in due)
     for advice in due:
-        if advice.placement.node.state == "draining":
-            advice.placement.lapsed_at = now
+        advice.placement.lapsed_at = now if advice.placement.node.state == "draining" else 0

@@ -49,10 +49,7 @@ def update_node(cell, event):
             setattr(node, name, dict(value) if name in ("resources", "revocable") else value)
             if event.version is not None:
                 node.versions[name] = event.version
-    if node.state != old_state:  # each drain starts afresh
-        node.is_drained = False
-        for placement in placed_on(cell, node):
-            placement.lapsed_at = 0
+    node.is_drained &= node.state == old_state
     renew(cell, node)
     if node.gpu_count > old_gpu_count:
         guess_gpus_again(cell, node)

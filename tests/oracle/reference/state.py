@@ -136,7 +136,7 @@ class Placement:
     pooled: list  # the resources that it took from the revocable pool
     since: int | None = None  # None while it is only planned
     is_kept: bool = False  # just the room of a task that was replaced under `start_first`
-    lapsed_at: int = 0  # of its last advice during a drain
+    lapsed_at: int = 0  # of its last advice, if that lapsed during a drain
 
     @property
     def ports(self):
