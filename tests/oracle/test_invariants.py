@@ -75,6 +75,26 @@ def test_an_elastic_gang_that_is_left_below_its_minimum():
         audit(with_request_changed(log, "a", gang=gang | {"min": 2}))
 
 
+def test_a_replacement_past_its_budget():
+    first = [request(task, job="web") for task in "ab"]
+    log = honest_log(node("n1"), *first, *(each | {"attempt": 1, "max_disrupted": 2, "at": 1} for each in first))
+    with pytest.raises(AssertionError, match="replaces past its budget"):
+        audit(with_request_changed(log, "b", max_disrupted=1))
+
+
+def test_advice_past_its_budget():
+    tasks = [request(task, job="web", max_disrupted=2) for task in "ab"]
+    log = honest_log(node("n1"), *tasks, node("n2", at=1), node("n1", state="draining"))
+    with pytest.raises(AssertionError, match="advised past its budget"):
+        audit(with_request_changed(log, "b", max_disrupted=1))
+
+
+def test_a_task_in_the_room_that_start_first_keeps():
+    log = honest_log(node("n1", 2), request("old", 1), request("new", 1, replaces="old", at=1), request("other", 1))
+    with pytest.raises(AssertionError, match="cpu is over-booked"):
+        audit(with_request_changed(log, "new", handover="start_first"))
+
+
 @pytest.mark.parametrize(("start", "complaint"), [(101, "slips"), (None, "slips"), (20, "has passed")])
 def test_an_expected_start_that_is_not_kept(start, complaint):
     log = honest_log(
