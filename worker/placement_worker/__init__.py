@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from placement_worker.embedded import EmbeddedEngine, Snapshot
-    from placement_worker.engine.query.facts import CellInfo, NodeInfo, QueueInfo, Step, TaskInfo, Use, Why
+    from placement_worker.engine.query.facts import Blocker, CellInfo, NodeInfo, QueueInfo, Step, TaskInfo, Use, Why
     from placement_worker.events.decisions import (
         AnyDecision,
         Closest,
@@ -22,16 +22,18 @@ if TYPE_CHECKING:
         TaskAssigned,
         TaskEvicted,
         TaskFailed,
+        TaskMove,
         TaskReleased,
         TaskUpdated,
         TaskWaiting,
     )
     from placement_worker.events.model import TaskRef
+    from placement_worker.planning.result import Blocked, Move, PlanResult
 else:
 
     def __getattr__(name: str) -> object:
         if name in __all__:
-            for home in ("events.decisions", "engine.query.facts", "embedded"):
+            for home in ("events.decisions", "planning.result", "engine.query.facts", "embedded"):
                 if found := getattr(import_module(f"{__name__}.{home}"), name, None):
                     return found
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -42,14 +44,18 @@ else:
 
 __all__ = [
     "AnyDecision",
+    "Blocked",
+    "Blocker",
     "CellInfo",
     "Closest",
     "Decision",
     "EmbeddedEngine",
     "EventRejected",
     "Explanation",
+    "Move",
     "NodeInfo",
     "NodeStatus",
+    "PlanResult",
     "QueueAmounts",
     "QueueInfo",
     "Snapshot",
@@ -59,6 +65,7 @@ __all__ = [
     "TaskEvicted",
     "TaskFailed",
     "TaskInfo",
+    "TaskMove",
     "TaskRef",
     "TaskReleased",
     "TaskUpdated",
