@@ -146,6 +146,8 @@ def request_task(cell, event):
             raise Rejection("conflict", "that attempt has other content")
     if any(attempt >= event.attempt for attempt in known_attempts(cell, event.task)):
         raise Rejection("duplicate", "that attempt has ended, or a later one is known")
+    if any(each.task.ref == task.ref for each in cell.disruptions.all):
+        raise Rejection("duplicate", "that attempt has ended, and is still disrupted")
     node = cell.nodes.get(event.node) if task.is_adoption else None
     if not task.is_adoption or (node and node.is_up):
         inherit(cell, task)
