@@ -12,7 +12,8 @@ from tests.oracle.histories import random_history, with_outages
 from tests.oracle.hosted_engine import FollowedEngine, HostedEngine, WatchedEngine
 from tests.oracle.invariants import audit
 from tests.oracle.lease_histories import with_endless_leases, with_takeovers
-from tests.oracle.playback import play
+from tests.oracle.move_histories import move_history
+from tests.oracle.playback import input_time, play
 from tests.oracle.queue_histories import queue_history
 from tests.oracle.reference import Oracle
 from tests.oracle.rule_histories import rule_history
@@ -59,11 +60,11 @@ def equals_the_oracle(history):
 
 
 def keeps_the_invariants(history):
-    audit(play(HostedEngine(), history))
+    audit(play(HostedEngine(), history), input_time=input_time(history))
 
 
 def misses_no_wake_up(history):
-    audit(play(HostedEngine(), without_reservations(history)), WakeUps)
+    audit(play(HostedEngine(), without_reservations(history)), WakeUps, input_time(history))
 
 
 def ignores_budgets(history):
@@ -113,6 +114,7 @@ HISTORIES = {
     "tight": tight_history,
     "queues": queue_history,
     "rules": rule_history,
+    "moves": move_history,
 }
 PROPERTIES = {
     each.__name__: each
