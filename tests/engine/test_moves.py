@@ -5,6 +5,7 @@ import pytest
 from placement_worker.engine import Budget
 from placement_worker.engine.query.view import view_of
 from placement_worker.engine.scheduling.cycle import Scheduler
+from placement_worker.engine.store.export import export_cell
 from tests.engine.rig import Rig, brief, node, release, request
 
 DRAIN = {"type": "node.update", "node": "n1", "state": "draining"}
@@ -87,3 +88,10 @@ def test_an_adopted_task_is_advised_only_a_node_with_as_many_ports_as_it_holds()
     rig = Rig()
     rig.feed(node("n1"), node("n2"), node("n3", ports=[90]), adopt("t", ports=[80]))
     assert [each["to"] for each in rig.feed(DRAIN)] == ["n3"]
+
+
+def test_an_export_says_which_placed_tasks_may_move_and_how_many_at_once():
+    rig = Rig()
+    rig.feed(node("n1"), request("t", job="web", movable=False, max_disrupted=3))
+    *_, adoption = export_cell(view_of(rig.engine, "default").state, rig.now)
+    assert (adoption["type"], adoption["movable"], adoption["max_disrupted"]) == ("task.adopt", False, 3)

@@ -49,6 +49,8 @@ def with_advice_followed(cell):
 def destination(cell, placement, wanted=None):
     task, placed = copy(placement.task), without(with_advice_followed(cell), [placement])
     task.rewrite(replace(task.request, preferred_node=None))
+    if held := getattr(task.request, "ports", ()):  # an adoption lists the dynamic ports that it needs
+        task.rewrite(replace(task.request, spec=replace(task.spec, ports=len(held))))
     task.is_moving = True
     others = [node for node in cell.nodes.values() if node is not placement.node and wanted in (None, node.id)]
     fitting = [node for node in others if not failed_check(cell, task, node, placed)]
