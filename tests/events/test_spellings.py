@@ -76,3 +76,9 @@ def test_a_wrong_update_is_owed_no_failure():
     with pytest.raises(Rejection) as caught:
         event(type="task.update", task="t", resources={"gpu": 1.5})
     assert (caught.value.task, caught.value.is_request) == ("t", False)
+
+
+def test_max_disrupted_needs_a_job_in_a_request_but_not_in_an_adoption():
+    with pytest.raises(Rejection, match="max_disrupted: counts the tasks of a job"):
+        request(max_disrupted=1)
+    assert event(type="task.adopt", task="t", node="n", max_disrupted=1).spec.max_disrupted == 1

@@ -44,7 +44,7 @@ def reads_job(spec: Spec) -> bool:
 
 
 def rule_that_needs_job(spec: Spec) -> str | None:
-    return "max_disrupted" if spec.max_disrupted else _traits(spec)[1] if spec.rules else None
+    return _traits(spec)[1] if spec.rules else None
 
 
 def shuns_of(spec: Spec) -> tuple[Shun, ...]:

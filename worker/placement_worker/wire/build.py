@@ -35,7 +35,7 @@ def build_event(given: dict[str, Any], size: int) -> InputEvent:
     fields.pop("metadata", None)
     cell, at = fields.pop("cell", DEFAULT_CELL), fields.pop("at", None)
     if kind is types.TaskRequest:
-        return model.TaskRequest(cell, at, **_task_fields(fields, size))
+        return _request(cell, at, fields, size)
     if kind is types.TaskAdopt:
         return _adoption(cell, at, fields, size)
     if kind is types.TaskRelease:
@@ -164,6 +164,13 @@ def _task_fields(fields: Fields, size: int) -> Fields:
     if built["job"] is None and (rule := rule_that_needs_job(spec)):
         raise BadValue("counts the tasks of a job, so the request needs a job").inside(rule)
     return built
+
+
+def _request(cell: str, at: int | None, fields: Fields, size: int) -> model.TaskRequest:
+    request = model.TaskRequest(cell, at, **_task_fields(fields, size))
+    if request.job is None and request.spec.max_disrupted:
+        raise BadValue("counts the tasks of a job, so the request needs a job").inside("max_disrupted")
+    return request
 
 
 def _update(cell: str, at: int | None, fields: Fields) -> model.TaskUpdate:

@@ -147,7 +147,7 @@ def decode(raw: bytes | None) -> InputEvent:
         if given.queue is not None:
             request.queue = named_queue(given.queue)
         request.preferred_node = given.preferred_node
-        if given.job is not None or not ((spec.rules or spec.max_disrupted) and rule_that_needs_job(spec)):
+        if given.job is not None or not (spec.max_disrupted or (spec.rules and rule_that_needs_job(spec))):
             return request
     except UNREADABLE:
         pass

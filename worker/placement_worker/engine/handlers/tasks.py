@@ -109,9 +109,9 @@ def apply_release(state: CellState, release: TaskRelease, trace: str | None) -> 
         state.fail(waiting, "cancelled", "Released while it was waiting.", at=state.window.event_time)
         if not alone:
             state.fail_gang_mates(waiting)
-    elif state.disruptions.task_released(TaskRef(task_id, attempt)):
-        pass
-    elif stop is None or state.stopping.ends_at(stop) <= state.context.now:
+    elif state.is_stopping(ref := TaskRef(task_id, attempt)):
+        state.disruptions.task_released(ref)
+    else:
         if release.attempt is None and (live := waiting or placed) is not None:
             message = f"attempt: left out, but the task is at attempt {live.request.attempt}; name it"
             raise Rejection("conflict", message)

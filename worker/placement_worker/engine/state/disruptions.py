@@ -115,14 +115,11 @@ class Disruptions:
         for each in list(self._ended.get(budget_of(request), ())):
             self.remove(each)
 
-    def task_released(self, ref: TaskRef) -> bool:
-        """Of a task that is not placed. Whether that has ended a disruption."""
-        known = self.by_ref.get(ref)
-        if known is None or known.phase != "replaced":
-            return False
-        self.remove(known)
-        self._free_room(known)
-        return True
+    def task_released(self, ref: TaskRef) -> None:
+        """Of a task that is stopping."""
+        if (known := self.by_ref.get(ref)) is not None and known.phase == "replaced":
+            self.remove(known)
+            self._free_room(known)
 
     def node_gone(self, node_id: str) -> None:
         """Its replaced tasks may still run, so they go on as any stopping task."""
