@@ -155,12 +155,14 @@ class Cell:
         state, expiry = self.state, self._next_expiry
         if state.context.hold and expiry <= state.context.now:  # the input that is still to come may forestall it
             expiry = NEVER
-        lapse = NEVER if self.awaits_input else self._next_lapse
+        if (lapse := self._next_lapse) <= state.context.now and self.awaits_input:
+            lapse = NEVER
         return min(state.queue.timers.earliest, state.stopping.timers.earliest, expiry, lapse)
 
     @property
     def _next_lapse(self) -> int:
-        return min(self.state.leases.earliest, self.state.disruptions.timers.earliest)
+        leases, disruptions = self.state.leases, self.state.disruptions
+        return min(leases.earliest, disruptions.timers.earliest) if leases.leased or disruptions.open else NEVER
 
     @property
     def awaits_input(self) -> bool:

@@ -13,20 +13,20 @@ class Leases:
         self.losses: Timers[str] = Timers()
         self.are_stale = False  # the cell was restored, and nobody has started them afresh
         self._grace = grace
-        self._leased: set[str] = set()  # neither down nor lost
+        self.leased: set[str] = set()  # neither down nor lost
         self._silent_since: dict[str, int] = {}  # or since the end of an outage
         self._outage = False
 
     @property
     def earliest(self) -> int:
-        return min(self.lapses.earliest, self.losses.earliest) if self._leased else NEVER
+        return min(self.lapses.earliest, self.losses.earliest) if self.leased else NEVER
 
     def start(self, node: Node, now: int) -> None:
         """From now runs whatever the node's health calls for: its lease, its grace or nothing."""
         if not node.lease or node.is_down:
             self.stop(node.id, now)
             return
-        self._leased.add(node.id)
+        self.leased.add(node.id)
         if node.health == "silent":
             self.lapses.set(node.id, NEVER)
             self._silent_since[node.id] = now
@@ -39,8 +39,8 @@ class Leases:
             self._review(now)
 
     def stop(self, node_id: str, now: int) -> None:
-        if node_id in self._leased:
-            self._leased.remove(node_id)
+        if node_id in self.leased:
+            self.leased.remove(node_id)
             self._silent_since.pop(node_id, None)
             self.lapses.set(node_id, NEVER)
             self.losses.set(node_id, NEVER)
@@ -55,7 +55,7 @@ class Leases:
     def _review(self, now: int) -> None:
         """When most nodes are silent, the fault is more likely in the network."""
         silent = len(self._silent_since)
-        if self._outage != (outage := silent >= _LEAST_FOR_AN_OUTAGE and 2 * silent > len(self._leased)):
+        if self._outage != (outage := silent >= _LEAST_FOR_AN_OUTAGE and 2 * silent > len(self.leased)):
             self._outage, self._silent_since = outage, dict.fromkeys(self._silent_since, now)
             for node_id in self._silent_since:
                 self._time_loss(node_id)
