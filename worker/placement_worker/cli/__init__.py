@@ -8,6 +8,7 @@ from placement_worker.cli.dev_broker import dev_broker
 from placement_worker.cli.explain import explain
 from placement_worker.cli.export import export
 from placement_worker.cli.help import Command, Group
+from placement_worker.cli.importing import importing
 from placement_worker.cli.nodes import nodes
 from placement_worker.cli.openb import openb
 from placement_worker.cli.plan import plan
@@ -31,6 +32,7 @@ app = typer.Typer(cls=Group, no_args_is_help=True, add_completion=False, pretty_
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:
         app.command(cls=Command, rich_help_panel=_panel)(_command)
+app.add_typer(importing, name="import", rich_help_panel="Work on files")
 
 
 def _print_version(wanted: bool) -> None:

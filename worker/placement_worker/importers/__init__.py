@@ -1,0 +1,1 @@
+"""Turns files that users already have into events."""
