@@ -2,7 +2,8 @@
 
 import typer
 
-from placement_worker.cli.help import Group
+from placement_worker.cli.help import Command, Group
+from placement_worker.cli.import_kubernetes import kubernetes
 
 importing = typer.Typer(
     cls=Group,
@@ -10,3 +11,4 @@ importing = typer.Typer(
     help="Turn files that you already have into events, as JSON Lines.\n\n"
     "Example: placement-worker import csv nodes.csv | placement-worker simulate - tasks.jsonl",
 )
+importing.command(cls=Command)(kubernetes)

@@ -1,0 +1,1 @@
+"""Reads what kubectl prints, and manifests."""

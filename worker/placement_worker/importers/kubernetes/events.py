@@ -1,0 +1,137 @@
+"""A cluster's objects as events: nodes, then adoptions, then requests."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from placement_worker.events.limits import MAX_WAITING_TASKS
+from placement_worker.events.rejection import Rejection
+from placement_worker.importers.kubernetes.admission import BUILT_IN_CLASSES, PriorityClass, admitted
+from placement_worker.importers.kubernetes.documents import Document, Documents
+from placement_worker.importers.kubernetes.workloads import Coverage, Workload
+from placement_worker.kubernetes import resources
+from placement_worker.kubernetes.errors import MalformedError, UnsupportedError, UntranslatableError
+from placement_worker.kubernetes.nodes import node_update
+from placement_worker.kubernetes.objects import Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod
+from placement_worker.kubernetes.pods import Translator
+from placement_worker.wire.decode import decode
+
+
+class Import:
+    """Call `events` once. Then `notes` has what the user should know of what was left out."""
+
+    def __init__(self, documents: Documents, translator: Translator, fold_daemons: bool) -> None:
+        self._documents, self._translator, self._fold_daemons = documents.by_name.values(), translator, fold_daemons
+        self._classes = dict(BUILT_IN_CLASSES)
+        self._notes: dict[str, None] = {}
+        self._counts: Counter[str] = Counter()
+        if documents.passed_over:
+            kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(documents.passed_over.items()))
+            self._notes[f"Passed over: {kinds}."] = None
+        for document in self._documents:
+            self._learn(document)
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self._notes, *(note.format(f"{count:,}") for note, count in self._counts.items())]
+
+    def events(self) -> list[dict[str, Any]]:
+        """Raises FileError."""
+        adoptions, requests = [], []
+        folded: dict[str, Counter[str]] = defaultdict(Counter)
+        for document, given in sorted(self._pods(), key=lambda each: each[1].metadata.creation_timestamp or "z"):
+            try:
+                pod = self._admit(given)
+                if pod.is_pending:
+                    requests += self._request(document, pod)
+                elif pod.is_finished or not pod.spec.node_name:
+                    self._counts["Left out {} pod(s) that have finished, have a scheduling gate or are deleted."] += 1
+                elif pod.belongs_to_its_node and self._fold_daemons:
+                    folded[pod.spec.node_name].update(resources.needs(pod))
+                else:
+                    adoptions.append(self._adoption(pod))
+            except UntranslatableError as error:
+                raise document.fault(error) from None
+        nodes = [(each, each.content) for each in self._documents if isinstance(each.content, Node)]
+        return [*(self._node(each, node, folded[each.name]) for each, node in nodes), *adoptions, *requests]
+
+    def _learn(self, document: Document) -> None:
+        content, meta = document.content, document.content.metadata
+        if isinstance(content, Namespace):
+            self._translator.namespaces[meta.name] = content
+        elif isinstance(content, PersistentVolumeClaim):
+            self._translator.storage.claims[meta.namespace, meta.name] = content
+        elif isinstance(content, PersistentVolume):
+            self._translator.storage.volumes[meta.name] = content
+        elif isinstance(content, PriorityClass):
+            self._classes |= dict.fromkeys((meta.name, "") if content.global_default else (meta.name,), content)
+        elif isinstance(content, Workload):
+            content.kind = document.kind
+
+    def _pods(self) -> Iterator[tuple[Document, Pod]]:
+        pods = {each.name: each.content for each in self._documents if isinstance(each.content, Pod)}
+        workloads = [(each, each.content) for each in self._documents if isinstance(each.content, Workload)]
+        coverage = Coverage(pods.values(), (workload for _, workload in workloads))
+        bare = {
+            (each.kind, each.name): (each, workload) for each, workload in workloads if not coverage.covers(workload)
+        }
+        _check_total(bare.values())
+        taken = set(pods)
+        for document in self._documents:
+            if isinstance(document.content, Pod):
+                yield document, document.content
+            elif found := bare.get((document.kind, document.name)):
+                yield from ((document, pod) for pod in found[1].pods(taken))
+
+    def _admit(self, given: Pod) -> Pod:
+        pod = admitted(given, self._classes)
+        if pod.spec.priority is None and (name := pod.spec.priority_class_name):
+            self._notes[f"PriorityClass {name} is not in the input, so its pods have priority 0."] = None
+        return pod
+
+    def _request(self, document: Document, pod: Pod) -> list[dict[str, Any]]:
+        try:
+            try:
+                return [self._translator.request(pod).event]
+            except UnsupportedError as cause:
+                request = self._translator.unplaceable_request(pod, cause).event
+                self._notes[f"{document.fault(cause)}. No node will take it."] = None
+                return [request]
+        except MalformedError:
+            raise
+        except UntranslatableError as error:
+            self._notes[f"{document.fault(error)}. It is left out."] = None
+            return []
+
+    def _adoption(self, pod: Pod) -> dict[str, Any]:
+        if pod.belongs_to_its_node:
+            self._counts["{} DaemonSet or static pod(s) keep their nodes from being emptied. See --fold-daemons."] += 1
+        else:
+            try:
+                self._translator.storage.constraints(pod)
+            except UnsupportedError:
+                self._counts[
+                    "{} pod(s) can't be moved, as their volumes are unknown. Add pv and pvc to the input."
+                ] += 1
+        return self._translator.adoption(pod).event
+
+    def _node(self, document: Document, node: Node, folded: Counter[str]) -> dict[str, Any]:
+        try:
+            event = node_update(node) | ({"cell": self._translator.cell} if self._translator.cell else {})
+            if folded:
+                event["resources"] = resources.written(Counter(resources.allocatable(node)) - folded)
+            decode(msgspec.json.encode(event))
+        except Rejection as rejection:
+            raise document.fault(rejection.message) from None
+        except UntranslatableError as error:
+            raise document.fault(error) from None
+        return event
+
+
+def _check_total(workloads: Iterable[tuple[Document, Workload]]) -> None:
+    total = 0
+    for document, workload in workloads:
+        if (total := total + workload.size) > MAX_WAITING_TASKS:
+            raise document.fault(f"its replicas make {total:,} pods, past the limit of {MAX_WAITING_TASKS:,}")
