@@ -2,7 +2,7 @@ FROM python:3.11-slim AS build
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY worker worker
-RUN python -m venv /opt/placement && /opt/placement/bin/pip install --no-cache-dir -c constraints.txt .
+RUN python -m venv /opt/placement && /opt/placement/bin/pip install --no-cache-dir -c constraints.txt '.[kubernetes]'
 
 FROM python:3.11-slim
 COPY --from=build /opt/placement /opt/placement
