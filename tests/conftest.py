@@ -18,6 +18,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if KAFKA_FIXTURES.intersection(item.fixturenames):
             item.add_marker("kafka")
+        if "api_server" in item.fixturenames:
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
