@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from benchmarks.control_plane import control_plane
+from tests.kubernetes.cluster import Bridge, Cluster
 from tests.support.kubernetes import require_programs
 from tests.support.waiting import wait_until
 from tests.support.workers import ROOT
@@ -62,3 +63,28 @@ def bridge_token(api_server, helm):
     wait_until(lambda: allowed(verb="list", resource="pods") and allowed(verb="create", **lease), "the roles", 20)
     path = "/api/v1/namespaces/placement/serviceaccounts/placement-worker-bridge/token"
     return api_server.request("POST", path, {"spec": {"expirationSeconds": 86400}})["status"]["token"]
+
+
+@pytest.fixture
+def cluster(api_server):
+    """The shared server, which is emptied of nodes and pods afterwards."""
+    yield (cluster := Cluster(api_server))
+    cluster.clear()
+
+
+@pytest.fixture
+def start_bridge(cluster, bridge_token, installation, cell, tmp_path):
+    """Starts bridges on the test's cell, with only the chart's rights. `port` is that of a relay to the server."""
+    bridges = []
+
+    def start(*flags, port=None):
+        kubeconfig = cluster.server.write_kubeconfig(tmp_path / f"kubeconfig-{len(bridges)}", bridge_token, port)
+        log_path = tmp_path / f"bridge-{len(bridges)}.log"
+        bridges.append(Bridge(installation, log_path, "--kubeconfig", kubeconfig, "--cell", cell, *flags))
+        return bridges[-1]
+
+    yield start
+    for bridge in bridges:
+        bridge.kill()
+        print(f"--- {bridge.log_path}\n{bridge.log[-5000:]}")  # pytest shows it for a failed test
+    assert not any("Traceback" in bridge.log or "cannot " in bridge.log for bridge in bridges)  # or a missing right

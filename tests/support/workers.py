@@ -17,9 +17,18 @@ QUICK_FAILOVER = {"PLACEMENT_SESSION_TIMEOUT": "2s"}
 class Worker:
     """Starts at once, and can be started again. `program` replaces the executable, say with a patched one."""
 
-    def __init__(self, address, prefix, log_path, *options, env=None, program=PLACEMENT_WORKER):
+    def __init__(self, address, prefix, log_path, *options, env=None, program=PLACEMENT_WORKER, command="run"):
         http = () if "--http" in options else ("--http", "off")
-        self.command = [*program, "run", "--bootstrap-servers", address, "--prefix", prefix, *http, *map(str, options)]
+        self.command = [
+            *program,
+            command,
+            "--bootstrap-servers",
+            address,
+            "--prefix",
+            prefix,
+            *http,
+            *map(str, options),
+        ]
         self.log_path = log_path
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PLACEMENT_", "OTEL_"))}
         self._env = inherited | (env or {})

@@ -55,6 +55,16 @@ class EmbeddedEngine:
         self._driver = Driver(self._engine)
         self._now = 0
 
+    @classmethod
+    def _restored(cls, engine: Engine) -> "EmbeddedEngine":
+        """For `Client.load`."""
+        embedded = cls()
+        embedded._engine, embedded._driver = engine, Driver(engine)
+        embedded._now = max(_micros(None), engine.latest_time)
+        embedded._driver.finish_node_events()
+        embedded._driver.take()
+        return embedded
+
     def step(self, events: Iterable[GivenEvent] = (), now: datetime | None = None) -> list[AnyDecision | EventRejected]:
         """Apply the events as one batch, then run the rounds that are due.
 

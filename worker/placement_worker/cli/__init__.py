@@ -9,6 +9,7 @@ from placement_worker.cli.explain import explain
 from placement_worker.cli.export import export
 from placement_worker.cli.help import Command, Group
 from placement_worker.cli.importing import importing
+from placement_worker.cli.kube import kube
 from placement_worker.cli.nodes import nodes
 from placement_worker.cli.openb import openb
 from placement_worker.cli.plan import plan
@@ -23,7 +24,7 @@ from placement_worker.cli.validate import validate
 from placement_worker.cli.watch import watch
 
 _COMMANDS = {
-    "Serve": (run, dev_broker),
+    "Serve": (run, kube, dev_broker),
     "Operate": (submit, release, watch, status, nodes, queues, explain, export, reconcile, plan),
     "Work on files": (simulate, validate, openb),
 }

@@ -11,15 +11,16 @@ from placement_worker.client.stream import DecisionStream, Selection, open_strea
 from placement_worker.client.tickets import Answer, Ticket
 from placement_worker.client.tracing import current_trace_headers
 from placement_worker.client.tracker import Tracker
+from placement_worker.embedded import EmbeddedEngine
 from placement_worker.events.decisions import EventRejected, TaskAssigned, TaskFailed
-from placement_worker.events.model import InputEvent, MoveRequest, TaskRelease, TaskRequest, TaskUpdate
+from placement_worker.events.model import DEFAULT_CELL, InputEvent, MoveRequest, TaskRelease, TaskRequest, TaskUpdate
 from placement_worker.events.rejection import Rejection
 from placement_worker.kafka.errors import SetupError, UnavailableError
 from placement_worker.kafka.io.broker_client import BrokerClient, Partition, connect
 from placement_worker.kafka.io.input_producer import InputProducer, InputRecord
 from placement_worker.kafka.ownership.shard_map import shard_of
 from placement_worker.kafka.settings import Connection
-from placement_worker.kafka.state_reader import stored_shard_map
+from placement_worker.kafka.state_reader import load_cell, stored_shard_map
 from placement_worker.kafka.topics import partition_counts
 from placement_worker.wire.decode import decode
 from placement_worker.wire.given import GivenEvent, to_json
@@ -125,6 +126,13 @@ class Client:
         if cell is not None and isinstance(self._shards, int):
             partitions = [shard_of(cell, self._shards)]
         return open_stream(self._connection, partitions, Selection(cell, start, bookmark, after_seq, follow))
+
+    async def load(self, cell: str = DEFAULT_CELL) -> EmbeddedEngine:
+        """A copy of the cell's committed state, to look at or to try events on. It takes time in proportion to it.
+
+        It has the built-in defaults, not those of the workers' configuration. Raises UnavailableError or SetupError.
+        """
+        return EmbeddedEngine._restored(await load_cell(self._connection, cell))
 
     def _count(self, topic: str) -> int:
         if self._brokers is None:

@@ -74,6 +74,9 @@ class Postings(Generic[T]):
         """A task has one value for each label, so no item comes twice."""
         return (item for key in keys for item in self._items.get(key, ()))
 
+    def newest_first(self, key: Hashable) -> Iterator[T]:
+        return reversed(self._items.get(key, {}))
+
 
 _test_of: Callable[[Comparison], Callable[[str | None], bool]] = lru_cache(maxsize=1024)(predicate)
 

@@ -81,7 +81,8 @@ class Translator:
         event |= {"preemptible": True, "timeout": 0, "max_rounds": 0}
         if pod.spec.preemption_policy == "Never":
             event["preempts"] = False
-        return event | _scoped(pod, read_options(pod.metadata))
+        event |= _scoped(pod, read_options(pod.metadata))
+        return event | {"movable": False} if pod.belongs_to_its_node else event
 
     def _heading(self, kind: str, pod: Pod) -> Fields:
         meta = pod.metadata

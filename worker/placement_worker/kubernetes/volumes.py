@@ -2,6 +2,7 @@
 
 from typing import Any, TypeAlias
 
+from placement_worker.cluster.selectors import Postings
 from placement_worker.events.values import show
 from placement_worker.kubernetes import names, selectors
 from placement_worker.kubernetes.errors import UnsupportedError
@@ -30,8 +31,25 @@ def claims_of(pod: Pod) -> list[ClaimKey]:
 
 class Storage:
     def __init__(self) -> None:
-        self.claims: dict[ClaimKey, PersistentVolumeClaim] = {}
-        self.volumes: dict[str, PersistentVolume] = {}
+        self._claims: dict[ClaimKey, PersistentVolumeClaim] = {}
+        self._volumes: dict[str, PersistentVolume] = {}
+        self._by_volume: Postings[ClaimKey] = Postings()
+
+    def put_claim(self, claim: PersistentVolumeClaim, is_gone: bool = False) -> None:
+        key = claim.metadata.namespace, claim.metadata.name
+        if old := self._claims.pop(key, None):
+            self._by_volume.remove(key, [old.spec.volume_name])
+        if not is_gone:
+            self._claims[key] = claim
+            self._by_volume.add(key, [claim.spec.volume_name])
+
+    def put_volume(self, volume: PersistentVolume, is_gone: bool = False) -> None:
+        self._volumes.pop(volume.metadata.name, None)
+        if not is_gone:
+            self._volumes[volume.metadata.name] = volume
+
+    def claims_on(self, volume: str) -> list[ClaimKey]:
+        return list(self._by_volume.under([volume]))
 
     def constraints(self, pod: Pod) -> Constraints:
         """Raises UnsupportedError."""
@@ -49,16 +67,16 @@ class Storage:
 
     def sole_claims(self, pod: Pod) -> list[str]:
         """Those that only one pod may use at a time."""
-        known = [(key, claim) for key in claims_of(pod) if (claim := self.claims.get(key))]
+        known = [(key, claim) for key in claims_of(pod) if (claim := self._claims.get(key))]
         return sorted({"/".join(key) for key, claim in known if "ReadWriteOncePod" in claim.spec.access_modes})
 
     def _check_owner(self, pod: Pod, name: str) -> None:
-        claim = self.claims.get((pod.metadata.namespace, name))
+        claim = self._claims.get((pod.metadata.namespace, name))
         if claim is not None and ((owner := claim.metadata.controller) is None or owner.uid != pod.metadata.uid):
             raise UnsupportedError(f"PersistentVolumeClaim {show(name)} was not made for this pod")
 
     def _bound_volume(self, key: ClaimKey) -> PersistentVolume:
-        claim, subject = self.claims.get(key), f'PersistentVolumeClaim "{key[1]}"'
+        claim, subject = self._claims.get(key), f'PersistentVolumeClaim "{key[1]}"'
         if claim is None:
             raise UnsupportedError(f"{subject} was not found")
         if claim.metadata.deletion_timestamp is not None:
@@ -66,7 +84,7 @@ class Storage:
         is_bound = claim.status.phase == "Bound" or "pv.kubernetes.io/bind-completed" in claim.metadata.annotations
         if not (claim.spec.volume_name and is_bound) or claim.status.phase == "Lost":
             raise UnsupportedError(f"{subject} is unbound, and this scheduler binds no volumes")
-        if (volume := self.volumes.get(claim.spec.volume_name)) is None:
+        if (volume := self._volumes.get(claim.spec.volume_name)) is None:
             raise UnsupportedError(f'PersistentVolume "{claim.spec.volume_name}" of {subject} was not found')
         return volume
 

@@ -23,12 +23,12 @@ class Taints(StaticRule):
         cluster, tolerations = context.cluster, context.spec.tolerations
         if TAINTS not in cluster.attributes:
             return ()
-        mask = cluster.attribute(TAINTS).evaluate(tolerations, partial(_tolerates, tolerations))
+        mask = cluster.attribute(TAINTS).evaluate(tolerations, partial(tolerates, tolerations))
         words = "that it doesn't tolerate"
         return [Mask("taint", mask, "has only tolerated taints", f"has a taint {words}", f"have taints {words}")]
 
 
-def _tolerates(tolerations: Tolerations, taints: tuple[str, ...] | None) -> bool:
+def tolerates(tolerations: Tolerations, taints: tuple[str, ...] | None) -> bool:
     left = set(taints or ()).difference(tolerations)
     for each in tolerations if left else ():
         if isinstance(each, TaintPattern):

@@ -62,9 +62,9 @@ class Import:
         if isinstance(content, Namespace):
             self._translator.namespaces[meta.name] = content
         elif isinstance(content, PersistentVolumeClaim):
-            self._translator.storage.claims[meta.namespace, meta.name] = content
+            self._translator.storage.put_claim(content)
         elif isinstance(content, PersistentVolume):
-            self._translator.storage.volumes[meta.name] = content
+            self._translator.storage.put_volume(content)
         elif isinstance(content, PriorityClass):
             self._classes |= dict.fromkeys((meta.name, "") if content.global_default else (meta.name,), content)
         elif isinstance(content, Workload):
