@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.control_plane import control_plane
 from tests.kubernetes.cluster import Bridge, Cluster
+from tests.kubernetes.relay import Relay
 from tests.support.kubernetes import require_programs
 from tests.support.waiting import wait_until
 from tests.support.workers import ROOT
@@ -50,6 +51,10 @@ def helm(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def bridge_token(api_server, helm):
+    return install_chart(api_server, helm)
+
+
+def install_chart(api_server, helm):
     """A token of the bridge's account, from the chart with its default values in the namespace `placement`."""
     helm("install", "--namespace=placement", "--create-namespace", "placement-worker", server=api_server)
 
@@ -70,6 +75,12 @@ def cluster(api_server):
     """The shared server, which is emptied of nodes and pods afterwards."""
     yield (cluster := Cluster(api_server))
     cluster.clear()
+
+
+@pytest.fixture
+def relay(api_server):
+    with Relay(api_server) as relay:
+        yield relay
 
 
 @pytest.fixture
