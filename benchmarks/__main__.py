@@ -54,6 +54,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 _show_profile(bench, name)
     report.show_misses(console, results)
     console.print(f"Took {time.monotonic() - start:.0f} s")
+    if left_out := [name for name in options.names if name not in results and name not in failed]:
+        console.print(f"Left out: {', '.join(left_out)}", style="bold yellow")
     if failed:
         console.print(f"Could not measure: {', '.join(failed)}", style="red")
     if options.write_docs:

@@ -1,4 +1,4 @@
-"""The broker, the worker and the relay, each as a process of its own."""
+"""The broker, the worker, the bridge and the relay, each as a process of its own."""
 
 import os
 import sys
@@ -23,7 +23,8 @@ from placement_worker.devbroker.tether import TetheredProcess
 
 TOPICS = ("nodes", "tasks", "decisions", "rejected", "state")
 WARM_UP_TASKS = 200_000
-_RUN = [str(Path(sys.executable).with_name("placement-worker")), "run", "--partitions", "1", "--http", "off"]
+_PROGRAM = str(Path(sys.executable).with_name("placement-worker"))
+_RUN = [_PROGRAM, "run", "--partitions", "1", "--http", "off"]
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,24 @@ def installation(bench: Bench) -> Iterator[str]:
 
 def worker_process(bench: Bench, prefix: str, log: Path) -> AbstractContextManager[TetheredProcess]:
     return _process(bench, prefix, _RUN, {}, log)
+
+
+@contextmanager
+def idle_worker(bench: Bench) -> Iterator[str]:
+    """A new worker that is ready, and has no reader of the benchmark's beside it. Gives its prefix."""
+    log = bench.scratch / "service.log"
+    with installation(bench) as prefix, worker_process(bench, prefix, log) as process:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while "took the partition" not in log.read_text():
+            if process.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError("the worker did not take its partition")
+            time.sleep(0.1)
+        yield prefix
+
+
+def bridge(bench: Bench, prefix: str, name: str, kubeconfig: Path) -> AbstractContextManager[TetheredProcess]:
+    arguments = [_PROGRAM, "kube", "--scheduler-name", name, "--kubeconfig", str(kubeconfig)]
+    return _process(bench, prefix, arguments, {}, bench.scratch / "bridge.log")
 
 
 def traffic_of(bench: Bench, prefix: str) -> AbstractContextManager[Traffic]:

@@ -1,6 +1,8 @@
 """Real schedulers on loopback, each draining a backlog of the `uniform` workload on fake nodes."""
 
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,15 +34,23 @@ def kube_scheduler_and_nomad(bench: Bench) -> tuple[Peer, Peer]:
     """Measured once each if their programs were given, else as recorded."""
     if bench.peers is None:
         return KUBE_SCHEDULER, NOMAD
-    programs = bench.peers.resolve()
-    if (programs / "bin").is_dir():
-        programs /= "bin"
+    programs = programs_in(bench.peers)
     sizes = bench.nodes, bench.size(TASKS, least=2)
-    with tempfile.TemporaryDirectory(prefix="peers-", dir=RAM_DISK if RAM_DISK.is_dir() else None) as folder:
+    with data_folder() as folder:
         return (
             Peer(
                 f"kube-scheduler {kube_scheduler.version(programs)}",
-                kube_scheduler.rate(programs, Path(folder), *sizes),
+                kube_scheduler.drain(programs, folder, *sizes).per_second,
             ),
-            Peer(f"Nomad {nomad.version(programs)}", nomad.rate(programs, Path(folder), *sizes)),
+            Peer(f"Nomad {nomad.version(programs)}", nomad.rate(programs, folder, *sizes)),
         )
+
+
+def programs_in(folder: Path) -> Path:
+    return (folder / "bin" if (folder / "bin").is_dir() else folder).resolve()
+
+
+@contextmanager
+def data_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="peers-", dir=RAM_DISK if RAM_DISK.is_dir() else None) as folder:
+        yield Path(folder)

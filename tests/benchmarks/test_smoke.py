@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from benchmarks import report, workloads
+from benchmarks import kubernetes, report, workloads
 from benchmarks.bench import Bench
 from benchmarks.catalog import BENCHMARKS, select
 from benchmarks.feeder import Feeder
@@ -17,9 +17,10 @@ from benchmarks.figures import Figure, Skipped, Target, WorkNotDone
 from benchmarks.scan import scan
 from placement_worker.engine import Engine
 from placement_worker.simulate.simulation import simulate
+from tests.support.kubernetes import require_programs
 
 NEED_OPENB = select(["openb", "packing"])
-ENGINE_ONLY = [name for name in BENCHMARKS if name not in [*select(["kafka"]), *NEED_OPENB]]
+ENGINE_ONLY = [name for name in BENCHMARKS if name not in [*select(["kafka", "kubernetes"]), *NEED_OPENB]]
 
 
 def measure(name, folder, **settings):
@@ -41,6 +42,19 @@ def test_the_worker_and_the_relay_answer_every_request(kafka, tmp_path):
 
 def test_renewals_write_no_node_record(kafka, tmp_path):
     measure("kafka-leases", tmp_path, broker_address=kafka)
+
+
+@pytest.mark.long
+def test_the_bridge_and_kube_scheduler_bind_every_pod(kafka, tmp_path):
+    rate, _ = measure("kubernetes", tmp_path, broker_address=kafka, peers=require_programs(*kubernetes.PROGRAMS))
+    assert rate.title == "Binding 40 pods on 50 nodes through the bridge"
+
+
+def test_without_kubernetes_programs_the_bridge_is_left_out(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    for peers in (None, tmp_path):
+        with pytest.raises(Skipped, match=r"NOT MEASURED.*PEERS"):
+            measure("kubernetes", tmp_path, peers=peers)
 
 
 @pytest.mark.skipif("OPENB" not in os.environ, reason="OPENB is not set")
