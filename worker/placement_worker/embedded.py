@@ -14,7 +14,7 @@ from placement_worker.engine.query.facts import Blocker, CellInfo, NodeInfo, Que
 from placement_worker.engine.query.view import CellView, cell_names, empty_view, view_of
 from placement_worker.engine.store.export import export_cell
 from placement_worker.events.decisions import AnyDecision, EventRejected
-from placement_worker.events.model import DEFAULT_CELL, Policy, PolicyUpdate
+from placement_worker.events.model import DEFAULT_CELL, Policy, PolicyUpdate, TaskRef
 from placement_worker.events.rejection import Rejection
 from placement_worker.planning.question import Question, read_requests, read_templates
 from placement_worker.planning.result import Goal, PlanResult
@@ -39,6 +39,8 @@ class Snapshot:
     placed: Mapping[str, TaskInfo]
     waiting: Mapping[str, TaskInfo]
     """In queue order. A task is in `placed` too while a later attempt waits to replace it."""
+    stopping: tuple[TaskRef, ...] = ()
+    """The attempts that were evicted, and are not released yet."""
 
 
 class EmbeddedEngine:
@@ -103,6 +105,7 @@ class EmbeddedEngine:
             ranked_nodes=tuple(nodes[node_id] for node_id in view.ranked_nodes()),
             placed=MappingProxyType({task.task: task for task in view.placed_tasks().items}),
             waiting=MappingProxyType({task.task: task for task in view.waiting_tasks().items}),
+            stopping=tuple(view.state.stopping.by_task),
         )
 
     def queues(self, cell: str = DEFAULT_CELL) -> dict[str, QueueInfo]:

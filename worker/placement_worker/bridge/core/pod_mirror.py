@@ -107,7 +107,10 @@ class PodMirror:
         except UntranslatableError as error:
             log.warning("this pod's room is not counted", extra={"task": record.task, "cause": str(error)})
             return None
-        return replace(adoption, spec=replace(adoption.spec, preemptible=False)) if record.overstays else adoption
+        if record.overstays:
+            return replace(adoption, gang=None, spec=replace(adoption.spec, preemptible=False))
+        # Or a gang that is made anew would count its old members, and start with too few.
+        return replace(adoption, gang=None) if record.pod.is_terminating else adoption
 
     def _is_overdue(self, record: Record) -> bool:
         """A victim that stays, as on a dead node, is booked again. Or pods would wait for its room for ever."""
@@ -153,7 +156,7 @@ class PodMirror:
             self._batch.updates.append(replace(update, preemptible=wanted.spec.preemptible))
         if sent.queue != wanted.queue:  # by itself, as the policy may refuse it
             self._batch.updates.append(replace(update, queue=wanted.queue or DEFAULT_QUEUE))
-        record.sent = replace(wanted, job=sent.job, gang=sent.gang)
+        record.sent = replace(wanted, job=sent.job)
 
     def _release(self, record: Record) -> None:
         if record.sent is None:
@@ -182,7 +185,7 @@ def _updatable(task: TaskRequest) -> tuple[object, ...]:
 def _can_become(sent: TaskRequest | None, wanted: TaskRequest, placed: bool = False) -> bool:
     """Without a new attempt. A placed task's other rules can't change, or only loosen."""
     if sent is None or placed:
-        return sent is not None and sent.spec.movable == wanted.spec.movable
+        return sent is not None and (sent.spec.movable, sent.gang) == (wanted.spec.movable, wanted.gang)
     spec = replace(sent.spec, labels=wanted.spec.labels, reserve_after=None)  # an export may add the last
     fields = ("job", "gang", "queue", "preferred_node")
     return spec == wanted.spec and all(getattr(sent, name) == getattr(wanted, name) for name in fields)

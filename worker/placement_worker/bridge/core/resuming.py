@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from placement_worker.bridge.core.books import KnownNode, Record, Stage
 from placement_worker.bridge.core.reconciler import Reconciler
 from placement_worker.embedded import EmbeddedEngine
-from placement_worker.events.model import InputEvent, NodeUpdate, TaskAdopt, TaskRelease, TaskRequest
+from placement_worker.events.model import InputEvent, NodeUpdate, Spec, TaskAdopt, TaskRef, TaskRelease, TaskRequest
 from placement_worker.kubernetes.errors import UntranslatableError
 from placement_worker.kubernetes.objects import Object, Pod
 from placement_worker.wire.decode import decode
@@ -37,7 +37,7 @@ def resume(
             latest[event.task] = event
     for held in latest.values():
         _take_over(reconciler, held)
-    _resume_evictions(reconciler, now)
+    _resume_evictions(reconciler, snapshot.stopping, now)
 
     events = reconciler.settle(now)
     for task, placed in snapshot.placed.items():
@@ -56,8 +56,8 @@ def resume(
     return events, snapshot.summary.seq
 
 
-def _release(reconciler: Reconciler, held: TaskRequest) -> None:
-    reconciler.batch.releases.append(TaskRelease(held.cell, None, held.task, held.attempt))
+def _release(reconciler: Reconciler, held: TaskRequest | TaskRef) -> None:
+    reconciler.batch.releases.append(TaskRelease(reconciler.cell, None, held.task, held.attempt))
 
 
 def _take_over(reconciler: Reconciler, held: TaskRequest) -> None:
@@ -75,15 +75,24 @@ def _take_over(reconciler: Reconciler, held: TaskRequest) -> None:
         reconciler.books.gangs.add(record, [gang])
 
 
-def _resume_evictions(reconciler: Reconciler, now: float) -> None:
+def _resume_evictions(reconciler: Reconciler, stopping: Iterable[TaskRef], now: float) -> None:
     """A victim that was marked goes on leaving, and so does its gang. Any other is adopted again."""
-    prefix = f"{reconciler.translator.scheduler_name}: "
-    absent = [each for each in reconciler.books.records.values() if each.sent is None and each.pod.spec.node_name]
+    books, prefix = reconciler.books, f"{reconciler.translator.scheduler_name}: "
+    absent = [each for each in books.records.values() if each.sent is None and each.pod.spec.node_name]
     marks = {each: mark for each in absent if (mark := _mark(each.pod, prefix))}
     gangs = {gang: mark for each, mark in marks.items() if (gang := _rigid_gang(reconciler, each))}
-    for each in absent:
-        if why := marks.get(each) or (gangs and gangs.get(_rigid_gang(reconciler, each) or "")):
-            reconciler.books.condemn(each, why, now)
+    for each, why in marks.items():
+        books.condemn(each, why, now)
+    for ref in sorted(stopping, key=lambda ref: -ref.attempt):
+        record = books.records.get(ref.task)
+        is_absent = record is not None and record.sent is None and record.pod.spec.node_name
+        if record and is_absent and (why := record.doom or gangs.get(_rigid_gang(reconciler, record) or "", "")):
+            books.condemn(record, why, now)
+            record.sent = TaskAdopt(reconciler.cell, None, ref.task, ref.attempt, None, (), Spec())
+            record.attempt, record.node = ref.attempt, record.pod.spec.node_name
+            record.stage, record.has_ended = Stage.PLACED, True
+        else:
+            _release(reconciler, ref)
 
 
 def _mark(pod: Pod, prefix: str) -> str:
