@@ -150,6 +150,26 @@ def test_a_gang_that_is_made_anew_does_not_count_its_old_members():
     assert rig.where("c", "d") == ["n1", "n1"]
 
 
+def test_a_pod_that_is_being_bound_as_its_node_is_made_anew_still_repels_others():
+    rig = assigned(node("n1"), pod("shy", affinity=away_from("p")))
+    rig.hear(), rig.start_bindings()
+    rig.remove(rig.nodes["n1"])
+    rig.create(node("n1"), pod("p", 1, {"app": "p"}))
+    rig.run()
+    assert rig.where("shy", "p") == ["n1", None]
+
+
+def test_a_device_that_only_seems_free_does_not_trap_a_pod():
+    one, two = {"nvidia.com/gpu": "1"}, {"nvidia.com/gpu": "2"}
+    rig = Rig(node("n1", resources=two), *(foreign(name, "n1", 0, resources=one) for name in "abc"))
+    rig.create(node("n2", resources=two), foreign("d", "n2", 3))
+    rig.run()
+    rig.remove(rig.pods["b"])
+    rig.create(pod("p", resources=one))
+    rig.run()
+    assert rig.where("p") == ["n2"]
+
+
 def test_a_restart_sends_only_the_difference_with_adoptions_first():
     rig = Rig(node("n1"), node("n2", 0), foreign("ends", "n1", 4), foreign("stays", "n1", 0), pod("waits", 4))
     rig.run()

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from placement_worker.bridge.core import clashes
-from placement_worker.bridge.core.books import Books, Record, Stage
+from placement_worker.bridge.core.books import Record, Stage
 from placement_worker.bridge.core.clashes import Seat
 from placement_worker.cluster.selectors import Identity, Postings, TaskSelector, anchors, keys_of
 from placement_worker.events.model import TaskRef, TaskRequest
@@ -32,8 +32,7 @@ class Assignment:
 
 
 class Assignments:
-    def __init__(self, books: Books) -> None:
-        self._books = books
+    def __init__(self) -> None:
         self.of: dict[Record, Assignment] = {}
         self._by_label: Postings[Assignment] = Postings()
         self._by_counted: Postings[Assignment] = Postings()

@@ -48,7 +48,7 @@ class Record:
     sent_at: int = 0  # by `Books.tick`
     echoes: int = 0  # adoptions and new labels that no decision has confirmed yet
 
-    has_ended: bool = False  # a decision has ended the live attempt
+    has_ended: bool = False  # the live attempt is over, and must be released
     is_recalled: bool = False  # its assignment no longer holds
     splits_gang: bool = False  # it lost its assignment while its gang was being bound
     setbacks: int = 0

@@ -4,7 +4,7 @@ The engine decides on what it has been told, and a binding may come much later. 
 last moment against what Kubernetes has shown since. One in doubt is recalled, and its pod is asked for again.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, takewhile
 from typing import Literal, TypeAlias
 
@@ -12,6 +12,7 @@ from placement_worker.bridge.core import clashes
 from placement_worker.bridge.core.assignments import Assignment, Assignments
 from placement_worker.bridge.core.books import Agenda, Books, Chore, GangKey, Record, Stage, pause
 from placement_worker.bridge.core.clashes import Seat
+from placement_worker.cluster.node import gpu_need
 from placement_worker.events.decisions import TaskAssigned
 
 _Turn: TypeAlias = Assignment | GangKey
@@ -23,7 +24,7 @@ _MOST_FAILURES = 8
 class Gate:
     def __init__(self, books: Books) -> None:
         self._books = books
-        self.assignments = Assignments(books)
+        self.assignments = Assignments()
         self.turns: Agenda[_Turn] = Agenda()
         self.recalls = 0
         self._parked: dict[Record, dict[_Turn, None]] = {}  # by the pod that must first be bound, or gone
@@ -178,17 +179,27 @@ class Gate:
         if victim := next((each for each in assignment.after if each.doom), None):
             return victim
         # To the engine an evicted pod is gone, and `after` names it only on its own node, for `stop_grace`.
-        for other, there in self._seats(iter(books.doomed), seat):
+        for other, there in self._seats(books.doomed, seat):
             if clashes.repels(seat, there):
                 return other
         occupants = books.occupants.get(record.node, {})
         if not clashes.has_room(seat, (each.wanted for each in occupants if each.wanted)):
-            return next((each for each in occupants if each.doom), "stale")
+            victim = next((each for each in occupants if each.doom), None)
+            if victim is None and record.setbacks and gpu_need(seat.task):
+                self._count_gpus_again(occupants)
+            return victim or "stale"
         since = takewhile(lambda each: books.confirmed[each] > assignment.seq, reversed(books.confirmed))
         news = self._seats(chain(books.unconfirmed, since), seat)
         return "stale" if any(clashes.is_upset_by(seat, there) for _, there in news) else None
 
-    def _seats(self, records: Iterator[Record], beside: Seat) -> Iterator[tuple[Record, Seat]]:
+    def _count_gpus_again(self, occupants: Iterable[Record]) -> None:
+        """On a node that was overdrawn, the engine may have two pods on one device and see another as free."""
+        for each in occupants:
+            if each.stage is Stage.PLACED and each.sent is not None and gpu_need(each.sent):
+                each.has_ended = True  # so it is adopted again
+                self._books.changed.add_at(each, 0)  # after the release of the pod that was given that device
+
+    def _seats(self, records: Iterable[Record], beside: Seat) -> Iterator[tuple[Record, Seat]]:
         """Those that may have anything to do with this seat."""
         for each in records:
             if (beside.task.spec.rules or (each.wanted and each.wanted.spec.rules)) and (seat := self.seat(each)):

@@ -32,6 +32,9 @@ class PodMirror:
             self._mirror_bound(record)
         elif record.stage is not Stage.BINDING or record.pod.is_terminating:
             self._mirror_unbound(record)
+        elif (wanted := self._request(record)) and record.wanted and wanted.spec.labels != record.wanted.spec.labels:
+            record.wanted = wanted  # the cell hears of it once the binding has ended
+            self._books.unconfirmed[record] = None
 
     def _forget(self, record: Record) -> None:
         books = self._books
@@ -157,6 +160,8 @@ class PodMirror:
         if sent.queue != wanted.queue:  # by itself, as the policy may refuse it
             self._batch.updates.append(replace(update, queue=wanted.queue or DEFAULT_QUEUE))
         record.sent = replace(wanted, job=sent.job)
+        if not record.echoes:
+            self._books.unconfirmed.pop(record, None)
 
     def _release(self, record: Record) -> None:
         if record.sent is None:

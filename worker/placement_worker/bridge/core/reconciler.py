@@ -126,6 +126,8 @@ class Reconciler:
         self.books.changed.add(record)
         if isinstance(decision, decisions.TaskEvicted) and decision.reason in _FATAL:
             self.books.condemn(record, _why(decision), now)
+        elif record.stage is Stage.BINDING:  # it can't be adopted until the call has ended
+            self.books.unconfirmed[record] = None
         elif isinstance(decision, decisions.TaskFailed) and decision.reason not in ("cancelled", "gang_failed"):
             record.set_back(now, at_once=True)  # the policy may change, so it is asked for again
             self.books.refuse(record, decision.message)
