@@ -1,24 +1,21 @@
 """Reads the CSV files of Alibaba's "openb" GPU cluster trace (cluster-trace-gpu-v2023) as events."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from placement_worker.events.quantity import format_quantity
 from placement_worker.events.values import show
-from placement_worker.simulate.text import FileError, display_name, read_text
+from placement_worker.simulate.table import MISSING, Table, read_table
+from placement_worker.simulate.text import FileError
 
 __all__ = ["FileError", "Node", "Task", "read_nodes", "read_tasks"]
 
 _WHOLE = re.compile(r"([0-9]{1,18})(?:\.0{1,2})?")  # pandas writes a column with gaps as 12.0; 12.000 is ambiguous
 _SCIENTIFIC = re.compile(r"([0-9])\.([0-9]{1,17})[eE]\+?([0-9]{1,2})")
-_MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
-_DELIMITERS = ",;\t|"
-_HEADER_WITHIN_LINES = 20
 
 
 @dataclass(frozen=True)
@@ -65,20 +62,16 @@ def _resources(cpu_milli: int, memory_mib: int, gpu_milli: int) -> dict[str, Any
 
 @dataclass(frozen=True)
 class _Row:
-    file: str
+    table: Table
     line: int
     cells: dict[str, str]
 
     def text(self, column: str) -> str:
         text = self.cells.get(column, "")
-        return "" if text.lower() in _MISSING else text
+        return "" if text.lower() in MISSING else text
 
     def name(self, column: str) -> str:
-        if not self.cells[column]:
-            raise FileError(self.file, self.line, f"{column} is empty")
-        if self.cells[column].lower() in ("total", "totals", "grand total", "sum"):
-            raise FileError(self.file, self.line, "this looks like a row of totals; remove it")
-        return self.cells[column]
+        return self.table.check_id(self.line, column, self.cells[column])
 
     def number(self, column: str) -> int:
         if whole := _WHOLE.fullmatch(self.cells[column]):
@@ -89,7 +82,7 @@ class _Row:
         ):
             return int(parts[1] + parts[2][: int(parts[3])])
         problem = f"{column}: expected a whole number in plain digits, got {show(self.cells[column])}"
-        raise FileError(self.file, self.line, problem)
+        raise FileError(self.table.file, self.line, problem)
 
     def optional_number(self, column: str) -> int | None:
         return self.number(column) if self.text(column) else None
@@ -123,39 +116,17 @@ def _task(row: _Row) -> Task:
 
 
 def _rows(path: str | Path, required: tuple[str, ...]) -> Iterator[_Row]:
-    name, data = display_name(path), read_text(path)
-    try:
-        lines = io.StringIO(data.decode()).readlines()
-    except UnicodeDecodeError as error:
-        raise FileError(name, data.count(b"\n", 0, error.start) + 1, "not UTF-8; save the file as UTF-8") from None
-    skipped, delimiter, header = _find_header(name, lines, required)
-    reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row in reader:
-            line, cells = skipped + reader.line_num, [cell.strip() for cell in row]
-            if not any(cells) or cells[0].startswith("#") or _columns(cells) == header:
-                continue
-            if any(cells[len(header) :]):
-                raise FileError(name, line, f"{len(cells)} values, but the header has {len(header)} columns")
-            cells += [""] * (len(header) - len(cells))
-            yield _Row(name, line, dict(zip(header, cells, strict=False)))
-    except csv.Error as error:
-        raise FileError(name, skipped + reader.line_num, f"not CSV: {error}") from None
-
-
-def _find_header(name: str, lines: list[str], required: tuple[str, ...]) -> tuple[int, str, list[str]]:
-    """The header's line number, its delimiter and its columns. Titles and notes may stand above it."""
-    for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], 1):
-        for delimiter in _DELIMITERS:
-            header = _columns(line.split(delimiter))
-            if set(required) <= set(header):
-                if twice := next((column for column in header if column and header.count(column) > 1), None):
-                    raise FileError(name, number, f"the column {show(twice)} is there twice")
-                return number, delimiter, header
-            if len(missing := [column for column in required if column not in header]) == 1:
-                raise FileError(name, number, f"the header has no column {missing[0]}")
-    raise FileError(name, 1, f"expected a header with the columns {', '.join(required)}")
+    table = read_table(path, lambda cells: len(set(required) & set(_columns(cells))))
+    header = _columns(table.header)
+    if len(missing := [column for column in required if column not in header]) == 1:
+        raise FileError(table.file, table.line, f"the header has no column {missing[0]}")
+    if missing:
+        raise FileError(table.file, 1, f"expected a header with the columns {', '.join(required)}")
+    if twice := next((column for column in header if column and header.count(column) > 1), None):
+        raise FileError(table.file, table.line, f"the column {show(twice)} is there twice")
+    for line, cells in table.rows():
+        yield _Row(table, line, dict(zip_longest(header, cells, fillvalue="")))
 
 
 def _columns(cells: list[str]) -> list[str]:
-    return [re.sub(r"[\s-]+", "_", cell.strip().strip('"').strip().lower()) for cell in cells]
+    return [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
