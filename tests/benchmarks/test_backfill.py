@@ -10,6 +10,7 @@ from benchmarks.backfill.lublin import lublin
 from benchmarks.backfill.replay import replay, single_processors, whole_nodes
 from benchmarks.backfill.swf import read_swf
 from benchmarks.bench import Bench
+from placement_worker.simulate.text import FileError
 
 
 def job(arrival, processors, runtime, declared=None):
@@ -79,21 +80,27 @@ def test_whole_node_members_add_up_to_the_job():
     assert [whole_nodes(processors) for processors in (3, 16, 17)] == [[3], [8, 8], [8, 8, 1]]
 
 
+UNKNOWN = " -1" * 13 + "\n"  # the other fields of a job in a log
+
+
 def test_a_log_is_read_without_the_jobs_that_cannot_run(tmp_path):
-    (log := tmp_path / "log.swf").write_text("; Version: 2\n\n1 9 -1 60 4 -1\n2 3 0 7.0 256\n3 4 0 -1 1\n4 5 0 9 257\n")
+    jobs = ["1 9 -1 60 4", "2 3 0 7.0 256", "3 4 0 -1 1", "4 5 0 9 257"]
+    (log := tmp_path / "log.swf").write_text("; Version: 2\n\n" + "".join(each + UNKNOWN for each in jobs))
     assert read_swf(log) == [job(3, 256, 7), job(9, 4, 60)]
 
 
-@pytest.mark.parametrize(("text", "error"), [(";\n1 2 3\n", "line 2"), ("a,b c d e f", "line 1"), (";\n", "no job")])
+@pytest.mark.parametrize(
+    ("text", "error"), [(";\n1 2 3\n", ":2:"), ("a,b c d e f", ":1:"), ("1 0 0 9 257" + UNKNOWN, "no job")]
+)
 def test_a_file_that_is_no_log_is_refused(text, error, tmp_path):
     (log := tmp_path / "log.swf").write_text(text)
-    with pytest.raises(ValueError, match=error):
+    with pytest.raises(FileError, match=error):
         read_swf(log)
 
 
 @pytest.mark.slow
 def test_a_given_log_gets_figures_and_targets_of_its_own(tmp_path):
-    (log := tmp_path / "mine.swf").write_text("1 0 0 100 256\n" * 200)
+    (log := tmp_path / "mine.swf").write_text(("1 0 0 100 256" + UNKNOWN) * 200)
     figures = [f for f in against_easy(Bench(tmp_path, scale=0.01, swf=log)) if "mine.swf" in f.title and f.target]
     assert [(f.value, f.detail) for f in figures] == [
         (1, "50 s against 50 s"),

@@ -2,7 +2,9 @@
 
 import typer
 
-from placement_worker.cli.help import Group
+from placement_worker.cli.help import Command, Group
+from placement_worker.cli.import_csv import import_csv
+from placement_worker.cli.import_swf import import_swf
 
 importing = typer.Typer(
     cls=Group,
@@ -10,3 +12,5 @@ importing = typer.Typer(
     help="Turn files that you already have into events, as JSON Lines.\n\n"
     "Example: placement-worker import csv nodes.csv | placement-worker simulate - tasks.jsonl",
 )
+importing.command("csv", cls=Command)(import_csv)
+importing.command("swf", cls=Command)(import_swf)

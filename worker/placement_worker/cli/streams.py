@@ -8,6 +8,8 @@ from typing import Annotated, TypeAlias
 
 import typer
 
+from placement_worker.cli.printing import printable
+
 EventFiles: TypeAlias = Annotated[
     list[str],
     typer.Argument(
@@ -38,5 +40,5 @@ def reporting_file_errors() -> Iterator[None]:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
             raise typer.Exit(_KILLED_BY_SIGPIPE) from None
-        typer.echo(f"error: {message}", err=True)
+        typer.echo(printable(f"error: {message}"), err=True)
         raise typer.Exit(2) from None
