@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from placement_worker.cli.connection import fail, with_settings
+from placement_worker.cli.import_hint import Inputs, hinting_at_import
 from placement_worker.cli.operating import STILL_WAITING, Cell, load, not_found
 from placement_worker.cli.plan_output import as_object, progress_line, say_plan
 from placement_worker.cli.printing import printable, say_json
@@ -62,13 +63,15 @@ def plan(
         fail("--apply needs the live cell, so give no files")
     if [*(files or ()), request, template].count("-") > 1:
         fail("standard input can be read only once")
-    with reporting_file_errors(), _interruptible():
+    with hinting_at_import() as inputs, reporting_file_errors(), _interruptible():
         try:
-            question = Question(
-                goal, max_moves, _read(request, read_requests), _read(template, read_templates), job, count
-            )
+            requests, templates = _read(inputs, request, read_requests), _read(inputs, template, read_templates)
+            question = Question(goal, max_moves, requests, templates, job, count)
             with progress_line() as progress:
-                state, now = _simulated(files, cell, connection.policy, progress) if files else _live(connection, cell)
+                if files:
+                    state, now = _simulated(inputs, files, cell, connection.policy, progress)
+                else:
+                    state, now = _live(connection, cell)
                 result = question.answer(state, now, progress)
         except ArgumentError as error:
             fail(f"{goal} {error.verb} {_FLAGS.get(error.argument, f'--{error.argument}')}")
@@ -95,12 +98,10 @@ def _interruptible() -> Iterator[None]:
         raise typer.Exit(_INTERRUPTED) from None
 
 
-def _read(path: str | None, reader: Callable[[str, Iterator[tuple[int, bytes]]], T]) -> T | None:
-    from placement_worker.simulate.files import read_events
-
+def _read(inputs: Inputs, path: str | None, reader: Callable[[str, Iterator[tuple[int, bytes]]], T]) -> T | None:
     if path is None:
         return None
-    file = read_events(path)
+    file = inputs.read(path)
     return reader(file.name, zip(file.lines, file.records, strict=True))
 
 
@@ -109,20 +110,21 @@ def _live(connection: ConnectionWithPolicy, cell: str) -> "tuple[CellState, int]
     return view.state, now
 
 
-def _simulated(files: list[str], cell: str, defaults: Policy, progress: Progress) -> "tuple[CellState, int]":
+def _simulated(
+    inputs: Inputs, files: list[str], cell: str, defaults: Policy, progress: Progress
+) -> "tuple[CellState, int]":
     """The cell after the round that follows the last event."""
     from placement_worker.engine.query.view import cell_names, empty_view, view_of
     from placement_worker.events.decisions import EventRejected
-    from placement_worker.simulate.files import read_events
     from placement_worker.simulate.simulation import Simulation
     from placement_worker.simulate.timeline import Timeline
 
-    timeline = Timeline([read_events(file) for file in files])
+    timeline = Timeline([inputs.read(file) for file in files])
     simulation = Simulation(timeline, defaults=defaults)
     for chunk in simulation.run(to_the_end=False):
         progress("Placing", simulation.progress, len(timeline.events))
         for each in chunk if simulation.rejected else ():
-            if isinstance(each, EventRejected):
+            if isinstance(each, EventRejected) and not inputs.is_repeat(each.source["file"]):
                 where = f"{each.source['file']}:{each.source['line']}"
                 typer.echo(printable(f"{where}: left out: {each.code}: {each.message}"), err=True)
     view, others = view_of(simulation.engine, cell), cell_names(simulation.engine)

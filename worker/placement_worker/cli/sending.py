@@ -1,7 +1,7 @@
 """Sends events for `submit`, `release` and `reconcile`, and reports what becomes of them."""
 
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -31,7 +31,7 @@ class Outgoing(NamedTuple):
         return cls(msgspec.json.encode(event), event["task"], {"file": "-", "line": 1})
 
 
-def check(events: Sequence[Outgoing], as_json: bool) -> None:
+def check(events: Sequence[Outgoing], as_json: bool, is_repeat: Callable[[object], bool] = lambda file: False) -> None:
     """Report every invalid event, and exit with 1 if there is any."""
     from placement_worker.events.rejection import Rejection
     from placement_worker.wire.decode import decode
@@ -42,7 +42,8 @@ def check(events: Sequence[Outgoing], as_json: bool) -> None:
             timed += bool(decode(event.raw).at)
         except Rejection as rejection:
             faults += 1
-            _report(event, rejection.report(event.source, event.raw), as_json)
+            if as_json or not is_repeat(event.source.get("file")):
+                _report(event, rejection.report(event.source, event.raw), as_json)
     if faults:
         _note("Nothing was sent.")
         raise typer.Exit(REFUSED)

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from placement_worker.cli.connection import fail, policy_changes
+from placement_worker.cli.import_hint import hinting_at_import
 from placement_worker.cli.printing import printable
 from placement_worker.cli.streams import EventFiles, reporting_file_errors
 from placement_worker.events.model import Strategy
@@ -46,7 +47,6 @@ def simulate(
     """
     import msgspec
 
-    from placement_worker.simulate.files import read_events
     from placement_worker.simulate.queue_summary import QueueSummary
     from placement_worker.simulate.simulation import Simulation
     from placement_worker.simulate.summary import Summary
@@ -59,8 +59,8 @@ def simulate(
     except SetupError as error:
         fail(printable(str(error)))
     show_summary = sys.stderr.isatty() if summary is None else summary
-    with _crashing_with_2(), reporting_file_errors(), _seldom_collecting():
-        inputs = [read_events(file) for file in files]
+    with hinting_at_import() as reader, _crashing_with_2(), reporting_file_errors(), _seldom_collecting():
+        inputs = [reader.read(file) for file in files]
         if report:
             report.touch()  # a wrong path should fail before a long run
         with _progress(sum(len(file.records) for file in inputs)) as show_progress:

@@ -8,6 +8,7 @@ import typer
 
 from placement_worker.cli import request_flags
 from placement_worker.cli.connection import fail, with_settings
+from placement_worker.cli.import_hint import Inputs, hinting_at_import
 from placement_worker.cli.operating import AsJson, checked_name, seconds
 from placement_worker.cli.printing import say, say_json
 from placement_worker.cli.sending import Outgoing, check, send, send_and_wait
@@ -85,13 +86,13 @@ def submit(
         fail(f"--set {min(twice)}: that field is set by a flag of its own")
     if bool(files) == bool(request or more or count):
         fail("give either files of events, or flags such as --cpu 2 that make a request")
-    with reporting_file_errors():
-        events, ids = (_read(files), []) if files else _make(request | more, count)
+    with hinting_at_import() as reader, reporting_file_errors():
+        events, ids = (_read(files, reader), []) if files else _make(request | more, count)
         if not events:
             fail("the input holds no events")
         if cell is not None:
             events = [event._replace(raw=_in_cell(event.raw, cell)) for event in events]
-        check(events if files else events[-1:], as_json)  # those made from flags differ only in their ids
+        check(events if files else events[-1:], as_json, reader.is_repeat)  # made ones differ only in their ids
         if wait:
             send_and_wait(connection, events, limit, as_json)
         else:
@@ -108,12 +109,10 @@ def _given(**fields: object) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _read(files: list[str]) -> list[Outgoing]:
-    from placement_worker.simulate.files import read_events
-
+def _read(files: list[str], reader: Inputs) -> list[Outgoing]:
     return [
         Outgoing(raw, f"{file.name}:{file.lines[index]}", file.source(index))
-        for file in map(read_events, files)
+        for file in map(reader.read, files)
         for index, raw in enumerate(file.records)
     ]
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from placement_worker.cli.import_hint import hinting_at_import
 from placement_worker.cli.streams import EventFiles, reporting_file_errors
 
 
@@ -23,12 +24,11 @@ def validate(
     import msgspec
 
     from placement_worker.events.rejection import Rejection
-    from placement_worker.simulate.files import read_events
     from placement_worker.wire.decode import decode
 
     events = faults = 0
-    with reporting_file_errors():
-        for file in map(read_events, files):
+    with hinting_at_import() as reader, reporting_file_errors():
+        for file in map(reader.read, files):
             events += len(file.records)
             for index, raw in enumerate(file.records):
                 try:
@@ -37,7 +37,7 @@ def validate(
                     faults += 1
                     if as_json:
                         sys.stdout.buffer.write(msgspec.json.encode(rejection.report(file.source(index), raw)) + b"\n")
-                    else:
+                    elif not reader.is_repeat(file.name):
                         typer.echo(f"{file.name}:{file.lines[index]}: {rejection.code}: {rejection.message}")
         if not as_json:
             typer.echo(f"{events - faults:,} valid, {faults:,} rejected")

@@ -15,7 +15,7 @@ from placement_worker.events.identity import UNREADABLE
 from placement_worker.events.nesting import STRING_PATTERN
 from placement_worker.simulate.text import FileError, display_name, read_text
 
-__all__ = ["EventFile", "FileError", "read_events"]
+__all__ = ["EventFile", "FileError", "read_events", "split_events"]
 
 _COMMENT = re.compile(rb"^[ \t]*(?:#|//).*", re.MULTILINE)
 _STRING = re.compile(STRING_PATTERN)
@@ -47,7 +47,11 @@ class EventFile:
 
 def read_events(path: str | Path) -> EventFile:
     """Reads JSON Lines, a JSON array, pretty-printed objects or YAML. `-` is standard input. Raises FileError."""
-    name, data = display_name(path), read_text(path)
+    return split_events(display_name(path), read_text(path))
+
+
+def split_events(name: str, data: bytes) -> EventFile:
+    """The same, for what `read_text` gave."""
     lines = data.removesuffix(b"\n").split(b"\n")
     named_yaml = _YAML_NAME.search(name)
     if data.startswith(b'{"' if named_yaml else b"{") and data.count(b"}\n{") == len(lines) - 1:
