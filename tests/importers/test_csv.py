@@ -112,8 +112,12 @@ def test_what_the_rows_are(header, flags, name, kind, tmp_path):
 
 
 def test_dates_count_from_the_earliest_and_a_gap_is_the_start():
-    text = "task,submit_time,end_time\na,2024-05-01 10:01:00,2024-05-01T12:03:00+02:00\nb,,\nc,2024-05-01 10:00,\n"
+    text = "task,submit_time,end_time\na,2024-05-01 10:01:00,2024-05-01T12:03:00+02:00\nb,,\nc,2024/05/01 10:00,\n"
     assert [(each["at"], each.get("runtime")) for each in events(text)] == [(60, 120), (0, None), (0, None)]
+
+
+def test_a_spreadsheet_s_dates_are_days():
+    assert [each["at"] for each in events("task,at\na,45352.25\nb,45352.5\n", "--unit at=d")] == [0, 6 * 3600]
 
 
 def test_a_gang_is_as_large_as_its_rows():
@@ -148,6 +152,7 @@ def test_a_gang_is_as_large_as_its_rows():
         ("task,gpus\na,1.5", "", '2: column "gpus": '),
         ("task,priority\na,1.5", "", '2: column "priority": expected a whole number'),
         ("task,at\na,01/02/2024", "", '2: column "at": expected seconds'),
+        ("task,at\na,45352.25", "", "or a spreadsheet's date in days; give --unit at=s or =d"),
         ("task,start,end\na,5,4", "", '2: column "end": the task ends before it starts'),
         ("task,count\na,1000001", "", "expected 0 to 1,000,000"),
         ("task,count\na,10001", "--gang", "past the limit of 10,000"),

@@ -15,6 +15,7 @@ from placement_worker.simulate.table import MISSING, Table
 from placement_worker.simulate.text import FileError
 
 _MAX_COLUMNS = 2 * (MAX_LABELS + MAX_RESOURCE_NAMES)
+_DAY_NUMBER = re.compile(r"4[0-9]{4}(?:[.,][0-9]+)?")  # the years 2009 to 2036, as a spreadsheet counts them
 _NAMED_FOR_TASKS = re.compile(r"(?<![a-z])(?:task|job|pod)s?(?![a-z])", re.IGNORECASE)
 
 
@@ -108,6 +109,8 @@ def map_columns(table: Table, rows: Sequence[list[str]], options: Options) -> tu
             column.unit = _unit_in(column.header, column.form)
         if column.index in flagged["unit"]:
             column.unit = _given_unit(table, column, options.unit[flagged["unit"][column.index]])
+        elif column.form == "time" and column.unit is None:
+            _check_times(table, column, rows)
     _check_distinct(table, kind, columns)
     return kind, columns
 
@@ -154,6 +157,13 @@ def _given_unit(table: Table, column: Column, unit: str) -> str:
         examples = {"bytes": "B, MB, MiB, GB or GiB", "amount": "m or cores"}.get(column.form, "ms, s, min, h or d")
         raise FileError(table.file, table.line, f"--unit: expected {examples} for {column.name}, got {show(unit)}")
     return units[unit.lower()]
+
+
+def _check_times(table: Table, column: Column, rows: Sequence[list[str]]) -> None:
+    texts = {text for row in rows if (text := row[column.index]).lower() not in MISSING}
+    if texts and all(map(_DAY_NUMBER.fullmatch, texts)):
+        cause = f"column {show(column.header)}: {show(min(texts))} could be seconds, or a spreadsheet's date in days"
+        raise FileError(table.file, table.line, f"{cause}; give --unit {column.flag_name}=s or =d")
 
 
 def _check_distinct(table: Table, kind: Kind, columns: list[Column]) -> None:

@@ -17,7 +17,7 @@ _STYLES = {
     "comma": re.compile(r"([0-9]*|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,([0-9]+))?"),
 }
 _CLOCK = re.compile(r"(?:([0-9]{1,4})-)?([0-9]{1,5}):([0-5][0-9]):([0-5][0-9])")  # Slurm's 1-12:00:00
-_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_DATE = re.compile(r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}")
 _BOOLEANS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
 _SECONDS: dict[str, Decimal | int] = {"ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
@@ -70,7 +70,7 @@ class Cells:
             return Decimal(((days * 24 + hours) * 60 + minutes) * 60 + seconds)
         if column.form == "time" and _DATE.match(text):
             try:
-                time = datetime.fromisoformat(text)
+                time = datetime.fromisoformat(text.replace("/", "-"))
             except ValueError:
                 raise expected('a time such as "2026-01-31 12:00:00"', text) from None
             return Decimal(f"{time.replace(tzinfo=time.tzinfo or UTC).timestamp():.6f}")
@@ -86,7 +86,7 @@ class Cells:
 
     def _number(self, text: str) -> tuple[Decimal | None, str]:
         """The number, if the text starts with one, and the letters after it."""
-        if not (match := _NUMBER.fullmatch(text)):
+        if not (match := _NUMBER.fullmatch(text.replace("\N{MINUS SIGN}", "-"))):
             return None, ""
         sign, digits, exponent, unit = match.groups("")
         digits = _SPACING.sub("", digits)
