@@ -170,6 +170,15 @@ def test_a_device_that_only_seems_free_does_not_trap_a_pod():
     assert rig.where("p") == ["n2"]
 
 
+@pytest.mark.parametrize(("asks", "small_goes_to"), [("{}", "n1"), ('{"max_runtime": "1h"}', None)])
+def test_only_a_batch_pod_keeps_smaller_ones_off_the_node_that_it_waits_for(asks, small_goes_to):
+    rig = Rig(node("n1"), foreign("x", "n1"), pod("big", 4, annotations={"placement-worker/request": asks}))
+    rig.run(15)
+    rig.create(pod("small"))
+    rig.run()
+    assert rig.where("small") == [small_goes_to]
+
+
 def test_a_restart_sends_only_the_difference_with_adoptions_first():
     rig = Rig(node("n1"), node("n2", 0), foreign("ends", "n1", 4), foreign("stays", "n1", 0), pod("waits", 4))
     rig.run()

@@ -82,6 +82,8 @@ class Translator:
         if pod.spec.preemption_policy == "Never":
             event["preempts"] = False
         event |= _scoped(pod, read_options(pod.metadata))
+        if not event.keys() & {"gang", "max_runtime"}:
+            event["reserve_after"] = 0  # it waits for ever, and would keep a node from pods that fit there as long
         return event | {"movable": False} if pod.belongs_to_its_node else event
 
     def _heading(self, kind: str, pod: Pod) -> Fields:

@@ -191,6 +191,7 @@ def _can_become(sent: TaskRequest | None, wanted: TaskRequest, placed: bool = Fa
     """Without a new attempt. A placed task's other rules can't change, or only loosen."""
     if sent is None or placed:
         return sent is not None and (sent.spec.movable, sent.gang) == (wanted.spec.movable, wanted.gang)
-    spec = replace(sent.spec, labels=wanted.spec.labels, reserve_after=None)  # an export may add the last
+    # An export adds `reserve_after` if the policy's has changed.
+    spec = replace(sent.spec, labels=wanted.spec.labels, reserve_after=wanted.spec.reserve_after)
     fields = ("job", "gang", "queue", "preferred_node")
     return spec == wanted.spec and all(getattr(sent, name) == getattr(wanted, name) for name in fields)
