@@ -21,6 +21,14 @@ async def test_a_request_reclaims_from_an_adoption(client, cell):
         evicted = (await anext(stream)).decision
     assert (evicted.reason, evicted.queue, evicted.by.task) == ("reclaimed", "lab", "new")
 
+    copy = await client.load(cell)
+    assert [ref.task for ref in copy.snapshot(cell).stopping] == ["old"]
+    assert copy.queues(cell)["shop"].used == {"cpu": 1}
+    (released,) = copy.step([{"type": "task.release", "cell": cell, "task": "new"}])
+    assert released.seq == evicted.seq + 2
+    assert list((await client.load(cell)).snapshot(cell).placed) == ["new"]  # it was only a copy
+    assert (await client.load("no such cell")).cells() == []
+
 
 def test_the_embedded_engine_shows_its_queues_as_of_the_last_step():
     engine = EmbeddedEngine({"queues": {"ml": Queue(guarantee={"cpu": 1}, limit={"cpu": 3})}})

@@ -185,6 +185,7 @@ def test_a_disruption_budget_holds_up_a_drain(cluster, start_bridge, installatio
     allow(0)
     cluster.create(node("n2"))
     send(installation, cell, {"type": "node.update", "node": "n1", "state": "draining"})
+    assert "disruption budget" in cluster.wait_event("db", "EvictionBlocked")["message"]
     bridge.wait_for_log("disruption budget")
     assert not cluster.is_terminating("db")
 

@@ -17,6 +17,7 @@ from placement_worker.bridge.metrics import Metrics
 from placement_worker.bridge.session import Session
 from placement_worker.bridge.watches import ExpiredError
 from placement_worker.client import Client, Connection, DecisionsLostError, SetupError, UnavailableError
+from placement_worker.engine import StateError
 from placement_worker.kubernetes.pods import Translator
 
 log = logging.getLogger(__name__)
@@ -83,7 +84,7 @@ class _Bridge:
             except* ExpiredError as errors:
                 log.info("starting over", extra={"cause": str(errors.exceptions[0])})
                 pause = 0
-            except* (ApiError, UnavailableError, SetupError, DecisionsLostError) as errors:
+            except* (ApiError, UnavailableError, SetupError, DecisionsLostError, StateError) as errors:
                 log.warning("starting over", extra={"cause": str(errors.exceptions[0])})
             self._session = None
             await asyncio.sleep(pause)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Iterable
 from http import HTTPStatus
 from typing import Generic, TypeAlias, TypeVar
@@ -72,6 +73,7 @@ class Watch:
         """It waits out outages, and ends only by raising ExpiredError."""
         outage = Outage(log, "can't watch Kubernetes", "watching Kubernetes again", path=self._path)
         while True:
+            began = time.monotonic()
             try:
                 async with self._api.watch(self._path, self._query | {"resourceVersion": self._version}) as chunks:
                     outage.end()
@@ -85,7 +87,7 @@ class Watch:
                 outage.report(str(error))
             finally:
                 self.is_connected = False
-            await asyncio.sleep(_RETRY_SECONDS)
+            await asyncio.sleep(began + _RETRY_SECONDS - time.monotonic())
 
     def _read(self, raw: bytes) -> Change | None:
         line = _decode_line(raw)
@@ -94,6 +96,7 @@ class Watch:
             # A server that was restored from a backup is behind the version that we ask for.
             is_behind = status.code == HTTPStatus.GATEWAY_TIMEOUT
             raise ApiError(HTTPStatus.GONE if is_behind else status.code, status.message)
-        seen = self._decode(line.object)
+        is_bookmark = line.type == "BOOKMARK"  # its object is blank, and no valid one of its kind
+        seen = msgspec.json.decode(line.object, type=Object) if is_bookmark else self._decode(line.object)
         self._version = seen.metadata.resource_version
-        return None if line.type == "BOOKMARK" else (seen, line.type == "DELETED")
+        return None if is_bookmark else (seen, line.type == "DELETED")

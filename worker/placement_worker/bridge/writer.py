@@ -94,7 +94,17 @@ class Writer:
             return
         options = {"preconditions": {"uid": pod.metadata.uid}}
         eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.metadata.name}}
-        await self._write("evict", "POST", f"{_path(pod)}/eviction", eviction | {"deleteOptions": options})
+        try:
+            await self._write("evict", "POST", f"{_path(pod)}/eviction", eviction | {"deleteOptions": options})
+        except ApiError as error:
+            if error.status != HTTPStatus.TOO_MANY_REQUESTS:
+                raise
+            self._books.chores.add_at((Chore.EVICT, record), time.time() + _RETRY_SECONDS)
+            if record.refusal != str(error):
+                record.refusal = str(error)
+                log.info("an eviction must wait", extra={"task": record.task, "cause": record.refusal})
+                await self._record_event(pod, "Warning", "EvictionBlocked", record.refusal)
+            return
         log.info("evicted a pod", extra={"task": record.task, "node": pod.spec.node_name})
 
     async def _mark(self, record: Record) -> None:
