@@ -139,7 +139,7 @@ def _is_marked(each):
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 9))])
 def test_no_binding_is_wrong_and_none_is_missing(cluster, relay, start_bridge, installation, cell, seed):
-    # A reservation would keep a pod that fits waiting, on purpose.
+    # A waiting gang would reserve nodes, and so keep pods that fit there waiting.
     send(installation, cell, {"type": "policy.update", "reserve_after": 0})
     world = World(cluster.server, seed, lambda: snapshot(installation, cell))
     harmless = [app for app in workload.WEIGHTS if app not in (*RELIED_ON, "gang")]
