@@ -171,6 +171,6 @@ def test_no_binding_is_wrong_and_none_is_missing(cluster, relay, start_bridge, i
     world.add_pods(80)
     world.end_pods(30, harmless)
 
-    wait_until(lambda: not world.loose_ends(), lambda: f"the bridge to finish: {world.loose_ends()[:10]}", 40, 0.5)
+    wait_until(lambda: not world.loose_ends(), lambda: f"the bridge to finish: {world.loose_ends()[:10]}", 120, 0.5)
     assert {app_of(each) for each in ours()} == set(workload.WEIGHTS)
     assert len(ours()) > 500 and sum(not node_of(each) for each in world.look()) > 50

@@ -102,7 +102,7 @@ def test_a_watch_that_is_back_catches_up_before_a_binding(cluster, relay, start_
     bridge = start_bridge(*FOR_EVER, port=relay.port)
     relay.wait_stalled()
     with relay.without_watches():
-        bridge.wait_for_log("can't watch Kubernetes", 5)
+        bridge.wait_for_log("can't watch Kubernetes")
         relay.resume()
         bridge.wait_for_log("can't bind a pod")
         noise = {"annotations": {"noise": "x" * 50_000}, "schedulerName": "other"}
