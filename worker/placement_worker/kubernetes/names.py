@@ -3,15 +3,18 @@
 from hashlib import sha256
 
 from placement_worker.events.limits import MAX_NAME_CHARS
+from placement_worker.kubernetes.errors import MalformedError
 from placement_worker.kubernetes.objects import Pod
 
 SCHEDULER_NAME = "placement-worker"
+NAME_LABEL = "kubernetes.io/metadata.name"  # every namespace has it
 
 # On nodes.
 CLUSTER = "kubernetes:cluster"  # the same on all, for rules that span the cluster
 UNSCHEDULABLE = "kubernetes:unschedulable"
 SOFT_TAINTS = "kubernetes:prefer-no-schedule"
 UNSUPPORTED = "kubernetes:unsupported"  # on none
+OF_NODES = (CLUSTER, UNSCHEDULABLE, SOFT_TAINTS)
 
 # On tasks.
 NAMESPACE = "kubernetes:namespace"
@@ -38,6 +41,8 @@ def key(label: str) -> str:
 
 def node_label(label: str) -> str:
     """The attribute that reads this label, even if it is called `zone` or `node`."""
+    if not label:
+        raise MalformedError("a topologyKey or a selector's key is empty")
     return f"labels.{key(label)}"
 
 

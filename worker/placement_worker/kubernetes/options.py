@@ -40,12 +40,21 @@ def _annotation(text: str) -> dict[str, Any]:
     for name in given:
         if name not in _ALLOWED:
             raise UntranslatableError(f"annotation {REQUEST} can't set {show(name)}, only {', '.join(_ALLOWED)}")
-    return {name: value for name, value in given.items() if value is not None}
-
-
-def _gang(labelled: dict[str, Any], annotated: object) -> dict[str, Any]:
-    if not isinstance(annotated, dict):
+    gang = given.pop("gang", None)
+    if gang is not None and not isinstance(gang, dict):
         raise UntranslatableError(f"annotation {REQUEST}: gang is not an object")
+    return _plain(given) | ({} if gang is None else {"gang": _plain(gang)})
+
+
+def _plain(fields: dict[str, Any]) -> dict[str, Any]:
+    """Without nulls. No field is nested, and one that is nested deeply enough could not be encoded again."""
+    for name, value in fields.items():
+        if isinstance(value, dict | list):
+            raise UntranslatableError(f"annotation {REQUEST}: {show(name)} can't be {show(value)}")
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _gang(labelled: dict[str, Any], annotated: dict[str, Any]) -> dict[str, Any]:
     gang = labelled | annotated
     for field, label in (("name", GANG), ("size", GANG_SIZE)):
         if field not in gang:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,7 +18,6 @@ from placement_worker.wire.decode import decode
 
 Fields: TypeAlias = dict[str, Any]
 
-_NAME_LABEL = "kubernetes.io/metadata.name"
 _OF_REQUESTS_ONLY = ("strategy", "preferred_node")
 
 
@@ -51,14 +51,18 @@ class Translator:
     def adoption(self, pod: Pod) -> Translation:
         """The pod holds its room whatever is wrong with it, so each part that can't be translated is left out.
 
-        Raises UntranslatableError only if its resources can't be.
+        Raises UntranslatableError only if no API server would have accepted it.
         """
-        event = self._heading("task.adopt", pod) | {"node": pod.spec.node_name, "movable": False}
+        event = self._heading("task.adopt", pod, resources.capped(resources.needs(pod)))
+        event |= {"node": pod.spec.node_name, "movable": False}
         if pod.spec.scheduler_name == self.scheduler_name:
             event["preemptible"] = True
+
+        def labelled(group: dict[str, str]) -> Fields:
+            return {"labels": event.get("labels", {}) | group}
+
         parts: list[Callable[[], Fields]] = [
-            lambda: {"labels": self._own_labels(pod)},
-            lambda: {"labels": self._labels(pod)},
+            *(partial(labelled, group) for group in self._label_groups(pod)),
             lambda: self._queue(pod),
             lambda: _present(neighbors=topology.anti_affinity(pod)),
             lambda: self._hard_rules(pod) | {"movable": not pod.belongs_to_its_node},
@@ -77,21 +81,22 @@ class Translator:
         return _checked(event)
 
     def _request(self, pod: Pod) -> Fields:
-        event = self._heading("task.request", pod) | {"labels": self._labels(pod)} | self._queue(pod)
+        event = self._heading("task.request", pod, resources.needs(pod))
+        event |= {"labels": self._labels(pod)} | self._queue(pod)
         event |= {"preemptible": True, "timeout": 0, "max_rounds": 0}
         if pod.spec.preemption_policy == "Never":
             event["preempts"] = False
         event |= _scoped(pod, read_options(pod.metadata))
         return event | {"movable": False} if pod.belongs_to_its_node else event
 
-    def _heading(self, kind: str, pod: Pod) -> Fields:
+    def _heading(self, kind: str, pod: Pod, needs: resources.Thousandths) -> Fields:
         meta = pod.metadata
         return _present(
             type=kind,
             cell=self.cell,
             task=names.task_id(pod),
             **_job(pod),
-            resources=resources.written(resources.needs(pod)),
+            resources=resources.written(needs),
             priority=pod.spec.priority,
             metadata={"namespace": meta.namespace, "name": meta.name, "uid": meta.uid},
         )
@@ -100,23 +105,24 @@ class Translator:
         return _present(queue=pod.metadata.namespace if self._queue_by_namespace else pod.metadata.labels.get(QUEUE))
 
     def _labels(self, pod: Pod) -> dict[str, str]:
+        return {key: value for group in self._label_groups(pod) for key, value in group.items()}
+
+    def _label_groups(self, pod: Pod) -> list[dict[str, str]]:
+        """An adoption whose labels are past a limit keeps the groups that fit, in this order."""
         name = pod.metadata.namespace
         of_namespace = self.namespaces[name].metadata.labels if name in self.namespaces else {}
-        return {
-            **{names.key(key): value for key, value in pod.metadata.labels.items()},
-            **{names.NAMESPACE_LABEL + names.key(key): value for key, value in of_namespace.items()},
-            names.NAMESPACE_LABEL + _NAME_LABEL: name,
-            **self._own_labels(pod),
-        }
-
-    def _own_labels(self, pod: Pod) -> dict[str, str]:
-        labels = {
-            names.NAMESPACE: pod.metadata.namespace,
+        added = {
+            names.NAMESPACE: name,
+            names.NAMESPACE_LABEL + names.NAME_LABEL: name,
             names.TERMINATING: "true" if pod.is_terminating else "",
             names.HOST_PORTS: ports.held(pod.spec),
             names.SOLE_CLAIMS: ",".join(self.storage.sole_claims(pod)),
         }
-        return {key: value for key, value in labels.items() if value}
+        return [
+            *({key: value} for key, value in added.items() if value),
+            {names.key(key): value for key, value in pod.metadata.labels.items()},
+            {names.NAMESPACE_LABEL + names.key(key): value for key, value in of_namespace.items()},
+        ]
 
     def _hard_rules(self, pod: Pod) -> Fields:
         spec = pod.spec

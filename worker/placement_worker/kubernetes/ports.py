@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from placement_worker.kubernetes import names
+from placement_worker.kubernetes.errors import check_among
 from placement_worker.kubernetes.objects import PodSpec
 
 _ANY_ADDRESS = "0.0.0.0"
@@ -26,4 +27,5 @@ def _ports(spec: PodSpec) -> Iterator[tuple[str, str]]:
     for container in (*spec.containers, *(each for each in spec.init_containers if each.is_sidecar)):
         for port in container.ports:
             if port.host_port > 0:
+                check_among("a port's protocol", port.protocol, "", "TCP", "UDP", "SCTP")
                 yield f"{port.host_port}/{port.protocol or 'TCP'}", port.host_ip or _ANY_ADDRESS

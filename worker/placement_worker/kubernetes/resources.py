@@ -8,6 +8,7 @@ from placement_worker.events.limits import MAX_AMOUNT, MAX_GPUS
 from placement_worker.events.model import GPU, UNIT
 from placement_worker.events.quantity import read_number
 from placement_worker.events.values import show
+from placement_worker.kubernetes import names
 from placement_worker.kubernetes.errors import MalformedError
 from placement_worker.kubernetes.objects import Container, Node, Pod, Quantities
 
@@ -18,13 +19,13 @@ _NVIDIA_GPU = "nvidia.com/gpu"
 
 
 def needs(pod: Pod) -> Thousandths:
-    total = of_containers(pod)
+    total = _of_containers(pod)
     if pod.spec.resources is not None:
         total |= read(pod.spec.resources.requests)
     return _rounded(_sum(total, read(pod.spec.overhead))) | {PODS: UNIT}
 
 
-def of_containers(pod: Pod) -> Thousandths:
+def _of_containers(pod: Pod) -> Thousandths:
     """The most that they need at any moment."""
     sidecars: Thousandths = {}
     starting: Thousandths = {}
@@ -40,9 +41,12 @@ def of_containers(pod: Pod) -> Thousandths:
 
 
 def allocatable(node: Node) -> Thousandths:
-    """An amount past our limits is cut to the limit, which can only waste room."""
     listed = node.status.capacity if node.status.allocatable is None else node.status.allocatable
-    amounts = _rounded(read({name: amount for name, amount in listed.items() if name != GPU}))
+    return capped(_rounded(read({name: amount for name, amount in listed.items() if name != GPU})))
+
+
+def capped(amounts: Thousandths) -> Thousandths:
+    """Cut to our limits. For a node that can only waste room, and a bound pod then fills any node."""
     return {name: min(amount, MAX_GPUS * UNIT if name == GPU else MAX_AMOUNT) for name, amount in amounts.items()}
 
 
@@ -77,7 +81,7 @@ def _of_running(pod: Pod, container: Container) -> Thousandths:
 
 def _rounded(amounts: Thousandths) -> Thousandths:
     return {
-        GPU if name == _NVIDIA_GPU else name: amount if name == "cpu" else amount + -amount % UNIT
+        GPU if name == _NVIDIA_GPU else names.fitted(name): amount if name == "cpu" else amount + -amount % UNIT
         for name, amount in amounts.items()
         if amount
     }

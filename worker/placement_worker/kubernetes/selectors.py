@@ -1,11 +1,10 @@
 """Selectors of nodes and of pods, as lists of constraints that must all hold."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from placement_worker.events.values import show
-from placement_worker.kubernetes import names
+from placement_worker.kubernetes import integers, names
 from placement_worker.kubernetes.errors import MalformedError
 from placement_worker.kubernetes.objects import LabelSelector, NodeSelector, NodeTerm, PodTerm, Requirement
 
@@ -15,8 +14,6 @@ NO_NODE: Constraints = [{"attribute": "node", "op": "in", "value": []}]
 NO_POD: Constraints = [{"attribute": names.NAMESPACE, "op": "in", "value": []}]
 
 _OPS = {"In": "in", "NotIn": "not_in", "Exists": "exists", "DoesNotExist": "not_exists"}
-_ORDERS = {"Gt": ">", "Lt": "<"}
-_INTEGER = "0*[0-9]{1,19}"  # a label's value can't start with a sign
 
 
 def equal(attribute: str, value: str) -> dict[str, Any]:
@@ -35,16 +32,25 @@ def of_node_selector(selector: NodeSelector | None) -> Constraints:
     return either(groups) if groups else NO_NODE
 
 
+def of_volume_selector(selector: NodeSelector | None) -> Constraints:
+    """Kubernetes tests a volume against a node's labels alone, so `matchFields` always holds."""
+    if selector is None:
+        return []
+    terms = selector.node_selector_terms or ()
+    if any(term.match_fields and not term.match_expressions for term in terms):
+        return []
+    return of_node_selector(NodeSelector(tuple(NodeTerm(term.match_expressions) for term in terms)))
+
+
 def of_node_term(term: NodeTerm) -> Constraints | None:
     """None if it matches no node, whatever its labels."""
     found = []
     for each in term.match_expressions:
         attribute = names.node_label(each.key)
-        if each.operator not in _ORDERS:
+        if each.operator not in ("Gt", "Lt"):
             found.append(_test(attribute, each))
-        elif len(each.values) == 1 and re.fullmatch(_INTEGER, each.values[0]):
-            found.append({"attribute": attribute, "op": _ORDERS[each.operator], "value": int(each.values[0])})
-            found.append({"attribute": attribute, "op": "matches", "value": _INTEGER})
+        elif len(each.values) == 1 and (tests := integers.compared(attribute, each.operator, each.values[0])):
+            found += tests
         else:
             return None
     for each in term.match_fields:
@@ -86,6 +92,8 @@ def _test(attribute: str, requirement: Requirement) -> dict[str, Any]:
         raise MalformedError(f"{show(requirement.operator)} is not an operator of this selector")
     if op in ("exists", "not_exists"):
         return {"attribute": attribute, "op": op}
+    if not values:
+        raise MalformedError(f"the operator {requirement.operator} on {show(requirement.key)} needs values")
     if len(values) == 1:
         return {"attribute": attribute, "op": "==" if op == "in" else "!=", "value": values[0]}
     return {"attribute": attribute, "op": op, "value": list(values)}

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from placement_worker.events.values import show
+from placement_worker.events.limits import MAX_PATTERN_CHARS, MAX_TOLERATION_PATTERNS
 from placement_worker.kubernetes import names
-from placement_worker.kubernetes.errors import MalformedError
+from placement_worker.kubernetes.errors import check_among
 from placement_worker.kubernetes.objects import Taint, Toleration
 
 _HARD = ("NoSchedule", "NoExecute")
@@ -15,7 +15,9 @@ _SOFT_WEIGHT = -100
 _UNSCHEDULABLE = "node.kubernetes.io/unschedulable"
 
 
-def hard(taints: Iterable[Taint]) -> list[str]:
+def hard(taints: Sequence[Taint]) -> list[str]:
+    for each in taints:
+        check_among("a taint's effect", each.effect, *_HARD, _SOFT)
     return [f"{names.key(each.key)}={each.value}:{each.effect}" for each in taints if each.effect in _HARD]
 
 
@@ -25,16 +27,19 @@ def soft(taints: Iterable[Taint]) -> str:
 
 
 def tolerated(tolerations: Iterable[Toleration]) -> list[str | dict[str, str]]:
-    found: list[str | dict[str, str]] = []
+    exact: list[str] = []
+    patterns: list[str] = []
     for each in tolerations:
-        if each.operator not in ("", "Equal", "Exists"):
-            raise MalformedError(f"tolerations: the operator {show(each.operator)} is not Equal or Exists")
+        check_among("a toleration's operator", each.operator, "", "Equal", "Exists")
+        check_among("a toleration's effect", each.effect, "", *_HARD, _SOFT)
         effects = [effect for effect in _HARD if each.effect in ("", effect)]
         if each.key and each.operator != "Exists":
-            found += [f"{names.key(each.key)}={each.value}:{effect}" for effect in effects]
+            exact += [f"{names.key(each.key)}={each.value}:{effect}" for effect in effects]
         elif effects:
-            found.append({"matches": f"{_pattern(each)}:{each.effect or '.*'}"})
-    return found
+            patterns.append(f"{_pattern(each)}:{each.effect or '.*'}")
+    if len(patterns) > MAX_TOLERATION_PATTERNS:
+        patterns = _joined(patterns)
+    return [*exact, *({"matches": each} for each in patterns)]
 
 
 def tolerates_unschedulable(tolerations: Iterable[Toleration]) -> bool:
@@ -53,6 +58,17 @@ def soft_aversion(tolerations: Sequence[Toleration]) -> dict[str, Any]:
         others = tainted | {"op": "not_matches", "value": f"(?:(?:{accepted})(?:,|$))*"}
         return {"any_of": [[tainted, others]], "weight": _SOFT_WEIGHT}
     return tainted | {"weight": _SOFT_WEIGHT}
+
+
+def _joined(patterns: list[str]) -> list[str]:
+    """Fewer and longer ones that match the same taints."""
+    joined = patterns[:1]
+    for each in patterns[1:]:
+        if len(longer := f"{joined[-1]}|{each}") <= MAX_PATTERN_CHARS:
+            joined[-1] = longer
+        else:
+            joined.append(each)
+    return joined
 
 
 def _pattern(toleration: Toleration) -> str:

@@ -3,9 +3,8 @@
 from typing import Any
 
 from placement_worker.events.limits import MAX_SPREAD
-from placement_worker.events.values import show
 from placement_worker.kubernetes import names, selectors
-from placement_worker.kubernetes.errors import MalformedError
+from placement_worker.kubernetes.errors import MalformedError, check_among
 from placement_worker.kubernetes.objects import LabelSelector, Pod, SpreadConstraint
 from placement_worker.kubernetes.selectors import NO_POD, Constraints
 
@@ -41,10 +40,11 @@ def skew(pod: Pod, own_constraints: int) -> list[dict[str, Any]]:
     """The task's first `own_constraints` constraints are those of `nodeSelector` and node affinity."""
     found = []
     for each in pod.spec.topology_spread_constraints:
-        if each.when_unsatisfiable not in ("DoNotSchedule", "ScheduleAnyway"):
-            raise MalformedError(
-                f"whenUnsatisfiable: {show(each.when_unsatisfiable)} is not DoNotSchedule or ScheduleAnyway"
-            )
+        check_among("whenUnsatisfiable", each.when_unsatisfiable, "DoNotSchedule", "ScheduleAnyway")
+        check_among("nodeAffinityPolicy", each.node_affinity_policy, "Honor", "Ignore")
+        check_among("nodeTaintsPolicy", each.node_taints_policy, "Honor", "Ignore")
+        if min(each.max_skew, each.min_domains) < 1:
+            raise MalformedError("maxSkew and minDomains must be 1 or more")
         if each.when_unsatisfiable == "DoNotSchedule":
             honor = [f"constraint:{index}" for index in range(own_constraints) if each.node_affinity_policy == "Honor"]
             found.append(

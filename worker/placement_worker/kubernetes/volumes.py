@@ -61,7 +61,7 @@ class Storage:
         found: Constraints = []
         for key in claims_of(pod):
             volume = self._bound_volume(key)
-            asked = [*selectors.of_node_selector(volume.spec.node_affinity.required), *_zones(volume)]
+            asked = [*selectors.of_volume_selector(volume.spec.node_affinity.required), *_zones(volume)]
             found += [each for each in asked if each not in found]
         return found
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from placement_worker.kubernetes import resources, selectors
-from placement_worker.kubernetes.objects import Container, Object, Pod, PodAffinity, PodTerm
+from placement_worker.kubernetes import selectors
+from placement_worker.kubernetes.objects import Container, Object, Pod, PodAffinity, PodTerm, Toleration
 
 
 class PriorityClass(Object):
@@ -18,6 +18,7 @@ BUILT_IN_CLASSES = {
     "system-cluster-critical": PriorityClass(value=2_000_000_000),
     "system-node-critical": PriorityClass(value=2_000_001_000),
 }
+_TOLERATED_BY_DEFAULT = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 
 def admitted(pod: Pod, classes: Mapping[str, PriorityClass]) -> Pod:
@@ -29,11 +30,21 @@ def admitted(pod: Pod, classes: Mapping[str, PriorityClass]) -> Pod:
         init_containers=tuple(_container(each, spec.host_network) for each in spec.init_containers),
     )
     if spec.resources is not None:
-        asked = resources.of_containers(replace(pod, spec=spec))
-        limits = {name: limit for name, limit in spec.resources.limits.items() if name not in asked}
+        # What the containers ask for stands, even 0. But huge pages can't be overcommitted, so their limit does.
+        asked = {name for each in (*spec.containers, *spec.init_containers) for name in each.resources.requests}
+        limits = {
+            name: limit
+            for name, limit in spec.resources.limits.items()
+            if name not in asked or name.startswith("hugepages-")
+        }
         spec.resources = replace(spec.resources, requests=limits | spec.resources.requests)
     if meta.uid:  # it was created, and its labels may have changed since
         return replace(pod, spec=spec)
+    spec.tolerations += tuple(
+        Toleration(key, "Exists", effect="NoExecute")
+        for key in _TOLERATED_BY_DEFAULT
+        if not any(each.key in ("", key) and each.effect in ("", "NoExecute") for each in spec.tolerations)
+    )
     if spec.affinity is not None:
         spec.affinity = replace(
             spec.affinity,
