@@ -1,22 +1,26 @@
 """A cluster's objects as events: nodes, then adoptions, then requests."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 
-from placement_worker.events.limits import MAX_WAITING_TASKS
+from placement_worker.events.limits import MAX_LABELS, MAX_WAITING_TASKS
 from placement_worker.events.rejection import Rejection
 from placement_worker.importers.kubernetes.admission import BUILT_IN_CLASSES, PriorityClass, admitted
+from placement_worker.importers.kubernetes.coverage import Coverage
 from placement_worker.importers.kubernetes.documents import Document, Documents
-from placement_worker.importers.kubernetes.workloads import Coverage, Workload
-from placement_worker.kubernetes import resources
+from placement_worker.importers.kubernetes.workloads import Workload
+from placement_worker.kubernetes import names, resources
 from placement_worker.kubernetes.errors import MalformedError, UnsupportedError, UntranslatableError
 from placement_worker.kubernetes.nodes import node_update
 from placement_worker.kubernetes.objects import Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod
 from placement_worker.kubernetes.pods import Translator
 from placement_worker.wire.decode import decode
+
+_LABEL_READ = re.compile(r'"labels\.([^"]+)"')
 
 
 class Import:
@@ -30,6 +34,8 @@ class Import:
         if documents.passed_over:
             kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(documents.passed_over.items()))
             self._notes[f"Passed over: {kinds}."] = None
+        if documents.repeated:
+            self._counts["{} object(s) came again under the same name. The last one counts."] = documents.repeated
         for document in self._documents:
             self._learn(document)
 
@@ -54,8 +60,16 @@ class Import:
                     adoptions.append(self._adoption(pod))
             except UntranslatableError as error:
                 raise document.fault(error) from None
-        nodes = [(each, each.content) for each in self._documents if isinstance(each.content, Node)]
-        return [*(self._node(each, node, folded[each.name]) for each, node in nodes), *adoptions, *requests]
+        given_nodes = [(each, each.content) for each in self._documents if isinstance(each.content, Node)]
+        tasks = [*adoptions, *requests]
+        read = set(_LABEL_READ.findall(msgspec.json.encode(tasks).decode()))
+        nodes = [self._node(each, node, folded[each.name], read) for each, node in given_nodes]
+        known = {each["node"] for each in nodes}
+        if strays := sum(each["node"] not in known for each in adoptions):
+            self._counts["{} pod(s) are on nodes that are not in the input. Add nodes to it."] = strays
+        if not nodes and not tasks:
+            self._notes["The input has no nodes or pods, so there are no events."] = None
+        return [*nodes, *tasks]
 
     def _learn(self, document: Document) -> None:
         content, meta = document.content, document.content.metadata
@@ -79,16 +93,19 @@ class Import:
         }
         _check_total(bare.values())
         taken = set(pods)
+        claims = {each.name for each in self._documents if isinstance(each.content, PersistentVolumeClaim)}
         for document in self._documents:
             if isinstance(document.content, Pod):
                 yield document, document.content
             elif found := bare.get((document.kind, document.name)):
-                yield from ((document, pod) for pod in found[1].pods(taken))
+                yield from ((document, pod) for pod in found[1].pods(taken, claims))
 
     def _admit(self, given: Pod) -> Pod:
         pod = admitted(given, self._classes)
         if pod.spec.priority is None and (name := pod.spec.priority_class_name):
             self._notes[f"PriorityClass {name} is not in the input, so its pods have priority 0."] = None
+        if not self._translator.namespaces and _reads_namespace_labels(pod):
+            self._notes["A namespaceSelector reads labels that are not in the input. Add namespaces to it."] = None
         return pod
 
     def _request(self, document: Document, pod: Pod) -> list[dict[str, Any]]:
@@ -117,17 +134,36 @@ class Import:
                 ] += 1
         return self._translator.adoption(pod).event
 
-    def _node(self, document: Document, node: Node, folded: Counter[str]) -> dict[str, Any]:
+    def _node(self, document: Document, node: Node, folded: Counter[str], read: set[str]) -> dict[str, Any]:
+        """`read` has the labels that some pod's rules read."""
         try:
-            event = node_update(node) | ({"cell": self._translator.cell} if self._translator.cell else {})
+            event = node_update(node)
+            if self._translator.cell:
+                event["cell"] = self._translator.cell
             if folded:
                 event["resources"] = resources.written(Counter(resources.allocatable(node)) - folded)
+            if len(labels := event["labels"]) > MAX_LABELS:
+                kept = sorted(labels, key=lambda key: key not in read and key not in names.OF_NODES)[:MAX_LABELS]
+                if read.isdisjoint(labels.keys() - kept):
+                    event["labels"] = {key: labels[key] for key in kept}
+                    self._counts[
+                        f"{{}} node(s) have over {MAX_LABELS} labels. Some that no pod reads are left out."
+                    ] += 1
             decode(msgspec.json.encode(event))
         except Rejection as rejection:
             raise document.fault(rejection.message) from None
         except UntranslatableError as error:
             raise document.fault(error) from None
         return event
+
+
+def _reads_namespace_labels(pod: Pod) -> bool:
+    """Other than its name, which is known without it."""
+    affinity = pod.spec.affinity
+    terms = (*affinity.pod_affinity.required, *affinity.pod_anti_affinity.required) if affinity else ()
+    selectors = [term.namespace_selector for term in terms if term.namespace_selector]
+    keys = {key for it in selectors for key in (*it.match_labels, *(each.key for each in it.match_expressions))}
+    return bool(keys - {names.NAME_LABEL})
 
 
 def _check_total(workloads: Iterable[tuple[Document, Workload]]) -> None:
