@@ -18,10 +18,8 @@ from placement_worker.kafka.errors import SetupError, describe
 _SERVER_SECONDS = 10  # after this the server gives a call up, so one that got no answer can't land much later
 _CALL_TIMEOUT = aiohttp.ClientTimeout(total=_SERVER_SECONDS + 5)
 _LIST_TIMEOUT = aiohttp.ClientTimeout(total=90)
-_WATCH_SECONDS = 300
-_WATCH_TIMEOUT = aiohttp.ClientTimeout(
-    total=_WATCH_SECONDS + 30, connect=15, sock_read=90
-)  # bookmarks come each minute
+WATCH_SECONDS = 300
+_WATCH_TIMEOUT = aiohttp.ClientTimeout(total=WATCH_SECONDS + 30, connect=15, sock_read=90)  # bookmarks come each minute
 _NO_ANSWER = 0
 
 
@@ -53,7 +51,7 @@ class Api:
 
     @asynccontextmanager
     async def watch(self, path: str, query: dict[str, str]) -> AsyncIterator[AsyncIterator[bytes]]:
-        query = query | {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(_WATCH_SECONDS)}
+        query = query | {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(WATCH_SECONDS)}
         async with self._open("GET", path, query, None, _WATCH_TIMEOUT) as response:
             yield response.content.iter_any()
 

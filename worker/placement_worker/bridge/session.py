@@ -112,7 +112,7 @@ class Session:
                     call.result()
             self._settle()
             # Without every watch, another scheduler may have taken the room unseen.
-            if all(watch.is_connected for watch in self._watches):
+            if all(watch.is_current for watch in self._watches):
                 while self._has_room("bind") and (assignment := gate.next_binding(time.time())):
                     self._start("bind", self._writer.bind(assignment))
                 self._settle()

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from placement_worker.bridge.core import clashes
-from placement_worker.bridge.core.books import Record, Stage
+from placement_worker.bridge.core.books import Record
 from placement_worker.bridge.core.clashes import Seat
 from placement_worker.cluster.selectors import Identity, Postings, TaskSelector, anchors, keys_of
 from placement_worker.events.model import TaskRef, TaskRequest
@@ -20,6 +20,7 @@ class Assignment:
     follows: list["Assignment"] = field(default_factory=list)  # earlier ones that its rules count
     is_open: bool = True
     is_cleared: bool = False  # together with its gang
+    is_in_doubt: bool = False  # it lost what it relied on while its binding was under way
     failures: int = 0
 
     @property
@@ -60,13 +61,8 @@ class Assignments:
         self._by_counted.remove(assignment, assignment.anchors)
 
     def relying_on(self, seat: Seat, after_seq: int) -> list[Assignment]:
-        """Those that can still be recalled."""
         candidates = dict.fromkeys(self._by_counted.under(keys_of((seat.task.job, seat.task.spec.labels))))
-        return [
-            each
-            for each in candidates
-            if each.seq > after_seq and each.record.stage is Stage.ASSIGNED and clashes.relies_on(each.seat, seat)
-        ]
+        return [each for each in candidates if each.seq > after_seq and clashes.relies_on(each.seat, seat)]
 
     def withdraw(self, ref: TaskRef, task: TaskRequest, was_assigned: bool) -> None:
         (self._phantoms if was_assigned else self._withdrawn)[ref] = task.job, task.spec.labels

@@ -97,6 +97,9 @@ class Gate:
         lost = [(seat, after_seq)]
         while lost:
             for each in self.assignments.relying_on(*lost.pop()):
+                if each.record.stage is not Stage.ASSIGNED:
+                    each.is_in_doubt = True
+                    continue
                 self._mark_recalled(each.record, now, at_once=False)
                 self.assignments.close(each)
                 self.wake(each.record)
@@ -174,7 +177,9 @@ class Gate:
         """A pod that must be gone first, or that the assignment no longer holds."""
         books, record = self._books, assignment.record
         seat = self.seat(record)
-        if seat is None or (books.nodes[record.node].sent_at > record.sent_at and not clashes.suits(seat)):
+        if seat is None or assignment.is_in_doubt:
+            return "stale"
+        if books.nodes[record.node].sent_at > record.sent_at and not clashes.suits(seat):
             return "stale"
         if victim := next((each for each in assignment.after if each.doom), None):
             return victim
