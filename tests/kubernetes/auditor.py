@@ -54,7 +54,8 @@ class Auditor:
                 yield "taint"
         if any(_ports(pod) & _ports(other) for other in self._on[node].values()):
             yield "host port"
-        if any(self._repel(pod, node, other) for other in self._bound()):
+        rivals = (it for it in self._bound() if "affinity" in pod["spec"] or "affinity" in it["spec"])
+        if any(self._repel(pod, node, other) for other in rivals):
             yield "anti-affinity"
         if not self._has_company(pod, node):
             yield "affinity"

@@ -109,12 +109,14 @@ def test_a_missing_kubeconfig_is_named(refusal, tmp_path):
     assert str(tmp_path / "missing") in refusal(KUBECONFIG=str(tmp_path / "missing"))
 
 
+@pytest.mark.long
 def test_a_certificate_that_is_none_is_refused(refusal, api_server, tmp_path):
     kubeconfig = api_server.write_kubeconfig(tmp_path / "kubeconfig")
     kubeconfig.write_text(kubeconfig.read_text().replace(str(api_server.certificate), str(kubeconfig)))
     assert "certificate" in refusal("--kubeconfig", kubeconfig)
 
 
+@pytest.mark.long
 def test_a_port_that_is_taken_is_refused(refusal, api_server, bridge_token, tmp_path):
     kubeconfig = api_server.write_kubeconfig(tmp_path / "kubeconfig", bridge_token)
     with socket.create_server(("127.0.0.1", 0)) as taken:
