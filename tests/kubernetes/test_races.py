@@ -3,7 +3,7 @@
 import pytest
 
 from placement_worker.events.model import NodeRemove, TaskAdopt, TaskRelease, TaskRequest, TaskUpdate
-from tests.kubernetes.objects import ZONE, away_from, evenly, foreign, member, next_to, node, pod
+from tests.kubernetes.objects import REQUIRED, ZONE, away_from, evenly, foreign, member, next_to, node, pod
 from tests.kubernetes.rig import CELL, Rig
 
 
@@ -177,6 +177,14 @@ def test_only_a_batch_pod_keeps_smaller_ones_off_the_node_that_it_waits_for(asks
     rig.create(pod("small"))
     rig.run()
     assert rig.where("small") == [small_goes_to]
+
+
+def test_a_pod_near_the_limit_of_an_event_is_refused_rather_than_sent():
+    term = {"matchExpressions": [{"key": "k", "operator": "NotIn", "values": [f"{n:060}" for n in range(4000)]}]}
+    rig = Rig(node("n1"), pod("huge", affinity={"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}}), pod("p"))
+    rig.run()
+    assert rig.where("huge", "p") == [None, "n1"]
+    assert ["past the limit of 131,072" in each for each in rig.marks.values()] == [True]
 
 
 def test_a_restart_sends_only_the_difference_with_adoptions_first():

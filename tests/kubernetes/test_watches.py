@@ -10,7 +10,7 @@ from tests.kubernetes.objects import node, pod
 
 async def test_a_list_is_read_in_pages_and_a_watch_outlasts_its_bookmarks_and_its_end(cluster, tmp_path, monkeypatch):
     monkeypatch.setattr(watches, "_PAGE_SIZE", "2")
-    monkeypatch.setattr(api, "WATCH_SECONDS", 3)  # the server sends a bookmark shortly before the end
+    monkeypatch.setattr(api, "WATCH_SECONDS", 4)  # the server sends a bookmark shortly before the end
     cluster.create(*(pod(name) for name in "abc"))
     seen = []
     async with api.connect(cluster.server.write_kubeconfig(tmp_path / "kubeconfig")) as server:
@@ -21,7 +21,7 @@ async def test_a_list_is_read_in_pages_and_a_watch_outlasts_its_bookmarks_and_it
                 for watch in followed:
                     group.create_task(watch.follow(seen.extend))
                 cluster.finish("a")
-                await asyncio.sleep(3.5)
+                await asyncio.sleep(4.2)
                 cluster.create(node("n1"))
                 while len(seen) < 2:
                     await asyncio.sleep(0.05)

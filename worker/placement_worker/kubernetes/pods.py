@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
 
+from placement_worker.events.limits import MAX_EVENT_BYTES
 from placement_worker.events.model import TaskRequest
 from placement_worker.events.rejection import Rejection
 from placement_worker.kubernetes import names, ports, resources, selectors, taints, topology, volumes
@@ -18,6 +19,7 @@ from placement_worker.wire.decode import decode
 
 Fields: TypeAlias = dict[str, Any]
 
+_MOST_BYTES = MAX_EVENT_BYTES // 2  # the bridge spells it a little differently, and must still be able to send it
 _OF_REQUESTS_ONLY = ("strategy", "preferred_node")
 
 
@@ -186,8 +188,10 @@ def _present(**fields: Any) -> Fields:
 
 
 def _checked(event: Fields) -> Translation:
+    if len(raw := msgspec.json.encode(event)) > _MOST_BYTES:
+        raise UntranslatableError(f"its rules and labels take {len(raw):,} bytes, past the limit of {_MOST_BYTES:,}")
     try:
-        parsed = decode(msgspec.json.encode(event))
+        parsed = decode(raw)
     except Rejection as rejection:
         raise UntranslatableError(rejection.message) from None
     assert isinstance(parsed, TaskRequest)
