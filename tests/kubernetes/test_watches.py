@@ -20,7 +20,9 @@ async def test_a_list_is_read_in_pages_and_a_watch_outlasts_its_bookmarks_and_it
             async with asyncio.timeout(60) as limit, asyncio.TaskGroup() as group:
                 for watch in followed:
                     group.create_task(watch.follow(seen.extend))
-                cluster.finish("a")
+                while not all(watch.is_current for watch in followed):
+                    await asyncio.sleep(0.05)
+                cluster.finish("a")  # no bookmark comes until something has changed
                 await asyncio.sleep(4.2)
                 cluster.create(node("n1"))
                 while len(seen) < 2:
