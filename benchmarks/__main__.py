@@ -61,6 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.write_docs:
         report.write_docs(PAGE, results, [name for name in BENCHMARKS if name not in failed], caption)
         report.write_headline(ROOT / "README.md", results)
+        report.write_like_for_like(ROOT / "README.md", results)
     return int(bool(failed))
 
 

@@ -21,13 +21,23 @@ def bindings(bench: Bench) -> Iterator[Figure]:
         ours = pod_backlog.drain(programs, folder, bridge, nodes, pods)
     with peers.data_folder() as folder:
         theirs = kube_scheduler.drain(programs, folder, nodes, pods)
+    name = f"kube-scheduler {kube_scheduler.version(programs)}"
     yield Figure(
         f"Binding {pods:,} pods on {nodes:,} nodes through the bridge",
         ours.per_second / theirs.per_second,
-        f"× kube-scheduler {kube_scheduler.version(programs)}",
+        f"× {name}",
         Target("at least", 1),
         f"{number(ours.per_second)} against {number(theirs.per_second)} pods/s. "
         f"By the last binding, {ours.events:,} against {theirs.events:,} `Scheduled` events were written",
+        rates={"bridge": ours.per_second, name: theirs.per_second},
+    )
+    yield Figure(
+        "The same, until the last `Scheduled` event is written too",
+        ours.per_second_with_events / theirs.per_second_with_events,
+        f"× {name}",
+        detail=f"{number(ours.per_second_with_events)} against {number(theirs.per_second_with_events)} pods/s, "
+        f"with {ours.all_events:,} against {theirs.all_events:,} events",
+        rates={"bridge": ours.per_second_with_events, name: theirs.per_second_with_events},
     )
     yield Figure(
         "From the start of the process to the last binding",

@@ -3,8 +3,9 @@
 import json
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ from benchmarks.workloads import JOB_SIZE, NODE_CPUS, cpus, node_id
 SCHEDULER_NAME = "default-scheduler"
 
 _PODS = "/api/v1/namespaces/default/pods"
-_SCHEDULED = "/api/v1/namespaces/default/events?fieldSelector=reason%3DScheduled"
+_EVENTS = "/api/v1/namespaces/default/events"
+_SILENCE_SECONDS = 5
+_SCHEDULED = f"{_EVENTS}?fieldSelector=reason%3DScheduled"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"  # cheaper for the server
 
 Scheduler = Callable[[Path], AbstractContextManager[object]]  # runs one, given a kubeconfig
@@ -26,6 +29,8 @@ class Drain:
     per_second: float  # from the first binding seen to the last
     seconds_from_start: float  # of the scheduler's process, to the last binding
     events: int  # `Scheduled` ones that were stored before the last binding
+    per_second_with_events: float  # from the first binding to the last event, or to the last binding if that is later
+    all_events: int
 
 
 def drain(programs: Path, folder: Path, scheduler: Scheduler, node_count: int, pod_count: int) -> Drain:
@@ -36,10 +41,12 @@ def drain(programs: Path, folder: Path, scheduler: Scheduler, node_count: int, p
         start = time.monotonic()
         with scheduler(kubeconfig):
             times, last_version = _follow(api, pod_count)
+            end = max(*times, _last_event_time(api, pod_count))
         expect("pods without a node", len(api.request("GET", f"{_PODS}?fieldSelector=spec.nodeName%3D")["items"]), 0)
         # Pods and events share one etcd, so their versions are in one order.
-        events = sum(_version(event) < last_version for event in api.request("GET", _SCHEDULED)["items"])
-    return Drain(pod_count / (max(times) - min(times)), max(times) - start, events)
+        in_time = [_version(event) < last_version for event in api.request("GET", _SCHEDULED)["items"]]
+    first, last = min(times), max(times)
+    return Drain(pod_count / (last - first), last - start, sum(in_time), pod_count / (end - first), len(in_time))
 
 
 def _node(index: int) -> dict[str, Any]:
@@ -78,6 +85,21 @@ def _follow(api: ApiServer, total: int) -> tuple[list[float], int]:
                 if len(seen) == total:
                     break
     return list(seen.values()), last_version
+
+
+def _last_event_time(api: ApiServer, total: int) -> float:
+    """Waits for the events that are still to come. A scheduler may drop some, so a silence ends the wait too."""
+    with api.connect(_SILENCE_SECONDS) as connection:
+        heard_at = time.monotonic()
+        # With no selector, a page of one says how many there are.
+        page = json.loads(api.call(connection, "GET", f"{_EVENTS}?limit=1"))
+        count = len(page["items"]) + page["metadata"].get("remainingItemCount", 0)
+        path = f"{_EVENTS}?watch=1&resourceVersion={page['metadata']['resourceVersion']}"
+        with suppress(TimeoutError):
+            connection.request("GET", path, headers={**api.headers, "Accept": _METADATA_ONLY})
+            for _ in islice(connection.getresponse(), max(0, total - count)):
+                heard_at = time.monotonic()
+    return heard_at
 
 
 def _version(item: dict[str, Any]) -> int:

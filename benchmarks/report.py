@@ -86,6 +86,19 @@ def write_headline(readme: Path, results: Results) -> None:
     )
 
 
+def write_like_for_like(readme: Path, results: Results) -> None:
+    """Rewrite the README's sentence on the bridge, if this run has the figures."""
+    if "kubernetes" in results:
+        bindings, with_events, *_ = results["kubernetes"]
+        (_, ours), (name, theirs) = bindings.rates.items()
+        before, _, after = _split(readme.read_text(), "like for like")
+        readme.write_text(
+            f"{before}\nLike for like, the Kubernetes API server sets the pace: the bridge binds {number(ours)} pods a "
+            f"second, against {number(theirs)} for {name}. Until their events are written too, it is "
+            f"{' against '.join(map(number, with_events.rates.values()))}.\n{after}"
+        )
+
+
 def _split(text: str, marker: str) -> tuple[str, str, str]:
     """The text up to and with the opening marker, between the markers, and from the closing one on."""
     opening, closing = f"<!-- {marker} -->", f"<!-- /{marker} -->"

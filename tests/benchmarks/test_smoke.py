@@ -46,8 +46,11 @@ def test_renewals_write_no_node_record(kafka, tmp_path):
 
 @pytest.mark.long
 def test_the_bridge_and_kube_scheduler_bind_every_pod(kafka, tmp_path):
-    rate, _ = measure("kubernetes", tmp_path, broker_address=kafka, peers=require_programs(*kubernetes.PROGRAMS))
+    rate, with_events, _ = measure(
+        "kubernetes", tmp_path, broker_address=kafka, peers=require_programs(*kubernetes.PROGRAMS)
+    )
     assert rate.title == "Binding 40 pods on 50 nodes through the bridge"
+    assert with_events.detail.endswith("with 40 against 40 events")
 
 
 def test_without_kubernetes_programs_the_bridge_is_left_out(tmp_path, monkeypatch):
