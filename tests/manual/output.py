@@ -1,0 +1,18 @@
+"""Compares what a page shows with what a command printed."""
+
+import re
+
+_TIME = r"\b(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|\+00:00)?"
+_DURATION = r"\b(?:\d+(?:\.\d+)?(?:ms|[dhms]) ?)+\b"
+
+
+def matches(shown, printed):
+    """Times, durations and the widths of columns may differ. A line `...` stands for any lines."""
+    pattern = "".join(r"(?:.*\n)*" if line == "..." else re.escape(line) + "\n" for line in _lines(shown))
+    return bool(re.fullmatch(pattern, "".join(line + "\n" for line in _lines(printed))))
+
+
+def _lines(text):
+    return [
+        " ".join(re.sub(f"{_TIME}|{_DURATION}", " TIME ", line).split()) for line in text.splitlines() if line.strip()
+    ]
