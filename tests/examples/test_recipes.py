@@ -14,7 +14,7 @@ from tests.support.workers import PLACEMENT_WORKER, ROOT
 
 def test_the_recipes_do_what_the_page_says(installation, cell, tmp_path):
     page = (ROOT / "docs/recipes.md").read_text().replace("--cell example", f"--cell {cell}")
-    setup, roll_out, roll_back, drain, undrain, rebalance, shrink, grow = re.findall(
+    _, setup, roll_out, roll_back, drain, undrain, rebalance, shrink, grow = re.findall(
         r"```sh\n(.*?)```", page, re.DOTALL
     )
     deploy = re.search(r"deploy\(\) .*?\n}\n", setup, re.DOTALL)[0]
