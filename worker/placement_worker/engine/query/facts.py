@@ -90,11 +90,11 @@ class QueueInfo(Struct, frozen=True):
 
 
 class TaskInfo(Struct, frozen=True, omit_defaults=True):
-    """One attempt that is placed or waiting."""
+    """One attempt. Of a stopping one, only its job, queue and node are kept, and `arrived` is when it was evicted."""
 
     task: str
     attempt: int
-    state: Literal["placed", "waiting"]
+    state: Literal["placed", "waiting", "stopping"]
     resources: dict[str, float]
     priority: int
     preemptible: bool
@@ -119,6 +119,31 @@ class TaskInfo(Struct, frozen=True, omit_defaults=True):
     labels: dict[str, str] | None = None
     moving_to: str | None = None  # the node that open advice names
     updated: tuple[str, ...] = ()  # the fields that updates have changed
+
+    # Why it waits, in lists that were asked for by a filter.
+    reason: str | None = None
+    title: str | None = None
+    message: str | None = None
+
+
+class JobInfo(Struct, frozen=True):
+    """The live attempts that name one job."""
+
+    job: str
+    placed: int
+    waiting: int
+    stopping: int
+    nodes: int  # that its placed tasks are on
+    queues: tuple[str, ...]
+    resources: dict[str, float]  # of its placed tasks
+    longest_wait: float  # in seconds
+
+
+class PolicyInfo(Struct, frozen=True):
+    """The policy in force, as a `policy.update` spells it."""
+
+    policy: dict[str, Any]
+    set_in_cell: tuple[str, ...]  # the other fields follow the workers' defaults
 
 
 class Blocker(Struct, frozen=True):
@@ -154,3 +179,4 @@ class WaitingGroup(Struct, frozen=True):
     tasks: int
     message: str
     example: str | None = None
+    title: str = ""  # the rule in words. Groups that differ in it may have the same `reason`, such as "constraint:0"

@@ -18,8 +18,10 @@ from placement_worker.engine.query.drains import blockers
 from placement_worker.engine.query.facts import (
     Blocker,
     CellInfo,
+    JobInfo,
     NodeInfo,
     Page,
+    PolicyInfo,
     QueueInfo,
     Step,
     TaskInfo,
@@ -28,17 +30,21 @@ from placement_worker.engine.query.facts import (
     Why,
     plain,
 )
+from placement_worker.engine.query.jobs import job_infos, job_names
 from placement_worker.engine.query.queues import queue_infos
+from placement_worker.engine.query.tasks import Stopping, TaskFilter, find_tasks
 from placement_worker.engine.scheduling.diagnosis import main_reason
+from placement_worker.engine.scheduling.reasons import title
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.store.cell_store import CellStore
 from placement_worker.engine.store.records import CellRecord
 from placement_worker.events.decisions import Explanation
-from placement_worker.events.model import SECOND, Spec, TaskRequest
+from placement_worker.events.model import SECOND, Policy, PolicyUpdate, Spec, TaskRequest
 from placement_worker.events.times import format_time
 from placement_worker.rules.neighbors import NotShunned
 from placement_worker.rules.registry import job_that_matters
 from placement_worker.rules.resources import Reserved
+from placement_worker.wire.encode import to_wire
 
 _MOST_SEEN = 5000
 _CLASSES_EXPLAINED = 32  # each takes a pass over the nodes
@@ -46,7 +52,7 @@ _CLASSES_EXPLAINED = 32  # each takes a pass over the nodes
 
 def cell_names(engine: Engine) -> list[str]:
     """The cells that hold anything."""
-    return sorted(engine.cells)
+    return sorted(name for name, cell in engine.cells.items() if not cell.state.is_unused)
 
 
 def view_of(engine: Engine, name: str) -> "CellView | None":
@@ -151,6 +157,39 @@ class CellView:
         tasks = self.state.queue.in_order()
         return Page(tuple(map(self._task_info, tasks[offset : offset + limit])), offset, len(tasks))
 
+    def tasks(self, wanted: TaskFilter, offset: int = 0, limit: int = NEVER, now: int | None = None) -> Page[TaskInfo]:
+        """Waiting ones in queue order, each with its reason; then stopping ones; then placed ones, by node."""
+        found, total = find_tasks(self.state, wanted, offset, limit)
+        reasons: dict[object, dict[str, str]] = {}
+        infos = []
+        for each in found:
+            if isinstance(each, Stopping):
+                infos.append(_stopping_info(each))
+            elif self._cluster.placed.get(each.request.task) is each:
+                infos.append(self._task_info(each))
+            else:
+                if (kind := self._kind_of_wait(each)) not in reasons:
+                    explanation, message = self._why(each, now)
+                    reason = main_reason(explanation)
+                    reasons[kind] = {"reason": reason, "title": title(reason, each.request), "message": message}
+                infos.append(msgspec.structs.replace(self._task_info(each), **reasons[kind]))
+        return Page(tuple(infos), offset, total)
+
+    def jobs(self, offset: int = 0, limit: int = NEVER, find: str = "", now: int | None = None) -> Page[JobInfo]:
+        """By name. `find` keeps those whose name holds it, in any case."""
+        names = [name for name in job_names(self.state) if find.casefold() in name.casefold()]
+        moment = self.state.context.now if now is None else now
+        return Page(tuple(job_infos(self.state, names[offset:][:limit], moment)), offset, len(names))
+
+    def job(self, name: str, now: int | None = None) -> JobInfo | None:
+        (found,) = job_infos(self.state, [name], self.state.context.now if now is None else now)
+        return found if found.queues else None
+
+    def policy(self) -> PolicyInfo:
+        policy = self.state.policy
+        fields = to_wire(PolicyUpdate(self.state.name, None, msgspec.structs.asdict(policy.current)))
+        return PolicyInfo({name: fields[name] for name in Policy.__struct_fields__}, tuple(sorted(policy.overrides)))
+
     def explain(self, task_id: str, now: int | None = None) -> Why | None:
         """None unless it waits. `now` says if it still holds out for a node; by default, the engine's last time."""
         task = self.state.queue.waiting.get(task_id)
@@ -162,15 +201,22 @@ class CellView:
     def waiting_groups(self, now: int | None = None, most_seen: int = _MOST_SEEN) -> list[WaitingGroup]:
         """The waiting tasks by main reason, most first. The work is bounded: what it leaves over is `other`."""
         counts: Counter[str] = Counter()
-        examples: dict[str, tuple[str, str | None]] = {}
+        examples: dict[str, tuple[str, str, str]] = {}
         for size, task in nlargest(_CLASSES_EXPLAINED, self._alike(most_seen), key=lambda group: group[0]):
             explanation, message = self._why(task, now)
             reason = main_reason(explanation)
-            counts[reason] += size
-            examples.setdefault(reason, (message, task.request.task))
-        groups = [WaitingGroup(reason, count, *examples[reason]) for reason, count in counts.most_common()]
+            counts[words := title(reason, task.request)] += size
+            examples.setdefault(words, (reason, message, task.request.task))
+        groups = [
+            WaitingGroup(examples[words][0], count, *examples[words][1:], words)
+            for words, count in counts.most_common()
+        ]
         if rest := len(self.state.queue.waiting) - counts.total():
-            groups.append(WaitingGroup("other", rest, "Not tried yet, or of too many kinds to look at each."))
+            groups.append(
+                WaitingGroup(
+                    "other", rest, "Not tried yet, or of too many kinds to look at each.", None, "other reasons"
+                )
+            )
         return groups
 
     def _alike(self, most: int) -> Iterator[tuple[int, Task]]:
@@ -202,6 +248,19 @@ class CellView:
             sizes[kind] += size
             firsts.setdefault(kind, task)
         yield from ((sizes[kind], task) for kind, task in firsts.items())
+
+    def _kind_of_wait(self, task: Task) -> object:
+        """Tasks of one kind are told the same reason, which is worked out once."""
+        request = task.request
+        if (
+            task.reserved
+            or request.replaces
+            or request.preferred_node
+            or request.attempt
+            or type(request) is not TaskRequest
+        ):
+            return task
+        return request.resources, request.spec, request.queue, request.gang, request.job
 
     def _why(self, task: Task, now: int | None) -> tuple[Explanation, str]:
         explanation, message = self._cell.diagnoser.explain(
@@ -299,6 +358,12 @@ class CellView:
             moving_to=advice.to if (advice := self.state.disruptions.advice_for(task)) else None,
             updated=() if task.updates is None else task.updates.changed,
         )
+
+
+def _stopping_info(each: Stopping) -> TaskInfo:
+    ref, stop = each
+    since = format_time(stop.time)
+    return TaskInfo(ref.task, ref.attempt, "stopping", {}, 0, False, since, stop.job, node=stop.node, queue=stop.queue)
 
 
 def _use(used: int, capacity: int) -> Use:

@@ -123,6 +123,11 @@ class CellState:
             or self.lingering.since
         )
 
+    @property
+    def is_unused(self) -> bool:
+        """It has only been sent releases or removals, as a misspelt name is. Such a cell is not listed."""
+        return not (self.decisions.seq or self.cluster.nodes or self.queue.waiting or self.policy.overrides)
+
     # Waiting
 
     def enqueue(self, task: Task) -> None:
@@ -265,7 +270,7 @@ class CellState:
             self.tree.linger(name, True)
         self.ended.add(request.task, request.attempt, now)
         self._left(task)
-        stop = Stop(node.id, now, self.decisions.seq, task.held_ports)
+        stop = Stop(node.id, now, self.decisions.seq, task.held_ports, False, task.request.job, task.request.queue)
         if reason != "replaced" or by is None:
             self.disruptions.task_ended(task)
         elif self.disruptions.task_replaced(task, by, stop):

@@ -21,6 +21,9 @@ class Stop(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     seq: int  # of its eviction
     ports: tuple[int, ...]
     pinned: bool = False  # it is disrupted, so `stop_grace` doesn't end it
+    # Only for listing it. Earlier releases pass over these, so they need no newer format.
+    job: str | None = None
+    queue: str | None = None
 
 
 def reference_bytes(ref: TaskRef) -> int:

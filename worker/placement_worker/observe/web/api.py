@@ -12,7 +12,9 @@ from aiohttp import web
 
 from placement_worker.engine import Engine
 from placement_worker.engine.query.facts import Page
+from placement_worker.engine.query.tasks import STATES, TaskFilter
 from placement_worker.engine.query.view import CellView, view_of
+from placement_worker.events.values import nearest, show
 from placement_worker.observe.census import Census
 from placement_worker.observe.observer import NotServingError, WorkerView
 from placement_worker.observe.queues import subtree
@@ -22,6 +24,21 @@ T = TypeVar("T")
 
 _PAGE_SIZE = 100
 _LARGEST_PAGE = 1000
+_PAGED = ("cell", "offset", "limit")
+_PARAMETERS = {
+    "/api/worker": (),
+    "/api/workers": (),
+    "/api/cells": ("offset", "limit"),
+    "/api/cell": ("cell",),
+    "/api/policy": ("cell",),
+    "/api/nodes": (*_PAGED, "order"),
+    "/api/node": ("cell", "node"),
+    "/api/queues": (*_PAGED, "queue"),
+    "/api/jobs": (*_PAGED, "find"),
+    "/api/job": ("cell", "job"),
+    "/api/tasks": (*_PAGED, "job", "queue", "node", "label", "state"),
+    "/api/task": ("cell", "task"),
+}
 
 
 class RefusalError(Exception):
@@ -39,7 +56,7 @@ class Api:
         """Call `look` on the cell's committed state."""
 
         def look_inside(engine: Engine) -> T:
-            if (view := view_of(engine, cell)) is None:
+            if (view := view_of(engine, cell)) is None or view.state.is_unused:
                 raise RefusalError(404, f"there is no cell {cell!r}")
             return look(view)
 
@@ -113,12 +130,21 @@ class Api:
 
     async def tasks(self, request: web.Request) -> web.Response:
         offset, limit = _paging(request)
-        cell, node = cell_of(request), request.query.get("node")
-        if _choice(request, "state", "placed", "waiting") == "placed":
-            return answer(await self.read(cell, lambda view: view.placed_tasks(offset, limit, node)))
-        if node is not None:
-            raise RefusalError(400, "node: a waiting task has none")
-        return answer(await self.read(cell, lambda view: view.waiting_tasks(offset, limit)))
+        wanted = _task_filter(request)
+        return answer(await self.read(cell_of(request), lambda view: view.tasks(wanted, offset, limit, now())))
+
+    async def jobs(self, request: web.Request) -> web.Response:
+        (offset, limit), text = _paging(request), request.query.get("find", "")
+        return answer(await self.read(cell_of(request), lambda view: view.jobs(offset, limit, text, now())))
+
+    async def job(self, request: web.Request) -> web.Response:
+        name = _required(request, "job")
+        if (job := await self.read(cell_of(request), lambda view: view.job(name, now()))) is None:
+            raise RefusalError(404, f"job {name!r} has no waiting, placed or stopping task")
+        return answer(job)
+
+    async def policy(self, request: web.Request) -> web.Response:
+        return answer(await self.read(cell_of(request), CellView.policy))
 
     async def task(self, request: web.Request) -> web.Response:
         name = _required(request, "task")
@@ -151,6 +177,34 @@ def whole_number(request: web.Request, name: str, default: int, most: int = 10**
     if not re.fullmatch(r"[0-9]{1,10}", text) or int(text) > most:
         raise RefusalError(400, f"{name}: expected a whole number from 0 to {most}")
     return int(text)
+
+
+def check_parameters(request: web.Request) -> None:
+    """A filter that is misspelt, or given twice, would otherwise be passed over in silence."""
+    if (known := _PARAMETERS.get(request.path)) is not None:
+        for name in request.query:
+            if name not in known:
+                hint = f"; did you mean {nearest(name, known)}? It takes {', '.join(known)}" if known else ""
+                raise RefusalError(400, f"{show(name)} is no parameter of {request.path}{hint}")
+            if name not in ("label", "state") and len(set(request.query.getall(name))) > 1:
+                raise RefusalError(400, f"{name}: given twice")
+
+
+def _task_filter(request: web.Request) -> TaskFilter:
+    query, labels = request.query, []
+    for text in query.getall("label", ()):
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise RefusalError(400, "label: expected KEY=VALUE")
+        labels.append((key, value))
+    # With none of the later filters, it lists what it always has.
+    given = query.getall("state", ["all" if query.keys() & {"job", "queue", "label"} else "placed"])
+    if not {*given} <= {*STATES, "all"}:
+        raise RefusalError(400, "state: expected placed, waiting, stopping or all")
+    states = tuple(state for state in STATES if state in given or "all" in given)
+    if "node" in query and states == ("waiting",):
+        raise RefusalError(400, "node: a waiting task has none")
+    return TaskFilter(query.get("job"), query.get("queue"), query.get("node"), tuple(labels), states)
 
 
 def _paging(request: web.Request) -> tuple[int, int]:

@@ -17,7 +17,7 @@ from placement_worker.observe.census import Census
 from placement_worker.observe.observer import ListenError, NotServingError, WorkerView
 from placement_worker.observe.prometheus import CONTENT_TYPE, exposition
 from placement_worker.observe.series import AnyFamily
-from placement_worker.observe.web.api import Api, RefusalError, answer
+from placement_worker.observe.web.api import Api, RefusalError, answer, check_parameters
 from placement_worker.observe.web.directory import Directory, ElsewhereError
 from placement_worker.observe.web.overview import Overviews
 from placement_worker.observe.web.recent import Recent
@@ -62,6 +62,7 @@ def application(
     @web.middleware
     async def redirect(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
+            check_parameters(request)
             return await handler(request)
         except ElsewhereError as elsewhere:
             response = answer({"error": str(elsewhere)}, 307)
@@ -81,6 +82,9 @@ def application(
         "/api/nodes": api.nodes,
         "/api/node": api.node,
         "/api/queues": api.queues,
+        "/api/policy": api.policy,
+        "/api/jobs": api.jobs,
+        "/api/job": api.job,
         "/api/tasks": api.tasks,
         "/api/task": api.task,
         "/page/overview": overviews.overview,
