@@ -6,7 +6,7 @@ import re
 
 from placement_worker import Blocker, EmbeddedEngine, NodeStatus, TaskAssigned, TaskMove
 from placement_worker.client import Client, MoveRequest, NodeUpdate, PolicyUpdate, TaskRelease, TaskRequest
-from placement_worker.client.look_back import last_decision
+from placement_worker.client.look_back import recent_attempts
 from tests.kafka.bed import node, request
 from tests.support.topics import read_events
 from tests.support.workers import ROOT
@@ -28,7 +28,7 @@ async def test_advice_is_neither_an_answer_nor_an_end(client, installation, cell
     assert (move.from_node, move.to, move.reason) == ("n1", "n2", "noisy")
     async with Client(installation) as later:
         assert await later.place(request("t", cell=cell), timeout=20) == assigned
-    assert await last_decision(installation, cell, "t", 100_000) == assigned
+    assert await recent_attempts(installation, cell, "t", 100_000, 1) == [assigned]
     tasks_topic = read_events(installation.bootstrap_servers, installation.topics.tasks)
     assert [each["type"] for each in tasks_topic if each.get("cell") == cell].count("move.request") == 1
 

@@ -16,7 +16,7 @@ from placement_worker.client import (
     TaskRequest,
     TaskUpdate,
 )
-from placement_worker.client.look_back import last_decision
+from placement_worker.client.look_back import recent_attempts
 from tests.support.workers import ROOT
 
 
@@ -51,7 +51,7 @@ async def test_a_repeated_request_finds_its_answer_behind_an_update(client, inst
     await (await client.submit(TaskUpdate(cell=cell, task="t", labels={"app": "db"})))[0]
     async with Client(installation) as later:
         assert await later.place(request, timeout=20) == assigned
-    assert await last_decision(installation, cell, "t", 100_000) == assigned
+    assert await recent_attempts(installation, cell, "t", 100_000, 1) == [assigned]
 
 
 async def test_a_stream_resumes_after_a_node_status_without_a_gap(client, cell):

@@ -2,7 +2,7 @@
 
 import signal
 
-from placement_worker.kafka.shell_records import MARKER
+from placement_worker.kafka.shell_records import MARKER_KEY
 from tests.kafka.bed import QUICK, Bed, node, outline, release, request
 from tests.support.auditor import Auditor
 from tests.support.topics import read_records
@@ -51,7 +51,7 @@ def compact(bed, start_worker):
     def cleaned():
         bed.tasks(request("b"))
         records = read_records(bed.address, bed.topics.state)
-        return all(record.value() for record in records) and [r.key() for r in records].count(MARKER[0]) == 1
+        return all(record.value() for record in records) and [r.key() for r in records].count(MARKER_KEY) == 1
 
     wait_until(cleaned, "compaction")
     assert worker.stop() == 0

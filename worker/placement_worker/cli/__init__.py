@@ -4,15 +4,18 @@ from typing import Annotated
 
 import typer
 
+from placement_worker.cli.cordon import cordon, drain, uncordon
 from placement_worker.cli.dev_broker import dev_broker
 from placement_worker.cli.explain import explain
 from placement_worker.cli.export import export
 from placement_worker.cli.help import Command, Group
 from placement_worker.cli.importing import importing
+from placement_worker.cli.jobs import jobs
 from placement_worker.cli.kube import kube
 from placement_worker.cli.nodes import nodes
 from placement_worker.cli.openb import openb
 from placement_worker.cli.plan import plan
+from placement_worker.cli.policy import policy
 from placement_worker.cli.queues import queues
 from placement_worker.cli.reconcile import reconcile
 from placement_worker.cli.release import release
@@ -20,12 +23,14 @@ from placement_worker.cli.run import run
 from placement_worker.cli.simulate import simulate
 from placement_worker.cli.status import status
 from placement_worker.cli.submit import submit
+from placement_worker.cli.tasks import tasks
 from placement_worker.cli.validate import validate
 from placement_worker.cli.watch import watch
 
 _COMMANDS = {
     "Serve": (run, kube, dev_broker),
-    "Operate": (submit, release, watch, status, nodes, queues, explain, export, reconcile, plan),
+    "Operate": (submit, release, cordon, uncordon, drain, policy, reconcile, plan),
+    "Look": (status, nodes, jobs, tasks, queues, explain, watch, export),
     "Work on files": (simulate, validate, openb),
 }
 

@@ -8,17 +8,18 @@ import os
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, NoReturn, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import typer
 
+from placement_worker.cli.errors import fail, wants_json
 from placement_worker.events.model import Policy, PolicyUpdate
 from placement_worker.events.rejection import Rejection
 from placement_worker.kafka.errors import SetupError
 from placement_worker.kafka.settings import Connection, ConnectionWithPolicy, WorkerSettings
 
-__all__ = ["fail", "load_settings", "policy_changes", "with_settings"]
+__all__ = ["load_settings", "policy_changes", "with_settings"]
 
 S = TypeVar("S", bound=Connection)
 
@@ -29,11 +30,6 @@ _POLICY_FIELDS = Policy.__struct_fields__
 _VARIABLES = [name.upper() for name in ("config", *_FIELDS, *(f"policy_{name}" for name in _POLICY_FIELDS))]
 
 
-def fail(message: str) -> NoReturn:
-    typer.echo(f"error: {message}", err=True)
-    raise typer.Exit(2)
-
-
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     """Turn a command's first parameter, a `Connection` of any kind, into options."""
     first, *rest = inspect.signature(command).parameters.values()
@@ -41,6 +37,13 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
+        token = wants_json.set(bool(arguments.get("as_json")))
+        try:
+            run(arguments)
+        finally:
+            wants_json.reset(token)
+
+    def run(arguments: dict[str, Any]) -> None:
         flags = {option.name: arguments.pop(option.name) for option in options}
         for name, value in arguments.items():
             if name != "files":  # a path may be any bytes
@@ -84,7 +87,8 @@ def load_settings(kind: type[S], flags: Mapping[str, Any], environment: Mapping[
             chosen[name] = layer[name], describe(name)
     values = {name: _parse(name, value, origin) for name, (value, origin) in sorted(chosen.items())}
     if issubclass(kind, ConnectionWithPolicy):
-        values["policy"] = _policy(file.get("policy", {}), f"{path}", variables, flags.get("policy") or [])
+        changes = _policy(file.get("policy", {}), f"{path}", variables, flags.get("policy") or [])
+        values |= {"policy": Policy(**changes), "policy_fields": tuple(changes)}
     settings = kind(**values)
     settings.client_options()  # loads the certificates and passwords
     return settings
@@ -162,25 +166,27 @@ def _parse(name: str, value: object, origin: str) -> Any:
         raise SetupError(f"{origin}{'' if about['secret'] else f' is {value!r}'}: {error}") from None
 
 
-def _policy(table: object, path: str, variables: Mapping[str, str], flags: list[str]) -> Policy:
+def _policy(table: object, path: str, variables: Mapping[str, str], flags: list[str]) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise SetupError(f"policy in {path} must be a table")
     given = [(name, value, f"policy.{name} in {path}") for name, value in table.items()]
     for name in _POLICY_FIELDS:
         if text := variables.get(f"policy_{name}"):
             given.append((name, _json_or_text(text), f"{_ENVIRONMENT}POLICY_{name.upper()}"))
-    return Policy(**policy_changes(flags, given))
+    return policy_changes(flags, given)
 
 
-def policy_changes(flags: Iterable[str], outranked: Iterable[tuple[str, object, str]] = ()) -> dict[str, Any]:
+def policy_changes(
+    flags: Iterable[str], outranked: Iterable[tuple[str, object, str]] = (), flag: str = "--policy "
+) -> dict[str, Any]:
     """The fields that `--policy` flags set, each checked as a `policy.update` would be. Raises SetupError."""
     from placement_worker.wire.decode import decode
 
     given = list(outranked)
-    for flag in flags:
-        _check_text(flag)
-        name, _, text = flag.partition("=")
-        given.append((name.replace("-", "_"), _json_or_text(text), f"--policy {flag}"))
+    for each in flags:
+        _check_text(each)
+        name, _, text = each.partition("=")
+        given.append((name.replace("-", "_"), _json_or_text(text), flag + each))
     changes = {}
     for name, value, origin in given:
         if name not in _POLICY_FIELDS:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from placement_worker.cli.connection import with_settings
-from placement_worker.cli.operating import REFUSED, STILL_WAITING, AsJson, Cell, load, talk
+from placement_worker.cli.errors import REFUSED, STILL_WAITING
+from placement_worker.cli.operating import AsJson, Cell, load, talk
 from placement_worker.cli.printing import (
     attempt_name,
     health_in_words,
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from placement_worker.engine.query.view import CellView
 
 _DECISIONS_SEARCHED = 500_000
+_ATTEMPTS = 10
 _NOT_FOR_ROOM = ("queue_guarantees", "unknown_node", "disruption_budget")  # causes that no eviction ends
 
 
@@ -45,46 +47,57 @@ def explain(
 
     Example: placement-worker explain web-3
     """
-    from placement_worker.client.look_back import last_decision
-    from placement_worker.observe.queues import has_queues
-
     view, now = load(connection, cell)
     attempts, why = view.task(task), view.explain(task, now)
-    last = None if attempts else talk(last_decision(connection, cell, task, _DECISIONS_SEARCHED))
-    is_retry = attempts and attempts[0].attempt and has_queues(view.state)
-    reclaim = talk(_reclaim_before(connection, cell, attempts[0])) if is_retry else None
+    history = talk(_history(connection, cell, task, attempts[0].attempt if attempts else None))
+    last = None if attempts or not history else history[0]
     with reporting_file_errors():
         if as_json:
-            facts = {"cell": cell, "task": task, "attempts": attempts, "why": why, "last_decision": last}
-            say_json([facts | ({} if reclaim is None else {"reclaimed": reclaim})])
-        elif not attempts:
-            _print_absent(task, cell, last, connection.topics.rejected)
+            state = "waiting" if why else "placed" if attempts else "ended" if last else "unknown"
+            facts = {
+                "cell": cell,
+                "task": task,
+                "state": state,
+                "attempts": attempts,
+                "why": why,
+                "last_decision": last,
+                "history": history,
+            }
+            if state == "unknown":
+                facts |= {"error": "unknown_task", "message": f"No recent decision names {task!r}."}
+            if attempts and history and isinstance(history[0], TaskEvicted) and history[0].reason == "reclaimed":
+                facts["reclaimed"] = history[0]
+            say_json([facts])
         else:
+            if not attempts:
+                _print_absent(task, cell, last)
             for attempt in attempts:
                 if attempt.node is not None:
                     _print_placed(view, attempt, attempt.node, now)
                 elif why is not None:
                     _print_waiting(attempt, why, now)
-            if reclaim is not None:
-                say(f"Before that, at {to_the_second(reclaim.time)}: {in_words(reclaim)}")
+            for each in history[0 if attempts else 1 :]:
+                say(f"Before that, at {to_the_second(each.time)}: {in_words(each)}")
     raise typer.Exit(STILL_WAITING if why else 0 if attempts else REFUSED)
 
 
-async def _reclaim_before(connection: ConnectionWithPolicy, cell: str, task: "TaskInfo") -> TaskEvicted | None:
-    """A reclaimed task is usually asked for again long before its owner comes to look."""
-    from placement_worker.client.look_back import last_decision
+async def _history(connection: ConnectionWithPolicy, cell: str, task: str, live: int | None) -> list[Decision]:
+    """What became of the attempts before the live one."""
+    from placement_worker.client.look_back import recent_attempts
 
     try:
-        last = await last_decision(connection, cell, task.task, _DECISIONS_SEARCHED, task.attempt)
-    except (SetupError, UnavailableError):  # a live task is explained to whoever may read the state topic
-        return None
-    return last if isinstance(last, TaskEvicted) and last.reason == "reclaimed" else None
+        return [] if live == 0 else await recent_attempts(connection, cell, task, _DECISIONS_SEARCHED, _ATTEMPTS, live)
+    except (SetupError, UnavailableError):
+        if live is None:
+            raise
+        return []  # a live task is explained to whoever may read the state topic
 
 
-def _print_absent(task: str, cell: str, last: Decision | None, rejected_topic: str) -> None:
+def _print_absent(task: str, cell: str, last: Decision | None) -> None:
     say(f"{task} is neither placed nor waiting in cell {cell}.")
     if last is None:
-        say(f"No recent decision names it. Its request may be unread so far, in another cell, or on {rejected_topic}.")
+        say("No recent decision names it. Its request may be unread so far, or in another cell.")
+        say("If it was rejected, `placement-worker watch --rejected --no-follow` shows why.")
     else:
         say(f"At {to_the_second(last.time)}: {in_words(last)}")
 

@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from placement_worker.cli.connection import fail, with_settings
+from placement_worker.cli.connection import with_settings
+from placement_worker.cli.errors import fail
 from placement_worker.cli.operating import Cell, load
 from placement_worker.cli.printing import json_line
 from placement_worker.cli.streams import reporting_file_errors

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import typer
 
 from placement_worker.cli import request_flags
-from placement_worker.cli.connection import fail
+from placement_worker.cli.errors import fail
 from placement_worker.cli.operating import checked_name
 from placement_worker.cli.printing import printable, say_json
 from placement_worker.cli.streams import reporting_file_errors

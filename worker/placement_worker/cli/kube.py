@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from placement_worker.cli.connection import fail, with_settings
+from placement_worker.cli.connection import with_settings
+from placement_worker.cli.errors import fail
 from placement_worker.cli.import_kubernetes import QueueByNamespace, SchedulerName
 from placement_worker.cli.operating import Cell, seconds
 from placement_worker.cli.run import tune_garbage_collector

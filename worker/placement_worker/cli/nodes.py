@@ -8,8 +8,16 @@ import typer
 from msgspec import structs
 
 from placement_worker.cli.connection import with_settings
-from placement_worker.cli.operating import AsJson, Cell, load, not_found
-from placement_worker.cli.printing import amount, labels_in_words, say, say_json, say_table, to_the_second, used
+from placement_worker.cli.operating import AsJson, Cell, load, no_such_node
+from placement_worker.cli.printing import (
+    amounts_in_words,
+    labels_in_words,
+    say,
+    say_json,
+    say_table,
+    to_the_second,
+    used,
+)
 from placement_worker.cli.streams import reporting_file_errors
 from placement_worker.events.model import DEFAULT_CELL, DEFAULT_QUEUE, SECOND
 from placement_worker.events.times import format_duration
@@ -44,14 +52,14 @@ def nodes(
             return
         found, tasks = view.node(node), view.placed_tasks(node=node).items
         if found is None:
-            not_found(f"Cell {cell!r} has no node {node!r}.")
+            no_such_node(view, node)
         blockers = view.blockers(node, now)
         if as_json:
             say_json([structs.asdict(found) | {"placed": tasks, "blockers": blockers}])
         else:
             _print_nodes([found], most_resources=None)
             _print_tasks(tasks)
-            _print_blockers(blockers, found)
+            print_blockers(blockers, found)
 
 
 def _print_nodes(listed: "Sequence[NodeInfo]", most_resources: int | None = _RESOURCE_COLUMNS) -> None:
@@ -83,7 +91,7 @@ def _state(node: "NodeInfo") -> str:
     return ", ".join(filter(None, (state, health, node.reserved_for and f"reserved for {node.reserved_for}")))
 
 
-def _print_blockers(blockers: "Sequence[Blocker]", node: "NodeInfo") -> None:
+def print_blockers(blockers: "Sequence[Blocker]", node: "NodeInfo") -> None:
     if blockers:
         say()
         say("The drain waits for:")
@@ -103,7 +111,7 @@ def _print_tasks(tasks: "Sequence[TaskInfo]") -> None:
             [
                 (
                     *(task.task, task.attempt, task.job, task.priority),
-                    ",".join(f"{name}={amount(name, value)}" for name, value in task.resources.items()),
+                    amounts_in_words(task.resources),
                     *(",".join(map(str, numbers)) for numbers in (task.gpus, task.ports)),
                     *([task.queue or DEFAULT_QUEUE] if shared else []),
                     *([task.ends_by and to_the_second(task.ends_by)] if timed else []),

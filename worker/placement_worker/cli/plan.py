@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from placement_worker.cli.connection import fail, with_settings
+from placement_worker.cli.connection import with_settings
+from placement_worker.cli.errors import STILL_WAITING, fail, not_found
 from placement_worker.cli.import_hint import Inputs, hinting_at_import
-from placement_worker.cli.operating import STILL_WAITING, Cell, load, not_found
+from placement_worker.cli.operating import Cell, load
 from placement_worker.cli.plan_output import as_object, progress_line, say_plan
 from placement_worker.cli.printing import printable, say_json
 from placement_worker.cli.streams import reporting_file_errors
@@ -76,7 +77,7 @@ def plan(
         except ArgumentError as error:
             fail(f"{goal} {error.verb} {_FLAGS.get(error.argument, f'--{error.argument}')}")
         except UnknownJobError as error:
-            not_found(f"error: {error}")
+            not_found(f"error: {error}", "unknown_job")
         except PlanError as error:
             fail(printable(str(error)))
         if as_json:
@@ -129,7 +130,7 @@ def _simulated(
                 typer.echo(printable(f"{where}: left out: {each.code}: {each.message}"), err=True)
     view, others = view_of(simulation.engine, cell), cell_names(simulation.engine)
     if view is None and others:
-        not_found(f"The files have no cell {cell!r}. Give --cell one of: {', '.join(others)}.")
+        not_found(f"The files have no cell {cell!r}. Give --cell one of: {', '.join(others)}.", "unknown_cell")
     return (view or empty_view(simulation.engine, cell)).state, simulation.now
 
 

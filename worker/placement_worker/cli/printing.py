@@ -78,6 +78,10 @@ def amount(resource: str, value: float) -> str:
     return rough_amount(resource, round(value * UNIT))
 
 
+def amounts_in_words(resources: Mapping[str, float]) -> str:
+    return ",".join(f"{name}={amount(name, value)}" for name, value in resources.items())
+
+
 def used(resource: str, use: "Use | None") -> str | None:
     return None if use is None else f"{amount(resource, use.used)}/{amount(resource, use.capacity)}"
 

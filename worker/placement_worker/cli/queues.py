@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from placement_worker.cli.connection import with_settings
-from placement_worker.cli.operating import AsJson, Cell, checked_name, load, not_found
+from placement_worker.cli.errors import not_found
+from placement_worker.cli.operating import AsJson, Cell, checked_name, load
 from placement_worker.cli.printing import amount, say, say_json, say_table
 from placement_worker.cli.streams import reporting_file_errors
 from placement_worker.events.model import DEFAULT_CELL, SECOND
@@ -35,7 +36,9 @@ def queues(
     view, now = load(connection, cell)
     listed = view.queues(now)
     if queue is not None and not (listed := subtree(listed, queue)):
-        not_found(f"Cell {cell!r} has no queue {queue!r}: the policy doesn't list it, and it has no tasks.")
+        not_found(
+            f"Cell {cell!r} has no queue {queue!r}: the policy doesn't list it, and it has no tasks.", "unknown_queue"
+        )
     listed = [each for each in listed if each.waiting or not waiting]
     with reporting_file_errors():
         if as_json:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 import typer
 
-from placement_worker.cli.connection import fail, with_settings
-from placement_worker.cli.operating import REFUSED, AsJson, Cell, load, seconds, talk
+from placement_worker.cli.connection import with_settings
+from placement_worker.cli.errors import REFUSED, fail
+from placement_worker.cli.operating import AsJson, Cell, load, seconds, talk
 from placement_worker.cli.printing import printable, say, say_json, say_table
 from placement_worker.cli.sending import Outgoing, check, send_and_wait
 from placement_worker.cli.streams import EventFiles, reporting_file_errors

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from placement_worker.cli.connection import fail
+from placement_worker.cli.errors import fail
 
 _WORD_TEST = re.compile(r"(\S+)\s+([A-Za-z_]+)(?:\s+(.*))?", re.DOTALL)
 _SIGN_TEST = re.compile(r"([^\s=!<>]+)\s*(==|!=|<=|>=|<|>|=)\s*(?![=~<>])(.*)", re.DOTALL)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 import typer
 
-from placement_worker.cli.operating import REFUSED, STILL_WAITING, talk
+from placement_worker.cli.errors import REFUSED, STILL_WAITING
+from placement_worker.cli.operating import talk
 from placement_worker.cli.printing import in_words, printable, say, say_json
 from placement_worker.events.decisions import EventRejected, TaskFailed
 from placement_worker.kafka.settings import Connection

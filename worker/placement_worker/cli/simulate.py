@@ -10,7 +10,8 @@ from typing import Annotated
 
 import typer
 
-from placement_worker.cli.connection import fail, policy_changes
+from placement_worker.cli.connection import policy_changes
+from placement_worker.cli.errors import fail
 from placement_worker.cli.import_hint import hinting_at_import
 from placement_worker.cli.printing import printable
 from placement_worker.cli.streams import EventFiles, reporting_file_errors

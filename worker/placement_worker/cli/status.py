@@ -38,8 +38,10 @@ async def _all_cells(connection: ConnectionWithPolicy) -> list[_Status]:
     from placement_worker.kafka.state_reader import load_shards
 
     found = []
-    async for engine in load_shards(connection, connection.policy):
-        found += [_status(CellView(cell), present(engine)) for cell in engine.cells.values()]
+    async for engine in load_shards(connection):
+        found += [
+            _status(CellView(cell), present(engine)) for cell in engine.cells.values() if not cell.state.is_unused
+        ]
     return sorted(found, key=lambda each: each[0].cell)
 
 
@@ -68,7 +70,7 @@ def _print(cells: list[_Status]) -> None:
         for cell, _ in cells
         for name, use in cell.resources.items()
     ]
-    reasons = [(cell.cell, g.tasks, g.reason, g.example, g.message) for cell, groups in cells for g in groups]
+    reasons = [(cell.cell, g.tasks, g.title, g.example, g.message) for cell, groups in cells for g in groups]
     for header, rows in (
         (("cell", "resource", "used", "share"), resources),
         (("cell", "waiting", "reason", "example", "why"), reasons),

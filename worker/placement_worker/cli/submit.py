@@ -7,7 +7,8 @@ import msgspec
 import typer
 
 from placement_worker.cli import request_flags
-from placement_worker.cli.connection import fail, with_settings
+from placement_worker.cli.connection import with_settings
+from placement_worker.cli.errors import fail
 from placement_worker.cli.import_hint import Inputs, hinting_at_import
 from placement_worker.cli.operating import AsJson, checked_name, seconds
 from placement_worker.cli.printing import say, say_json

@@ -130,7 +130,7 @@ class Client:
     async def load(self, cell: str = DEFAULT_CELL) -> EmbeddedEngine:
         """A copy of the cell's committed state, to look at or to try events on. It takes time in proportion to it.
 
-        It has the built-in defaults, not those of the workers' configuration. Raises UnavailableError or SetupError.
+        Raises UnavailableError or SetupError.
         """
         return EmbeddedEngine._restored(await load_cell(self._connection, cell))
 

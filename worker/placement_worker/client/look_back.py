@@ -42,13 +42,14 @@ async def look_back(connection: Connection, source: Partition, tickets: Sequence
                 return
 
 
-async def last_decision(
-    connection: Connection, cell: str, task: str, most_records: int, before_attempt: int | None = None
-) -> Decision | None:
-    """The latest on any attempt of the task, or on an earlier one, among about that many of its partition's records.
+async def recent_attempts(
+    connection: Connection, cell: str, task: str, most_records: int, most: int, before_attempt: int | None = None
+) -> list[Decision]:
+    """The last decision on each of the task's attempts, or on its earlier ones, latest first.
 
-    Updates and advice are passed over, as they don't say what became of it.
+    It searches about `most_records` of the partition. Updates and advice don't say what became of an attempt.
     """
+    found: dict[int, Decision] = {}
     async with connect(connection) as brokers:
         source = Partition(
             connection.topics.decisions, shard_of(cell, (await stored_shard_map(brokers, connection)).shards)
@@ -59,10 +60,11 @@ async def last_decision(
             for record in records:
                 if (heading := heading_of(record)) is None or (heading.cell, heading.task) != (cell, task):
                     continue
-                if before_attempt is None or (heading.attempt or 0) < before_attempt:
-                    decision = decision_of(record, heading)
-                    if isinstance(decision, Decision | None) and not isinstance(decision, TaskUpdated | TaskMove):
-                        return decision
-            if (most_records := most_records - len(records)) <= 0:
+                decision = decision_of(record, heading)
+                if not isinstance(decision, Decision) or isinstance(decision, TaskUpdated | TaskMove):
+                    continue
+                if before_attempt is None or decision.attempt < before_attempt:
+                    found.setdefault(decision.attempt, decision)
+            if 0 in found or len(found) >= most or (most_records := most_records - len(records)) <= 0:
                 break
-    return None
+    return list(found.values())[:most]

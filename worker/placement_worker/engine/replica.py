@@ -19,6 +19,7 @@ from placement_worker.engine.store.records import (
     StateError,
     encode,
 )
+from placement_worker.events.model import Policy
 
 _VERSION_PREFIX = tuple(b"[%d," % version for version in range(FIRST_FORMAT, FORMAT_VERSION + 1))
 _decode_key: Callable[[bytes], tuple[Any, ...]] = msgspec.json.Decoder(tuple[str | int, ...]).decode
@@ -41,6 +42,12 @@ class Replica:
         self._only, self._skip_damage = only_cell, skip_damage
         self._batches: dict[str, Batch] = {}
         self._stores: dict[str, CellStore] = {}
+
+    def set_defaults(self, defaults: Policy) -> None:
+        """For a reader, which learns them from the log. Call it before the first `catch_up` or `promote`."""
+        assert not self._stores
+        context = self.engine.context
+        context.config = structs.replace(context.config, defaults=defaults)
 
     def apply(self, key: bytes, value: bytes | None) -> None:
         """Take the next record of the log."""

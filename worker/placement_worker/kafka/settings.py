@@ -250,9 +250,10 @@ def read_secret(value: str | None, file: Path | None) -> str | None:
 
 @dataclass(frozen=True, kw_only=True)
 class ConnectionWithPolicy(Connection):
-    """For whoever loads a cell's state: the defaults of its policy are the workers' settings, and are not stored."""
+    """`policy` is a worker's defaults. For a reader, the fields that were given outrank what the worker has stored."""
 
     policy: Policy = field(default_factory=Policy)
+    policy_fields: tuple[str, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)

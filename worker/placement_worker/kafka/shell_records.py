@@ -1,16 +1,22 @@
 """The records that the worker itself, and not the engine, keeps in the state topic."""
 
-from typing import NamedTuple, TypeAlias, TypeVar
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
+from msgspec.structs import asdict
 
 from placement_worker.engine import FIRST_FORMAT, FORMAT_VERSION, NewerFormatError, StateError
+from placement_worker.events.model import DEFAULT_CELL, Policy, PolicyUpdate
 from placement_worker.kafka.io.broker_client import Partition
 from placement_worker.kafka.io.transactional_producer import Outgoing
+from placement_worker.wire.decode import try_decode
+from placement_worker.wire.encode import to_wire
 
 T = TypeVar("T")
 
 SHELL_KEYS = b'["home"'  # "home" is the stored word for a shard
+MARKER_KEY = b'["home","taken"]'
 FORWARDED_KEY = b'["home","forwarded"]'
 
 
@@ -33,7 +39,23 @@ def unpack(value: bytes | None, shape: type[T]) -> T:
         raise StateError(f"a record in the state topic is damaged: {error}") from None
 
 
-MARKER: Outgoing = (b'["home","taken"]', pack(), [])
+def marker_record(defaults: Policy) -> Outgoing:
+    """A new owner's first record. It tells readers the worker's defaults. Release 0.1 writes it without them."""
+    built_in = Policy()
+    changes = {name: value for name, value in asdict(defaults).items() if value != getattr(built_in, name)}
+    # An event each, as together they may be past the limit of one.
+    updates = [to_wire(PolicyUpdate(DEFAULT_CELL, None, {name: value})) for name, value in changes.items()]
+    return MARKER_KEY, pack(*updates), []
+
+
+def read_defaults(value: bytes | None) -> dict[str, Any]:
+    """The fields of the policy that a marker sets. One that this release can't read is left out."""
+    changes: dict[str, Any] = {}
+    with suppress(msgspec.DecodeError):
+        for raw in msgspec.json.decode(value or b"[]", type=list[msgspec.Raw])[1:]:
+            if isinstance(update := try_decode(bytes(raw)), PolicyUpdate):
+                changes |= update.changes
+    return changes
 
 
 class Stretch(NamedTuple):

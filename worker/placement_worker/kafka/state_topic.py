@@ -11,7 +11,7 @@ from placement_worker.kafka.errors import OutOfRangeError, UnavailableError
 from placement_worker.kafka.io.broker_client import FETCH_WAIT_MS, BrokerClient, Partition
 from placement_worker.kafka.io.record_batches import Batch
 from placement_worker.kafka.progress import PROGRESS_KEY, read_progress
-from placement_worker.kafka.shell_records import FORWARDED_KEY, SHELL_KEYS, read_stretches
+from placement_worker.kafka.shell_records import FORWARDED_KEY, MARKER_KEY, SHELL_KEYS, read_stretches
 from placement_worker.kafka.topics import checked_config
 
 _STALL_SECONDS = 45  # a dead owner's transaction has timed out by then
@@ -38,7 +38,7 @@ class StateReader:
         """With no replica, it reads only the worker's own records."""
         self.source = source
         self.records = 0
-        self.own: dict[bytes, bytes | None] = {PROGRESS_KEY: None, FORWARDED_KEY: None}
+        self.own: dict[bytes, bytes | None] = {PROGRESS_KEY: None, FORWARDED_KEY: None, MARKER_KEY: None}
         self.strays: dict[bytes, str] = {}  # the keys of records that no worker wrote, each with what is wrong
         self._replica, self._fetch_bytes = replica, budgets.replay_fetch_bytes
         self._offset: int | None = None

@@ -34,7 +34,7 @@ from placement_worker.kafka.pipeline.time_slice import TimeSlice
 from placement_worker.kafka.pipeline.transaction_builder import TransactionBuilder
 from placement_worker.kafka.progress import PROGRESS_KEY, Progress, parse_progress
 from placement_worker.kafka.settings import WorkerSettings
-from placement_worker.kafka.shell_records import FORWARDED_KEY, MARKER, read_stretches
+from placement_worker.kafka.shell_records import FORWARDED_KEY, marker_record, read_stretches
 from placement_worker.kafka.state_topic import Restored, StaleCopyError, StateReader
 from placement_worker.kafka.topics import partition_counts
 from placement_worker.observe.logs import Outage
@@ -299,10 +299,10 @@ class ShardOwner:
     async def _mark(self, producer: TransactionalProducer) -> int:
         """Once our marker can be read, so can all that earlier owners committed. Returns its offset."""
         marking = producer.begin()
-        marking.add(self._state, [MARKER])
-        marker = (await producer.commit(marking))[self._state]
+        marking.add(self._state, [marker_record(self._settings.policy)])
+        offset = (await producer.commit(marking))[self._state]
         self._crash_hook(CrashPoint.MARKED)
-        return marker
+        return offset
 
     async def _forwarder(self, reader: StateReader, brokers: BrokerClient) -> Forwarder:
         shards, signer = self._shard_map.shards, SourceSigner(self._shard_map.signing_key)
