@@ -79,7 +79,7 @@ def test_a_job_is_listed_and_cancelled_whole(command, busy):
 def test_a_release_says_when_another_attempt_is_still_live(command, busy):
     stopped, unknown, count = command("release web-0 web-9").splitlines()
     assert stopped == "web-0 had been evicted, and has ended. Attempt 1 is still placed on n1: --attempt 1 ends it."
-    assert (unknown, count) == ("web-9 was not placed, waiting or stopping.", "Applied 2 releases.")
+    assert (unknown, count) == ("web-9 was not placed, waiting or stopping. No attempt is live.", "Applied 2 releases.")
 
 
 def test_a_release_in_a_misspelt_cell_warns_and_leaves_no_cell(command, send, installation, cell):

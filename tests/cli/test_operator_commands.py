@@ -40,7 +40,7 @@ def test_a_tasks_life(command, cell):
     assert f"{cell} cpu 3/20 15%" in rows(command("status"))
     assert "n1 ready - 1 38% 3/4 0/8Gi - disk=ssd" in rows(command("nodes"))
     assert "web 0 - 0 cpu=3 - -" in rows(command("nodes n1"))
-    assert command("release web --outcome failed") == "Applied 1 release.\n"
+    assert command("release web --outcome failed") == "web was released. No attempt is live.\nApplied 1 release.\n"
     assert "web released from n1: failed" in command("explain web", status=1)
     assert "duplicate" in command("submit --task web --wait", status=1)
     seen = [json.loads(line)["type"] for line in command("watch --no-follow --json --task web").splitlines()]

@@ -30,6 +30,24 @@ def test_lists_are_paged(site):
     assert tasks(state="waiting", offset=2) == ["big-2", "picky"]
 
 
+def test_tasks_are_filtered_and_a_page_may_span_their_states(site, teams):
+    def tasks(**query):
+        return [(each["task"], each["state"]) for each in site.json("/api/tasks", cell=teams, **query)["items"]]
+
+    every = tasks(state="all")
+    assert [state for _, state in every] == ["waiting", "stopping", "placed", "placed", "placed"]
+    assert [each for offset in (0, 2, 4) for each in tasks(state="all", offset=offset, limit=2)] == every
+    assert tasks(queue="research") == [("sweep-2", "stopping"), ("sweep-0", "placed"), ("sweep-1", "placed")]
+    assert tasks(job="train") == tasks(label="app=db") == []
+    (capped,) = site.json("/api/tasks", cell=teams, state="waiting")["items"]
+    assert (capped["reason"], capped["title"]) == ("queue_limit", "its queue is at a limit")
+
+
+def test_the_policy_in_force_is_served(site, teams):
+    found = site.json("/api/policy", cell=teams)
+    assert (found["policy"]["strategy"], found["set_in_cell"]) == ("fair", ["queues", "reclaim_after", "timeout"])
+
+
 def test_one_thing_is_found_by_any_id(site):
     assert site.json("/api/cell")["resources"] == {"cpu": {"used": 6, "capacity": 24}}
     assert site.json("/api/task", task="big-0")["why"]["explanation"]["closest"] == {"node": "n2", "short": {"cpu": 5}}
@@ -83,7 +101,11 @@ def test_tasks_say_when_they_end_and_start_and_how_near_a_gang_came(batch_site):
         ("/api/nodes", {"limit": 1001}, 400, "limit: expected a whole number from 0 to 1000"),
         ("/api/nodes", {"offset": -1}, 400, "offset: expected"),
         ("/api/cells", {"offset": "9" * 5000}, 400, "offset: expected"),
-        ("/api/tasks", {"state": "running"}, 400, "state: expected placed or waiting"),
+        ("/api/tasks", {"state": "running"}, 400, "state: expected placed, waiting, stopping or all"),
+        ("/api/tasks", {"jbo": "train"}, 400, "did you mean job?"),
+        ("/api/nodes", {"job": "train"}, 400, "no parameter of /api/nodes"),
+        ("/api/tasks", {"label": "app"}, 400, "label: expected KEY=VALUE"),
+        ("/api/job", {"job": "nope"}, 404, "job 'nope'"),
         ("/api/tasks", {"state": "waiting", "node": "n1"}, 400, "node:"),
         ("/api/task", {}, 400, "task: required"),
         ("/api/task", {"task": "nope"}, 404, "neither placed nor waiting"),

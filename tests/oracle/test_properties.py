@@ -1,4 +1,4 @@
-"""The engine on seeded random histories. `make soak` checks many more."""
+"""The engine on seeded random histories. `make test-long` checks more, and `make soak` many more."""
 
 import json
 import os
@@ -35,13 +35,18 @@ RULE_SEEDS = {name: count // 4 for name, count in SEEDS.items()}
 RULE_SEEDS |= {"survives_restarts": 3, "survives_exports": 3, "misses_no_wake_up": 40, "starts_leases_afresh": 5}
 MOVE_SEEDS = RULE_SEEDS | {"equals_the_oracle": 30, "survives_restarts": 2, "misses_no_wake_up": 10}
 FEWER_SEEDS = {"rules": RULE_SEEDS, "moves": MOVE_SEEDS}
-RUNS = [(kind, name, count) for kind in HISTORIES for name, count in FEWER_SEEDS.get(kind, SEEDS).items()]
+RUNS = [
+    pytest.param(kind, name, seeds, id=f"{kind}-{name}-{seeds.stop}", marks=marks)
+    for kind in HISTORIES
+    for name, count in FEWER_SEEDS.get(kind, SEEDS).items()
+    for seeds, marks in ((range(-(-count // 3)), ()), (range(-(-count // 3), count), pytest.mark.long))
+]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("kind", "name", "seeds"), RUNS)
 def test_the_engine(kind, name, seeds):
-    for seed in range(seeds):
+    for seed in seeds:
         if report := counterexample(name, kind, seed):
             pytest.fail(report, pytrace=False)
 

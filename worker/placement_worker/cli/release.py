@@ -126,4 +126,4 @@ def _in_words(result: dict[str, Any]) -> str:
     for each in result["live"]:
         where = "" if each["node"] is None else f" on {each['node']}"
         words += f" Attempt {each['attempt']} is still {each['state']}{where}: --attempt {each['attempt']} ends it."
-    return words
+    return words if result["live"] else f"{words} No attempt is live."
