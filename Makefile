@@ -57,6 +57,13 @@ asyncapi-parser: .local/asyncapi/node_modules
 .local/asyncapi/node_modules:
 	-npm install --prefix .local/asyncapi --no-package-lock --ignore-scripts --no-audit --no-fund @asyncapi/parser@3.6.6
 
+# The same goes for the accessibility checks of the page and the report.
+.PHONY: axe-core
+test: $(if $(shell command -v npm),axe-core)
+axe-core: .local/axe/node_modules
+.local/axe/node_modules:
+	-npm install --prefix .local/axe --no-package-lock --ignore-scripts --no-audit --no-fund axe-core@4.14.1
+
 FUZZ ?= decoder quantity times version engine
 FUZZ_SECONDS ?= 120
 fuzz: $(READY)
