@@ -15,8 +15,8 @@ def test_a_wait_goes_with_its_task_to_a_queue_that_only_an_update_names(tmp_path
     events = [node(), task("first", runtime=10), task("second"), update("second", queue="ml", at=4)]
     assert summary("-", "--report", tmp_path / "report.html", events=events) >= {
         "updated 1",
-        "default 1 0 0 0 0s 0s 0s",
-        "ml 1 0 0 0 10s 10s 10s",
+        "default placed at once 1",
+        "ml placed after a wait 1 10s 10s 10s",
     }
     assert "<b>1</b>updated" in (tmp_path / "report.html").read_text()
 
@@ -29,7 +29,7 @@ def test_a_placed_tasks_use_follows_its_updates_and_its_runtime_goes_on():
 def test_node_statuses_are_counted_and_belong_to_no_queue():
     events = [node(lease=5), task("t", queue="a"), node(at=60)]
     lines = summary("-", "--policy", "lease_grace=PT10S", events=events)
-    assert lines >= {"nodes fell silent 1", "nodes were lost 1", "nodes came back 1", "evicted: node_down 1"}
+    assert lines >= {"nodes fell silent 1", "nodes were lost 1", "nodes came back 1", "evicted: its node went down 1"}
     assert not any(line.startswith("default") for line in lines)
 
 
@@ -48,5 +48,5 @@ def test_advice_and_drains_are_counted_and_advice_ends_no_task(tmp_path):
         node("b", at=26),
     ]
     lines = summary("-", "--policy", "move_timeout=10s", "--report", tmp_path / "report.html", events=events)
-    assert lines >= {"moves advised 3", "nodes were drained 1", "released 1", "ml 1 0 0 0 0s 0s 0s"}
+    assert lines >= {"moves advised 3", "nodes were drained 1", "released 1", "ml placed at once 1"}
     assert "<b>3</b>moves advised" in (tmp_path / "report.html").read_text()

@@ -91,12 +91,13 @@ def test_the_summary():
     result = run("simulate", "-", "--summary", events=STORY)
     assert result.stdout == run("simulate", "-", events=STORY).stdout
     assert {" ".join(line.split()) for line in result.stderr.splitlines()} >= {
-        "Simulated 5s",
+        "Simulated 5s with the fair strategy",
         "placed 3",
-        "failed: deadline_exceeded 1",
+        "failed: its deadline passed 1",
         "released 2",
         "still waiting 1",
-        "2 1 4s 4s 4s",
+        "placed at once 2",
+        "placed after a wait 1 4s 4s 4s",
         "short of cpu 2",
         "cpu 1 2 50.0% 100.0%",
         "memory 0 2Gi 0.0% 0.0%",
@@ -105,7 +106,7 @@ def test_the_summary():
     }
 
 
-def test_the_summary_counts_what_happens_between_its_samples_and_the_end():
+def test_the_summary_counts_what_happens_in_the_last_moments_of_a_long_run():
     events = [node(), task("a", at="300d", runtime=1), task("b", runtime=1)]
     lines = [" ".join(line.split()) for line in run("simulate", "-", "--summary", events=events).stderr.splitlines()]
     assert "cpu 0 1 0.0% 100.0%" in lines
@@ -116,7 +117,12 @@ def test_the_summary_counts_the_tasks_that_outlive_their_max_runtime():
     events = [node(cpu=3), task("punctual", max_runtime=5, runtime=5), task("late", max_runtime=5, runtime=6)]
     result = run("simulate", "-", "--summary", events=[*events, task("endless", max_runtime=9)])
     lines = {" ".join(line.split()) for line in result.stderr.splitlines()}
-    assert lines >= {"Simulated 9s", "placed 3", "evicted: runtime_exceeded 2", "released 1"}
+    assert lines >= {
+        "Simulated 9s with the fair strategy",
+        "placed 3",
+        "evicted: it ran past its max_runtime 2",
+        "released 1",
+    }
 
 
 class Page(HTMLParser):
@@ -137,7 +143,7 @@ class Page(HTMLParser):
 def test_the_report_is_self_contained_and_names_stay_text(tmp_path, events):
     assert run("simulate", "-", "--report", tmp_path / "page.html", events=events).exit_code == 0
     page = Page(tmp_path / "page.html")
-    assert (page.tags.count("svg"), page.tags.count("script"), page.attributes & {"src", "href"}) == (3, 0, set())
+    assert ("svg" in page.tags, "script" in page.tags, page.attributes & {"src", "href"}) == (True, False, set())
     assert ({HOSTILE, "[red]<b>", "short of cpu"} <= set(page.texts)) == bool(events)
 
 

@@ -27,18 +27,19 @@ def summary(*arguments, events=()):
 
 def test_the_summary_has_each_queues_waits_and_use():
     assert summary(TWO_TEAMS) >= {
-        "evicted: reclaimed 2",
-        "research 6 0 2 0 0s 44m 44m",
-        "product 2 0 0 0 1m 1m 1m",
+        "evicted: reclaimed by another queue 2",
+        "research 6 0 2 0 2",
+        "research placed after a wait 2 44m 44m 44m",
+        "product placed after a wait 2 1m 1m 1m",
         "product gpu 4.337 16 0",  # 16 GPUs for 45 of 166 minutes
     }
 
 
 def test_policy_flags_override_the_files_and_leave_its_other_fields():
-    assert "product 2 0 0 0 10s 10s 10s" in summary(TWO_TEAMS, "--policy", "reclaim_after=10s")
+    assert "product placed after a wait 2 10s 10s 10s" in summary(TWO_TEAMS, "--policy", "reclaim_after=10s")
     limited = summary(TWO_TEAMS, "--policy", 'queues={"*": {"limit": {"gpu": 16}}}', "--policy", "reclaim=guarantee")
-    assert {"product 2 0 0 0 0s 0s 0s", "queue_limit 4"} <= limited
-    assert not any("deadline_exceeded" in line for line in limited)
+    assert {"product placed at once 2", "its queue is at a limit 4"} <= limited
+    assert not any("deadline" in line for line in limited)
 
 
 @pytest.mark.parametrize(
@@ -63,8 +64,9 @@ def test_the_report_plots_the_busiest_queues_and_lists_them_all(tmp_path):
         "-", "--report", tmp_path / "page.html", events=events
     )
     page = Page(tmp_path / "page.html")
-    assert (page.tags.count("svg"), page.tags.count("script"), page.attributes & {"src", "href"}) == (6, 0, set())
-    assert page.texts.count(odd) == 4, "two legends and two tables"
+    assert (page.tags.count("script"), page.attributes & {"src", "href"}) == (0, set())
+    assert "The 6 of 41 queues with the highest peaks. The tables list them all." in page.texts
+    assert page.texts.count(odd) == 6, "three legends and three tables"
     assert {f"q{number}" for number in range(40)} <= set(page.texts)
 
 
@@ -74,23 +76,22 @@ def test_a_run_without_queues_says_nothing_of_them(tmp_path):
 
 
 class Compared(Summary):
-    """Checks each sample against the engine's own view."""
+    """Checks each instant against the engine's own view."""
 
     def __init__(self, timeline):
-        super().__init__(0, QueueSummary.if_named(timeline.events))
+        super().__init__(QueueSummary.if_named(timeline.events))
         self.all_waits = []
 
-    def decided(self, output):
-        super().decided(output)
+    def decided(self, engine, output, now):
+        super().decided(engine, output, now)
         self.all_waits += output.waits
 
-    def settled(self, engine, now, until):
-        super().settled(engine, now, until)
-        self.queues.sample(engine, now - START)
-        for info in CellView(engine.cells["default"]).queues(now):
-            use, waiting, oldest = self.queues.by_name[info.queue].at(now - START)
-            longest = 0 if oldest is None else (now - START - oldest) / SECOND
-            assert (use.get("cpu", 0) / UNIT, waiting, longest) == (
+    def settled(self, engine, now, is_eventful):
+        super().settled(engine, now, is_eventful)
+        for info in CellView(engine.cells["default"]).queues(now) if engine.cells else ():
+            history = self.queues.by_name[info.queue]
+            use = history.use["cpu"].last if history.use else 0
+            assert (use / UNIT, history.waits.length.last, history.waits.longest_at(now - START) / SECOND) == (
                 info.used.get("cpu", 0),
                 info.waiting,
                 info.longest_wait,
@@ -121,7 +122,7 @@ def test_the_figures_agree_with_the_engines(seed):
     compared = Compared(timeline)
     list(Simulation(timeline, observer=compared).run())
     assert (
-        sorted(wait for each in compared.queues.by_name.values() for wait in each.waits)
+        sorted(wait for each in compared.queues.by_name.values() for wait in each.waits.placed if wait)
         == sorted(compared.all_waits)
         != []
     )

@@ -66,7 +66,7 @@ def simulate(
         with _progress(sum(len(file.records) for file in inputs)) as show_progress:
             timeline = Timeline(inputs, lambda done: show_progress("Reading", done))
             is_watched = show_summary or report
-            tally = Summary(timeline.span, QueueSummary.if_named(timeline.events) if is_watched else None)
+            tally = Summary(QueueSummary.if_named(timeline.events) if is_watched else None)
             simulation = Simulation(timeline, strategy, tally if is_watched else None, fields)
             encode, write = msgspec.json.Encoder().encode_lines, sys.stdout.buffer.write
             for chunk in simulation.run():
@@ -76,7 +76,7 @@ def simulate(
         if report:
             from placement_worker.simulate.report import render_report
 
-            report.write_text(render_report(tally, [file.name for file in inputs], strategy), encoding="utf-8")
+            report.write_text(render_report(tally, [file.name for file in inputs]), encoding="utf-8")
     if show_summary:
         from placement_worker.simulate.terminal import print_summary
 

@@ -1,47 +1,57 @@
 """The report's sections on queues."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from placement_worker.events.model import SECOND
 from placement_worker.simulate.markup import COLOURS, as_text, legend, table
-from placement_worker.simulate.plots import step_plot
-from placement_worker.simulate.queue_summary import QueueHistory, QueueSummary
-from placement_worker.simulate.queue_tables import use_rows, wait_rows
+from placement_worker.simulate.plots import Line, line_plot, steps
+from placement_worker.simulate.queue_summary import QueueSummary
 from placement_worker.simulate.summary import Summary
+from placement_worker.simulate.summary_rows import queue_rows, queue_use_rows, queue_wait_rows
 
-_PLOTTED_RESOURCES = 3
-_WAIT_STEPS = 400  # a wait grows between samples too
-_WAIT_UNITS = (("h", 3600 * SECOND), ("m", 60 * SECOND))
+_WAIT_UNITS = (("d", 86_400 * SECOND), ("h", 3600 * SECOND), ("m", 60 * SECOND))
 
 
-def queue_sections(summary: Summary, queues: QueueSummary) -> str:
-    names, samples = summary.busiest_queues(), summary.samples
-    plotted = [queues.by_name[name] for name in names[:COLOURS]]
-    times = [sample.at for sample in samples]
-    key = f'<ul style="overflow-wrap: anywhere">{legend(names[:COLOURS])}</ul>'
-    some = f" The plots have the {COLOURS} busiest of {len(names):,} queues." if len(names) > COLOURS else ""
-    parts = ["<h2>Use by queue</h2>", f"<p>The share of all capacity that each queue's own tasks hold.{some}</p>", key]
-    in_use = [name for name in summary.resources() if any(history.peak(name) for history in plotted)]
-    for resource in in_use[:_PLOTTED_RESOURCES]:
-        lines = [[each.percent(resource, history.at(each.at).use) for each in samples] for history in plotted]
-        parts += [f"<p>{as_text(resource)}</p>", step_plot("Use by queue over time", times, lines, 100, "%")]
-    lengths = [[history.at(time).waiting for time in times] for history in plotted]
+def queue_sections(summary: Summary, queues: QueueSummary, resources: Sequence[str], left_out: str) -> str:
+    """`resources` are those to plot, and `left_out` tells of the others."""
+    names, end = summary.busiest_queues(), summary.duration
+    histories = {name: queues.by_name[name] for name in names}
+    parts = ["<h2>Use by queue</h2>", f"<p>The share of all capacity that each queue's own tasks hold.{left_out}</p>"]
+    for resource in resources:
+        whole = summary.usage.capacity[resource]
+        uses = {name: each.use[resource] for name, each in histories.items() if resource in each.use}
+        lines = {name: steps(use.percent_of(whole), end) for name, use in uses.items()}
+        parts.append(_plot(f"Use of {resource} by queue", lines, names, end, "%"))
+    waited = {name: each.waits for name, each in histories.items() if each.waits.length.peak}
+    lengths = {name: steps(waits.length, end) for name, waits in waited.items()}
+    ages = {name: waits.longest(end) for name, waits in waited.items()}
+    longest = max(map(_peak, ages.values()), default=0)
+    unit, size = next((unit for unit in _WAIT_UNITS if longest >= 3 * unit[1]), ("s", SECOND))
+    scaled = {name: [(time, age / size) for time, age in line] for name, line in ages.items()}
     parts += [
-        table(use_rows(summary, queues, names), "No queue used anything."),
-        *("<h2>Waits by queue</h2>", "<p>Tasks that are waiting.</p>", key),
-        step_plot("Waiting tasks by queue over time", times, lengths, 1, ""),
-        "<p>How long the oldest of them has waited.</p>",
-        _longest_waits(plotted, times),
-        f'<div style="overflow-x: auto">{table(wait_rows(queues, names), "No task was decided on.")}</div>',
+        table("queue-use", queue_use_rows(queues, names, end), "No queue used anything."),
+        "<h2>Waits by queue</h2>",
+        _plot("Waiting tasks by queue", lengths, names, end),
+        _plot("The longest wait by queue", scaled, names, end, unit),
+        table("queues", queue_rows(queues, names), "No task was decided on."),
+        table("queue-waits", queue_wait_rows(queues, names, end)),
     ]
     return "\n\n" + "\n".join(parts)
 
 
-def _longest_waits(plotted: Sequence[QueueHistory], sampled: Sequence[int]) -> str:
-    grid = (sampled[-1] * step // _WAIT_STEPS for step in range(_WAIT_STEPS))
-    times = sorted({*sampled, *grid, *(time - 1 for time in sampled if time)})  # a wait peaks just before it ends
-    waits = [[0 if (since := each.at(time).oldest) is None else time - since for time in times] for each in plotted]
-    longest = max(map(max, waits), default=0)
-    unit, size = next((unit for unit in _WAIT_UNITS if longest >= 5 * unit[1]), ("s", SECOND))
-    lines = [[wait / size for wait in line] for line in waits]
-    return step_plot("The longest wait by queue over time", times, lines, 1, unit)
+def _plot(title: str, lines: Mapping[str, Line], names: Sequence[str], end: int, unit: str = "") -> str:
+    """Each plot picks its own queues: one that starves uses nothing, but has the longest wait."""
+    if not lines:
+        return ""
+    shown, some = names, ""  # while there are colours for all, a queue has the same one in every plot
+    if len(names) > COLOURS:
+        highest = sorted(lines, key=lambda name: -_peak(lines[name]))[:COLOURS]
+        shown, some = [name for name in lines if name in highest], "<p>The other queues stay at 0.</p>"
+    if len(lines) > COLOURS:
+        some = f"<p>The {COLOURS} of {len(names):,} queues with the highest peaks. The tables list them all.</p>"
+    plot = line_plot(title, [lines.get(name, [(0, 0)]) for name in shown], end, unit)
+    return f"<h3>{as_text(title)}</h3>{some}{legend(shown)}{plot}"
+
+
+def _peak(line: Line) -> float:
+    return max(value for _, value in line)

@@ -1,150 +1,75 @@
 """Follows each queue's use and waits through a simulation. Queues of one name in several cells count as one."""
 
-from array import array
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from heapq import heappop, heappush
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
 
 from placement_worker.engine import Engine
-from placement_worker.events.decisions import (
-    AnyDecision,
-    NodeStatus,
-    TaskAdopted,
-    TaskAssigned,
-    TaskEvicted,
-    TaskFailed,
-    TaskUpdated,
-    TaskWaiting,
-)
 from placement_worker.events.model import DEFAULT_QUEUE, InputEvent, TaskRequest, TaskUpdate
 from placement_worker.events.rejection import Rejection
-from placement_worker.events.times import parse_time
-from placement_worker.simulate.simulation import START
-
-_Attempt: TypeAlias = tuple[str, str, int]
-
-
-class Standing(NamedTuple):
-    use: dict[str, int]
-    waiting: int
-    oldest: int | None  # the arrival of the task that has waited longest
+from placement_worker.simulate.series import Series
+from placement_worker.simulate.usage import Usage
+from placement_worker.simulate.waits import AgedWaits
 
 
-_IDLE = Standing({}, 0, None)
-
-
-@dataclass
 class QueueHistory:
-    """Of a queue's own tasks. Times count from the start of the run."""
+    """Of a queue's own tasks."""
 
-    placed: int = 0
-    failed: int = 0
-    reclaimed: int = 0
-    waits: "array[int]" = field(default_factory=lambda: array("q"))  # of the placed tasks that had to wait
-    times: list[int] = field(default_factory=list)  # only those at which it had changed
-    standings: list[Standing] = field(default_factory=list)
-    waiting: dict[_Attempt, int] = field(default_factory=dict)  # with their arrivals
-    arrivals: list[tuple[int, _Attempt]] = field(default_factory=list)  # a heap; some have stopped waiting
+    def __init__(self) -> None:
+        self.waits = AgedWaits()
+        self.use: dict[str, Series] = {}
+        self.reclaimed = 0
 
-    def at(self, time: int) -> Standing:
-        index = bisect_right(self.times, time)
-        return self.standings[index - 1] if index else _IDLE
-
-    def peak(self, resource: str) -> int:
-        return max((each.use.get(resource, 0) for each in self.standings), default=0)
-
-    def mean(self, resource: str, end: int) -> int:
-        if not end:
-            return self.at(end).use.get(resource, 0)
-        spans = zip(self.standings, self.times, [*self.times[1:], end], strict=False)
-        return sum(each.use.get(resource, 0) * (until - since) for each, since, until in spans) // end
-
-    def wait(self, key: _Attempt, arrival: int) -> None:
-        self.waiting[key] = arrival
-        heappush(self.arrivals, (arrival, key))
-
-    def note(self, time: int, use: dict[str, int]) -> None:
-        while self.arrivals and self.waiting.get(self.arrivals[0][1]) != self.arrivals[0][0]:
-            heappop(self.arrivals)
-        standing = Standing(use, len(self.waiting), self.arrivals[0][0] if self.arrivals else None)
-        if standing != self.at(time):
-            self.times.append(time)
-            self.standings.append(standing)
+    def note(self, at: int, use: dict[str, int]) -> None:
+        self.waits.note(at)
+        for resource, amount in use.items():
+            if amount and resource not in self.use:
+                self.use[resource] = Series()
+        for resource, series in self.use.items():
+            series.note(at, use.get(resource, 0))
 
 
 class QueueSummary:
-    def __init__(self, requests: Iterable[TaskRequest]) -> None:
+    def __init__(self) -> None:
         self.by_name: defaultdict[str, QueueHistory] = defaultdict(QueueHistory)
-        self._waits_in: dict[_Attempt, QueueHistory] = {}  # an update names only the new queue
-        self._waited: dict[_Attempt, int] = {  # before the export that they come from
-            (each.cell, each.task, each.attempt): each.progress.waited for each in requests if each.progress
-        }
+        self._changed: set[str] = set()
 
     @classmethod
     def if_named(cls, events: Sequence[InputEvent | Rejection]) -> "QueueSummary | None":
         """None unless a task or an update names a queue."""
-        if not any(isinstance(event, TaskRequest | TaskUpdate) and event.queue for event in events):
-            return None
-        return cls(event for event in events if isinstance(event, TaskRequest))
+        return cls() if any(isinstance(event, TaskRequest | TaskUpdate) and event.queue for event in events) else None
 
-    def decided(self, decisions: Iterable[AnyDecision]) -> None:
-        text, now = "", 0
-        for decision in decisions:
-            if isinstance(decision, NodeStatus):
-                continue
-            if decision.time != text:
-                text, now = decision.time, parse_time(decision.time) - START
-            history = self.by_name[getattr(decision, "queue", None) or DEFAULT_QUEUE]
-            key = decision.cell, decision.task, decision.attempt
-            if isinstance(decision, TaskWaiting):
-                history.wait(key, now - self._waited.pop(key, 0))
-                self._waits_in[key] = history
-            elif isinstance(decision, TaskUpdated):
-                if (before := self._waits_in.get(key, history)) is not history:
-                    history.wait(key, before.waiting.pop(key))
-                    self._waits_in[key] = history
-            elif isinstance(decision, TaskAssigned):
-                history.placed += 1
-                if wait := now - history.waiting.pop(key, now - self._waited.pop(key, 0)):
-                    history.waits.append(wait)
-            elif isinstance(decision, TaskAdopted):
-                history.waiting.pop(key, None)
-            elif isinstance(decision, TaskFailed):
-                history.failed += 1
-                if decision.reason != "invalid":  # that one was never accepted
-                    history.waiting.pop(key, None)
-            elif isinstance(decision, TaskEvicted):
-                history.reclaimed += decision.reason == "reclaimed"
-            if key not in self._waits_in.get(key, history).waiting:
-                self._waits_in.pop(key, None)
+    def change(self, name: str | None) -> QueueHistory:
+        """The queue's history, which the next `note` brings up to date."""
+        self._changed.add(name := name or DEFAULT_QUEUE)
+        return self.by_name[name]
 
-    def sample(self, engine: Engine, at: int) -> None:
-        totals: defaultdict[str, dict[str, int]] = defaultdict(dict)
-        for name, resource, amount in _uses(engine):
-            if amount:
-                totals[name][resource] = totals[name].get(resource, 0) + amount
-        for name, history in self.by_name.items():
-            history.note(at, totals.get(name, {}))
+    def note(self, engine: Engine, usage: Usage, at: int) -> None:
+        if DEFAULT_QUEUE in self.by_name:  # in a cell that isn't shared, its use changes with the nodes too
+            self._changed.add(DEFAULT_QUEUE)
+        for name in self._changed:
+            self.by_name[name].note(at, _use(engine, usage, name))
+        self._changed.clear()
 
-    def busiest(self, capacity: dict[str, int], end: int) -> list[str]:
-        """By mean use of the resource that each has the largest part of, and then by its number of waits."""
+    def busiest(self, usage: Usage, end: int) -> list[str]:
+        """By mean use of the resource that each has the largest part of, and then by the most tasks that waited."""
+        capacity = {resource: series.peak for resource, series in usage.capacity.items()}
 
-        def load(name: str) -> tuple[float, int, str]:
+        def load(name: str) -> tuple[float, float, str]:
             history = self.by_name[name]
-            parts = (history.mean(resource, end) / whole for resource, whole in capacity.items() if whole)
-            return -max(parts, default=0), -len(history.waits) - len(history.waiting), name
+            parts = (use.mean(end) / whole for each, use in history.use.items() if (whole := capacity.get(each)))
+            return -max(parts, default=0), -history.waits.length.peak, name
 
         return sorted(self.by_name, key=load)
 
 
-def _uses(engine: Engine) -> Iterator[tuple[str, str, int]]:
-    """Not through the cell's view, which would pass over every waiting task at each sample."""
-    for cell in engine.cells.values():
+def _use(engine: Engine, usage: Usage, name: str) -> dict[str, int]:
+    """Not through the cell's view, which would pass over every waiting task."""
+    total: dict[str, int] = {}
+    for cell_name, cell in engine.cells.items():
         if (tree := cell.state.tree) is None:
-            yield from ((DEFAULT_QUEUE, name, used) for name, (used, _) in cell.state.cluster.usage().items())
+            use = usage.meters[cell_name].used if name == DEFAULT_QUEUE else {}
         else:
-            for queue in tree.by_name.values():
-                yield from ((queue.name, name, used) for name, used in queue.line.use.items())
+            use = queue.line.use if (queue := tree.by_name.get(name)) else {}
+        for resource, amount in use.items():
+            total[resource] = total.get(resource, 0) + amount
+    return total

@@ -28,10 +28,13 @@ _CHUNK = Budget(work=2048, output=2048)
 
 
 class Observer(Protocol):
-    def decided(self, output: Output) -> None: ...
+    def accepted(self, engine: Engine, event: InputEvent) -> None:
+        """The event has just been applied. Decisions that came before it may be yet to come out."""
 
-    def settled(self, engine: Engine, now: int, until: int | None) -> None:
-        """Something happened at `now`, and nothing more will before `until`."""
+    def decided(self, engine: Engine, output: Output, now: int) -> None: ...
+
+    def settled(self, engine: Engine, now: int, is_eventful: bool) -> None:
+        """Nothing more will happen at `now`. It `is_eventful` if it had input or a decision."""
 
     def ended(self, engine: Engine, rejected: int) -> None: ...
 
@@ -76,8 +79,8 @@ class Simulation:
                 due = ends[0][0]
             if batch and (due is None or START + batch[0] < due):
                 due = START + batch[0]
-            if self._observer and self._is_eventful and (due is None or due > self.now):
-                self._observer.settled(engine, self.now, due)
+            if self._observer and (due is None or due > self.now):
+                self._observer.settled(engine, self.now, self._is_eventful)
                 self._is_eventful = False
             if due is None or not (to_the_end or batch):
                 break
@@ -95,7 +98,7 @@ class Simulation:
             self._observer.ended(engine, self.rejected)
 
     def _apply(self, indexes: Sequence[int]) -> _Chunks:
-        driver, now, events = self._driver, self.now, self._events
+        driver, now, events, observer = self._driver, self.now, self._events, self._observer
         self._is_eventful = True
         for index in indexes:
             event = events[index]
@@ -103,6 +106,8 @@ class Simulation:
                 self.rejected += 1
             elif isinstance(event, TaskRequest) and event.runtime is not None:
                 self._runtimes.expect(event, event.runtime)
+            if observer and not rejection and not isinstance(event, Rejection):
+                observer.accepted(self.engine, event)
             if rejection or self.engine.unfinished:
                 yield from map(self._publish, driver.finish(now))
 
@@ -112,7 +117,7 @@ class Simulation:
             self._runtimes.follow(output.decisions, self.now)
         if self._observer and output.decisions:
             self._is_eventful = True
-            self._observer.decided(output)
+            self._observer.decided(self.engine, output, self.now)
         return output.events(self._timeline.report) if output.rejections else output.decisions
 
 

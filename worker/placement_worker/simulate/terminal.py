@@ -9,11 +9,13 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-from placement_worker.events.values import show
-from placement_worker.simulate.queue_tables import use_rows, wait_rows
-from placement_worker.simulate.summary import Rows, Summary, rough_duration
+from placement_worker.simulate import summary_rows
+from placement_worker.simulate.figures import counted, rough_duration
+from placement_worker.simulate.summary import Summary
+from placement_worker.simulate.summary_rows import Rows
+from placement_worker.simulate.user_text import for_terminal
 
-_SHOWN_REASONS = 5
+_SHOWN_REASONS = 10
 _SHOWN_QUEUES = 10
 
 
@@ -28,27 +30,36 @@ def progress_bar(total: int) -> Iterator[Callable[[str, int], None]]:
 
 
 def print_summary(summary: Summary) -> None:
-    console = Console(stderr=True, highlight=False)
-    console.print(f"Simulated {rough_duration(summary.duration)}", style="bold")
-    reasons: Rows = [(reason, f"{count:,}") for reason, count in summary.reasons.most_common(_SHOWN_REASONS)]
-    queues, names = summary.queues, summary.busiest_queues()
-    shown = names[:_SHOWN_QUEUES]
-    for header, *rows in (
-        summary.outcome_rows(),
-        summary.wait_rows(),
-        [("Why tasks waited", "Tasks"), *reasons],
-        summary.resource_rows(),
-        *(() if queues is None else (wait_rows(queues, shown), use_rows(summary, queues, shown))),
-    ):
-        if rows:
-            table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-            for column in table.columns[1:]:
-                column.justify = "right"
-            if header[0] == "Queue":
-                table.columns[0].overflow = "fold"  # the names differ at their ends
-            for row in rows:
-                table.add_row(*(Text(cell if cell.isprintable() else show(cell)) for cell in row))
-            console.print()
-            console.print(table)
-    if len(names) > len(shown):
-        console.print(f"\nThese are the {len(shown)} busiest of {len(names):,} queues. --report lists them all.")
+    console, end = Console(stderr=True, highlight=False), summary.duration
+    console.print(f"Simulated {rough_duration(end)} with {summary_rows.strategies(summary)}", style="bold")
+    _print_table(console, summary_rows.outcome_rows(summary))
+    _print_table(console, summary_rows.wait_rows(summary))
+    reasons = summary.reasons.most_common()
+    rows = [(reason, f"{count:,}") for reason, count in reasons[:_SHOWN_REASONS]]
+    _print_table(console, [("Why tasks waited", "Tasks"), *rows])
+    if rest := reasons[_SHOWN_REASONS:]:
+        tasks = counted(sum(count for _, count in rest), "task")
+        console.print(f"And {counted(len(rest), 'more reason')}, for {tasks}. --report lists them all.")
+    _print_table(console, summary_rows.resource_rows(summary, summary.usage.shares()))
+    if (queues := summary.queues) is not None:
+        names = summary.busiest_queues()
+        shown = names[:_SHOWN_QUEUES]
+        _print_table(console, summary_rows.queue_rows(queues, shown))
+        _print_table(console, summary_rows.queue_wait_rows(queues, shown, end))
+        _print_table(console, summary_rows.queue_use_rows(queues, shown, end))
+        if len(names) > len(shown):
+            console.print(f"\nThese are the {len(shown)} busiest of {len(names):,} queues. --report lists them all.")
+
+
+def _print_table(console: Console, rows: Rows) -> None:
+    header, *body = rows
+    if not body:
+        return
+    table = Table(*header, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, column in enumerate(table.columns):
+        column.overflow = "fold"  # names often differ only at their ends
+        column.justify = "right" if index and header[index] not in ("Outcome", "Resource") else "left"
+    for row in body:
+        table.add_row(*(Text(for_terminal(cell)) for cell in row))
+    console.print()
+    console.print(table)
