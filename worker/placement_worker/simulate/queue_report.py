@@ -33,8 +33,10 @@ def queue_sections(summary: Summary, queues: QueueSummary, resources: Sequence[s
         "<h2>Waits by queue</h2>",
         _plot("Waiting tasks by queue", lengths, names, end),
         _plot("The longest wait by queue", scaled, names, end, unit),
+        "<h3>Tasks by queue</h3>",
         table("queues", queue_rows(queues, names), "No task was decided on."),
-        table("queue-waits", queue_wait_rows(queues, names, end)),
+        "<h3>How long each queue's tasks waited</h3>",
+        table("queue-waits", queue_wait_rows(queues, names, end), "None waited."),
     ]
     return "\n\n" + "\n".join(parts)
 
