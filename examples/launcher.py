@@ -11,6 +11,7 @@ To follow advice it sends the task's next attempt. No decision repeats a request
 
 import argparse
 import asyncio
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -191,8 +192,8 @@ def main() -> None:
     parser.add_argument("--stop-seconds", type=float, default=2, help="how long a task takes to stop")
     parser.add_argument("--health-seconds", type=float, default=2, help="how long a new task takes to be healthy")
     parser.add_argument("--cell", default="example")
-    parser.add_argument("--bootstrap-servers", default="127.0.0.1:9092")
-    parser.add_argument("--prefix", default="placement")
+    parser.add_argument("--bootstrap-servers", default=os.environ.get("PLACEMENT_BOOTSTRAP_SERVERS", "127.0.0.1:9092"))
+    parser.add_argument("--prefix", default=os.environ.get("PLACEMENT_PREFIX", "placement"))
     given = parser.parse_args()
     connection = Connection(bootstrap_servers=given.bootstrap_servers, prefix=given.prefix)
     with suppress(KeyboardInterrupt):

@@ -5,6 +5,7 @@ python examples/resource_manager.py --nodes 3 --replicas 4
 
 import argparse
 import asyncio
+import os
 from contextlib import suppress
 from typing import Any
 
@@ -40,8 +41,8 @@ async def manage(connection: Connection, cell: str, nodes: int, replicas: int) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bootstrap-servers", default="127.0.0.1:9092")
-    parser.add_argument("--prefix", default="placement")
+    parser.add_argument("--bootstrap-servers", default=os.environ.get("PLACEMENT_BOOTSTRAP_SERVERS", "127.0.0.1:9092"))
+    parser.add_argument("--prefix", default=os.environ.get("PLACEMENT_PREFIX", "placement"))
     parser.add_argument("--cell", default="example")
     parser.add_argument("--nodes", type=int, default=3)
     parser.add_argument("--replicas", type=int, default=4)

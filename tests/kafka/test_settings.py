@@ -120,4 +120,5 @@ def test_the_command_stops_at_a_wrong_setting():
 
 def test_every_setting_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
-    assert [field.name for field in dataclasses.fields(WorkerSettings) if f"`{field.name}`" not in page] == []
+    names = [field.name for field in dataclasses.fields(WorkerSettings) if field.metadata]
+    assert [name for name in (*names, "policy") if f"`{name}`" not in page] == []

@@ -126,7 +126,7 @@ def _print_placed(view: "CellView", task: "TaskInfo", node: str, now: int) -> No
 
 
 def _print_waiting(task: "TaskInfo", why: "Why", now: int) -> None:
-    from placement_worker.simulate.summary import rough_duration
+    from placement_worker.simulate.figures import rough_duration
 
     if task.deadline is None:
         held_back = why.explanation.cause == "disruption_budget"
@@ -171,7 +171,7 @@ def _print_reclaiming(start: str, deadline: str | None, now: int) -> None:
 
 
 def _moment(time: str, now: int) -> str:
-    from placement_worker.simulate.summary import rough_duration
+    from placement_worker.simulate.figures import rough_duration
 
     left = parse_time(time) - now
     return f"{to_the_second(time)}, " + (f"in {rough_duration(left)}" if left > 0 else "which has passed")

@@ -56,7 +56,7 @@ def jobs(
 
 
 def _print(listed: "Sequence[JobInfo]") -> None:
-    from placement_worker.simulate.summary import rough_duration
+    from placement_worker.simulate.figures import rough_duration
 
     say_table(
         ("job", "placed", "waiting", "stopping", "nodes", "longest wait", "queue", "resources"),

@@ -73,7 +73,7 @@ def _cell(value: object) -> str:
 
 
 def amount(resource: str, value: float) -> str:
-    from placement_worker.simulate.summary import rough_amount
+    from placement_worker.simulate.figures import rough_amount
 
     return rough_amount(resource, round(value * UNIT))
 

@@ -51,7 +51,7 @@ def queues(
 
 
 def _print_tasks(listed: "Sequence[QueueInfo]") -> None:
-    from placement_worker.simulate.summary import rough_duration
+    from placement_worker.simulate.figures import rough_duration
 
     say_table(
         ("queue", "weight", "max priority", "placed", "waiting", "longest wait"),

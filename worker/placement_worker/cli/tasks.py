@@ -67,7 +67,7 @@ def tasks(
 
 def print_tasks(listed: "Sequence[TaskInfo]", now: int) -> None:
     from placement_worker.events.times import parse_time
-    from placement_worker.simulate.summary import rough_duration
+    from placement_worker.simulate.figures import rough_duration
 
     shared = any(each.queue for each in listed)
     say_table(

@@ -1,6 +1,7 @@
 """Reasons in a few words. Tasks that wait for one rule get the same words, wherever it stands in their requests."""
 
 from typing import Any
+from zlib import crc32
 
 from placement_worker.cluster.selectors import TaskSelector
 from placement_worker.events.model import TaskRequest
@@ -49,7 +50,9 @@ def title(code: str, request: TaskRequest) -> str:
         return f"no node is open to role {request.spec.role}"
     rules = request.spec.constraints if kind == "constraint" else request.spec.args(kind)
     if part.isdecimal() and int(part) < len(rules):
-        return _rule(kind, rules[int(part)])
+        words = _rule(kind, rule := rules[int(part)])
+        # Two long rules may differ only in the part that is left out.
+        return f"{words} (rule {crc32(repr(rule).encode(errors='replace')):08x})" if "..." in words else words
     return _WORDS.get(code) or (code if " " in code else code.replace("_", " "))
 
 
