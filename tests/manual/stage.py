@@ -108,7 +108,6 @@ class Stage(ExitStack):
             r"(127\.0\.0\.1|localhost):9092": self.kafka,
             r"(127\.0\.0\.1|localhost):8080": self.http,
             r"\bplacement\.(?=nodes|tasks|decisions|rejected|state)": f"{self.prefix}.",
-            r"(python examples/\w+\.py)": rf"\1 --bootstrap-servers {self.kafka} --prefix {self.prefix}",
         }
         for pattern, replacement in (self.replacements | usual).items():
             text = re.sub(pattern, replacement, text)

@@ -73,9 +73,13 @@ def _cell(value: object) -> str:
 
 
 def amount(resource: str, value: float) -> str:
-    from placement_worker.simulate.summary import rough_amount
+    from placement_worker.simulate.figures import rough_amount
 
     return rough_amount(resource, round(value * UNIT))
+
+
+def amounts_in_words(resources: Mapping[str, float]) -> str:
+    return ",".join(f"{name}={amount(name, value)}" for name, value in resources.items())
 
 
 def used(resource: str, use: "Use | None") -> str | None:
