@@ -77,6 +77,8 @@ def production(stage):
     stage.kafka = stage.enter_context(Cluster(require_kafka(), stage.root / "brokers")).address
     stage.replacements["kafka-1:9092,kafka-2:9092,kafka-3:9092"] = stage.kafka
     stage.replacements["127.0.0.1:8081"] = stage.new_address()
+    stage.replacements["prefix 'placement'"] = f"prefix '{stage.prefix}'"
+    stage.exits["placement-worker nodes"] = 2
     stage.exits["grep -c"] = 1  # it found none
 
 

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import select
 import shlex
 import signal
@@ -9,6 +10,8 @@ import subprocess
 from contextlib import suppress
 
 from tests.support.waiting import wait_until
+
+_JOB_NOTICE = re.compile(r"^\S+: line \d+: +\d+ Killed .*\n", re.MULTILINE)  # of an earlier command, at any time
 
 
 class Shell:
@@ -46,7 +49,7 @@ class Shell:
             code = self._ask(f"{source} < {os.ttyname(self._terminal) if typed else os.devnull}; echo $?")
         except AssertionError as error:
             raise AssertionError(f"{error}: {text}\n{log.read_text()}") from None
-        return int(code), log.read_text()
+        return int(code), _JOB_NOTICE.sub("", log.read_text())
 
     def start(self, text, ready):
         """Leaves it going, as in another terminal, once it has printed `ready`. Returns its id and its log."""
