@@ -18,13 +18,10 @@ from placement_worker.events.decisions import (
     TaskWaiting,
 )
 from placement_worker.events.model import DEFAULT_QUEUE, InputEvent, NodeRemove, Spec, TaskRequest, TaskUpdate
-from placement_worker.simulate.figures import rough_amount, rough_duration
 from placement_worker.simulate.queue_summary import QueueSummary
 from placement_worker.simulate.simulation import START
 from placement_worker.simulate.usage import Usage
 from placement_worker.simulate.waits import Wait, Waits
-
-__all__ = ["Summary", "rough_amount", "rough_duration"]
 
 _Attempt: TypeAlias = tuple[str, str, int]
 
