@@ -16,6 +16,7 @@ from placement_worker.kafka.crash_points import CrashHook, carry_on
 from placement_worker.kafka.errors import SetupError, UnavailableError
 from placement_worker.kafka.io.broker_client import Partition, connect
 from placement_worker.kafka.ownership.assignor import Briefing, Member
+from placement_worker.kafka.ownership.contact import Contact
 from placement_worker.kafka.ownership.membership import GroupMembership
 from placement_worker.kafka.ownership.shard_map import ShardMap, ensure_shard_map, shard_of
 from placement_worker.kafka.ownership.shard_owner import ShardOwner
@@ -49,6 +50,7 @@ class Worker:
     ) -> None:
         self._settings, self._budgets, self._crash_hook = settings, budgets, crash_hook
         self._observer = observer or Observer()
+        self._contact = Contact(settings.bootstrap_servers)
         self._shard_map: ShardMap | None = None
         self._group: GroupMembership | None = None
         self._owners: dict[int, ShardOwner] = {}
@@ -62,14 +64,34 @@ class Worker:
 
     @property
     def ready(self) -> bool:
-        """A new worker also waits for its first copies, so that a rolling restart never outruns them."""
-        if self._group is None or not self._group.joined or self._handing_over:
-            return False
-        self._has_caught_up = self._has_caught_up or all(each.caught_up or each.problem for each in self.standbys())
-        return self._has_caught_up and all(status.state == "serving" for status in self.partitions())
+        return self.problem is None
+
+    @property
+    def problem(self) -> str | None:
+        if self._handing_over:
+            return "the worker is stopping"
+        if problem := self._contact.problem:
+            return problem
+        if self._group is None or not self._group.joined:
+            cause = self._group and self._group.failure
+            return f"waiting for consumer group {self._settings.prefix}" + (f": {cause}" if cause else "")
+        # A new worker also waits for its first copies, so that a rolling restart never outruns them.
+        behind = [each.partition for each in self.standbys() if not (each.caught_up or each.problem)]
+        self._has_caught_up = self._has_caught_up or not behind
+        problems = [_in_words(status) for status in self.partitions() if status.state != "serving"]
+        if not self._has_caught_up:
+            problems += [f"the first copy of partition {partition} is catching up" for partition in behind]
+        return "; ".join(problems) or None
+
+    @property
+    def kafka_reachable(self) -> bool:
+        return self._contact.problem is None
 
     def partitions(self) -> list[PartitionStatus]:
-        return [owner.status for _, owner in sorted(self._owners.items())]
+        held = [owner.status for _, owner in sorted(self._owners.items())]
+        if outage := self._contact.problem:
+            return [status._replace(problem=status.problem or outage) for status in held]
+        return held
 
     def standbys(self) -> list[StandbyStatus]:
         return [standby.status for _, standby in sorted(self._standbys.items())]
@@ -91,8 +113,9 @@ class Worker:
     async def run(self) -> None:
         """Raises SetupError if it can't start as configured. Any later trouble is logged and outlived."""
         self._shard_map = shard_map = await self._prepare()
-        self._group = GroupMembership(self._settings, self._budgets, shard_map.shards, self._describe, self._assign)
-        watch = watch_topics(self._settings, shard_map.shards, self._budgets.topic_check_seconds, self._note_missing)
+        settings, budgets, contact = self._settings, self._budgets, self._contact
+        self._group = GroupMembership(settings, budgets, shard_map.shards, self._describe, self._assign, contact)
+        watch = watch_topics(settings, shard_map.shards, budgets.topic_check_seconds, contact, self._note_missing)
         watching = asyncio.create_task(watch)
         membership = asyncio.create_task(self._group.run())
         try:
@@ -155,6 +178,7 @@ class Worker:
                     brokers.follow([settings.topics.state])
                     shard_map = await ensure_shard_map(brokers, settings.topics.state, counts[settings.topics.state])
             except UnavailableError as error:
+                self._contact.failed(str(error))
                 outage.report(str(error))
                 raise
             except StateError as error:
@@ -166,6 +190,7 @@ class Worker:
 
         retrying = AsyncRetrying(retry=retry_if_exception_type(UnavailableError), wait=wait_exponential(0.05, max=2))
         shard_map: ShardMap = await retrying(attempt)
+        self._contact.heard()
         outage.end()
         return shard_map
 
@@ -208,6 +233,11 @@ class Worker:
     def _await_later(self, task: asyncio.Task[Any]) -> None:
         self._leaving.add(task)
         task.add_done_callback(self._leaving.discard)
+
+
+def _in_words(status: PartitionStatus) -> str:
+    cause = status.problem or "; ".join(status.troubles.values())
+    return f"partition {status.partition} is {status.state.replace('_', ' ')}" + (f": {cause}" if cause else "")
 
 
 def _explain_partitions(shards: int) -> None:

@@ -57,6 +57,11 @@ class Outage:
         self._began: float | None = None
         self._told: float | None = None
 
+    @property
+    def lasts(self) -> bool:
+        """It has gone on for long enough to be logged."""
+        return self._told is not None
+
     def report(self, cause: str) -> None:
         now = time.monotonic()
         if self._began is None:

@@ -78,6 +78,14 @@ class WorkerView(Protocol):
     def ready(self) -> bool:
         """In the group, and serving every partition that it was given."""
 
+    @property
+    def problem(self) -> str | None:
+        """Why it is not ready, in words. None exactly when it is ready."""
+
+    @property
+    def kafka_reachable(self) -> bool:
+        """A broker has answered lately."""
+
     def partitions(self) -> list[PartitionStatus]: ...
 
     def standbys(self) -> list[StandbyStatus]: ...

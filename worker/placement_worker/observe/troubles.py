@@ -7,7 +7,14 @@ from typing import Literal, TypeAlias
 log = logging.getLogger(__name__)
 
 Kind: TypeAlias = Literal[
-    "halted", "long_round", "missing_topic", "open_transaction", "stray_state", "throttled", "unreadable_input"
+    "halted",
+    "long_round",
+    "missing_topic",
+    "open_transaction",
+    "stray_state",
+    "throttled",
+    "unreachable_input",
+    "unreadable_input",
 ]
 _REMINDER_SECONDS = 60.0
 

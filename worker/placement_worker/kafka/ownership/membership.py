@@ -21,6 +21,7 @@ from placement_worker.kafka.io import aiokafka_compat
 from placement_worker.kafka.io.broker_client import Partition
 from placement_worker.kafka.io.links import link_consumer
 from placement_worker.kafka.ownership.assignor import Briefing, Member, ShardAssignor
+from placement_worker.kafka.ownership.contact import Contact
 from placement_worker.kafka.settings import WorkerSettings
 from placement_worker.observe.logs import Outage
 
@@ -41,8 +42,11 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
         shards: int,
         describe: Callable[[], Member],
         assign: Callable[[list[Partition], Briefing], None],
+        contact: Contact,
     ) -> None:
         self.joined = False
+        self.failure: str | None = None  # why the last try to join or stay failed
+        self._contact = contact
         self._settings, self._budgets, self._assign = settings, budgets, assign
         self._shards, self._assignor = shards, ShardAssignor(shards, self._introduction)
         self._describe, self._owned = describe, Member()
@@ -106,7 +110,8 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
                 problem = self._explain(error)
                 if isinstance(problem, SetupError) and not self._ever_joined:
                     raise problem from None
-                self._outage.report(describe(problem))
+                self.failure = describe(problem)
+                self._outage.report(self.failure)
             await asyncio.sleep(1)
 
     def on_partitions_revoked(self, revoked: Iterable[Any]) -> None:
@@ -161,6 +166,8 @@ class GroupMembership(ConsumerRebalanceListener):  # type: ignore[misc]
                 if await self._heartbeat_accepted():
                     watchdog.reschedule(loop.time() + self._settings.session_timeout + _GIVE_UP_SECONDS)
                     heard = time.monotonic()
+                    self.failure = None
+                    self._contact.heard()
                     self._outage.end()
                 checked = time.monotonic()
                 self.joined = checked - heard < self._settings.session_timeout + _CHECK_SECONDS

@@ -125,6 +125,7 @@ class PartitionReader:
             await self._read(skip_lost_input)
         finally:
             self._troubles.clear("open_transaction", str(self.source))
+            self._troubles.clear("unreachable_input", str(self.source))
         # Taking the shard again compares the stored id, and then halts or skips.
         raise UnavailableError(f"topic {self.source.topic} was deleted and made anew")
 
@@ -146,9 +147,12 @@ class PartitionReader:
                 except OutOfRangeError:
                     await self._handle_gap(skip_lost_input)
                 outage.end()
+                self._troubles.clear("unreachable_input", str(self.source))
             except UnavailableError as error:
                 self._interrupted = True
                 outage.report(str(error))
+                if outage.lasts:  # other brokers may still answer, and the lag stands still
+                    self._troubles.report("unreachable_input", f"{self.source}: {error}", str(self.source))
                 await asyncio.sleep(0.2)
                 await self._brokers.refresh()
 

@@ -130,8 +130,9 @@ class Api:
     def _status(self, code: int) -> web.Response:
         partitions = [status._asdict() for status in self._worker.partitions()]
         standbys = [status._asdict() for status in self._worker.standbys()]
-        body = {"ready": self._worker.ready, "version": self._version, "partitions": partitions, "standbys": standbys}
-        return answer(body, code)
+        problem = self._worker.problem
+        body = {"ready": problem is None, "problem": problem, "version": self._version}
+        return answer(body | {"partitions": partitions, "standbys": standbys}, code)
 
 
 def answer(body: object, status: int = 200) -> web.Response:
