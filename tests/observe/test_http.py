@@ -121,6 +121,9 @@ def test_without_kafka_it_is_alive_and_not_ready_and_its_port_is_refused_to_anot
         second = start_worker("--http", f"127.0.0.1:{site.port}", address=address)
         assert site.request("/healthz").status == site.request("/metrics").status == 200
         assert site.json("/readyz", 503)["ready"] is False
+        assert "waiting for Kafka" in site.json("/readyz", 503)["problem"]
+        assert address in site.json("/api/worker")["problem"]
+        assert b"\nplacement_kafka_reachable 0.0" in site.request("/metrics").body
         assert "waiting for Kafka" in site.json("/api/nodes", 503)["error"]
         assert second.process.wait(60) == 2
     assert f"can't serve HTTP on 127.0.0.1:{site.port}" in second.log

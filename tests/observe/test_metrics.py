@@ -21,6 +21,8 @@ from tests.support.waiting import wait_until
 class Held:
     """A worker that holds one engine."""
 
+    ready = kafka_reachable = True
+
     def __init__(self, engine):
         self.engine, self.held = engine, [PartitionStatus(0, "serving", 7, None, [])]
 

@@ -34,7 +34,7 @@ class Telemetry(Observer):
         census = Census(worker)
 
         async def collect() -> list[AnyFamily]:
-            self._metrics.set_gauges(worker, await census.take())
+            self._metrics.set_gauges(worker, await census.take(with_waits=True))
             return self._metrics.families
 
         def collect_from_thread(loop: asyncio.AbstractEventLoop) -> list[AnyFamily]:

@@ -36,7 +36,7 @@ class Producer(export.MetricProducer):
         counts, sent = family.points.copy(), self._sent_counts.get(family.name, {})
         if self._deltas:
             self._sent_counts[family.name] = counts
-        points = [self._point(family, labels, count - sent.get(labels, 0)) for labels, count in counts.items()]
+        points = [self._point(family, labels, _rise(sent.get(labels, 0), count)) for labels, count in counts.items()]
         return export.Sum(points, self._temporality, is_monotonic=True)
 
     def _histogram(self, family: Histogram) -> export.Histogram:
@@ -53,3 +53,8 @@ class Producer(export.MetricProducer):
     def _point(self, family: Gauge | Counter, labels: Labels, value: float) -> export.NumberDataPoint:
         attributes = {name: text for name, text in zip(family.labels, labels, strict=True) if text}
         return export.NumberDataPoint(attributes, self._since, self._now, value)
+
+
+def _rise(before: int, count: int) -> int:
+    """A cell that loses its series and gets them back counts from zero again."""
+    return count - before if count >= before else count
