@@ -1,4 +1,4 @@
-# Kafka, two workers, Jaeger and Prometheus on one machine. See docs/deployment.md.
+# Kafka, two workers, Jaeger, Prometheus and Grafana on one machine. See docs/deployment.md.
 name: placement
 
 x-health: &health
@@ -82,10 +82,31 @@ services:
   prometheus:
     image: prom/prometheus:v3.1.0
     ports: ["127.0.0.1:9090:9090"]
-    volumes: ["./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro"]
+    volumes:
+      - ./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./deploy/helm/placement-worker/files/alerts.yml:/etc/prometheus/alerts.yml:ro
     healthcheck:
       <<: *health
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+    restart: unless-stopped
+
+  grafana:
+    image: grafana/grafana:11.4.0
+    environment:
+      # Anyone on this machine may look, and there is no account to log in to.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/placement-worker.json
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./deploy/grafana/datasources.yml:/etc/grafana/provisioning/datasources/placement.yml:ro
+      - ./deploy/grafana/dashboards.yml:/etc/grafana/provisioning/dashboards/placement.yml:ro
+      - ./deploy/helm/placement-worker/files/dashboard.json:/etc/grafana/dashboards/placement-worker.json:ro
+    healthcheck:
+      <<: *health
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
     restart: unless-stopped
 
 volumes:

@@ -1,5 +1,8 @@
 global:
   scrape_interval: 5s
+  evaluation_interval: 5s
+
+rule_files: [alerts.yml]  # compose.yaml mounts it beside this file
 
 scrape_configs:
   - job_name: placement-worker

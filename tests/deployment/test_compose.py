@@ -13,6 +13,8 @@ import yaml
 from placement_worker.devbroker import free_port
 from placement_worker.devbroker.install import KAFKA_VERSION
 from placement_worker.devbroker.tether import TetheredProcess
+from tests.observe.monitoring import CHART_FILES
+from tests.observe.tools import require
 from tests.support.topics import Reader, send
 from tests.support.waiting import wait_until
 from tests.support.workers import PLACEMENT_WORKER, ROOT
@@ -29,7 +31,7 @@ def test_compose_accepts_the_file():
         pytest.skip("COMPOSE.YAML NOT VALIDATED: install docker-compose (conda-forge has it)")
     result = subprocess.run([*command, "config", "--services"], cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert set(result.stdout.split()) == {"kafka", "worker-1", "worker-2", "jaeger", "prometheus"}
+    assert set(result.stdout.split()) == {"kafka", "worker-1", "worker-2", "jaeger", "prometheus", "grafana"}
 
 
 def test_every_service_has_a_health_check_and_its_own_ports_on_loopback():
@@ -48,6 +50,28 @@ def test_prometheus_scrapes_every_worker():
     (job,) = yaml.safe_load(config.read_text())["scrape_configs"]
     ports = {name: worker["environment"]["PLACEMENT_HTTP"].rpartition(":")[2] for name, worker in WORKERS.items()}
     assert job["static_configs"][0]["targets"] == [f"{name}:{port}" for name, port in ports.items()]
+
+
+def mounts(service):
+    """Each file of the repository, by its path in the container."""
+    return {target: ROOT / source for source, target, _ in (each.split(":") for each in SERVICES[service]["volumes"])}
+
+
+def test_prometheus_loads_the_charts_rules(tmp_path):
+    assert CHART_FILES / "alerts.yml" in mounts("prometheus").values()
+    for target, source in mounts("prometheus").items():
+        shutil.copy(source, tmp_path / target.removeprefix("/etc/prometheus/"))
+    command = [require("promtool"), "check", "config", tmp_path / "prometheus.yml"]
+    assert "SUCCESS: 1 rule files found" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def test_grafana_is_given_prometheus_and_the_charts_dashboard():
+    files = mounts("grafana")
+    (source,) = yaml.safe_load(files["/etc/grafana/provisioning/datasources/placement.yml"].read_text())["datasources"]
+    assert source["url"] == f"http://prometheus:{SERVICES['prometheus']['ports'][0].rpartition(':')[2]}"
+    (provider,) = yaml.safe_load(files["/etc/grafana/provisioning/dashboards/placement.yml"].read_text())["providers"]
+    home = SERVICES["grafana"]["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]
+    assert (home.rpartition("/")[0], files[home]) == (provider["options"]["path"], CHART_FILES / "dashboard.json")
 
 
 def test_the_image_runs_as_a_plain_user_and_is_sent_what_it_copies():

@@ -172,7 +172,7 @@ def test_the_server_accepts_every_object_strictly(api_server, restricted, render
     kinds = [dry_run(api_server, item)["kind"] for item in render(name)]
     workloads = ["Deployment", "PodDisruptionBudget"] * 2
     rights = ["ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"]
-    assert sorted(kinds) == sorted([*workloads, *rights, "Service"])
+    assert sorted(kinds) == sorted([*workloads, *rights, "Service", "ConfigMap"])
 
 
 @pytest.mark.parametrize("name", ["defaults", "full"])
@@ -325,7 +325,8 @@ def test_the_service_and_each_budget_select_one_kind_of_pod(render):
 
 
 def test_without_the_bridge_no_right_is_granted(render):
-    assert sorted(item["kind"] for item in render("no-bridge")) == ["Deployment", "PodDisruptionBudget", "Service"]
+    kinds = sorted(item["kind"] for item in render("no-bridge"))
+    assert kinds == ["ConfigMap", "Deployment", "PodDisruptionBudget", "Service"]
 
 
 @pytest.mark.parametrize(
@@ -337,6 +338,7 @@ def test_without_the_bridge_no_right_is_granted(render):
         ("worker.policy.stratgy=binpack", "stratgy"),
         ("worker.resources.limit.cpu=1", "limit"),
         ("bridge.enable=false", "enable"),
+        ("monitoring.rules=yes", "rules"),
         ("bridge.schedulerName=default-scheduler", "schedulerName"),
         ("kafka.bootstrapServers=kafka", "bootstrapServers"),
         ("kafka.tls.ca.secret=a", "kafka.tls.enabled"),

@@ -53,6 +53,15 @@ bridge:
       cpu: 250m
       memory: 256Mi
 
+monitoring:
+  # These two need the Prometheus operator. auto makes each if the cluster has its CRD; true and false don't ask.
+  podMonitor: auto
+  rules: auto
+  labels: {}  # on both, for your Prometheus's selectors, such as {release: kube-prometheus-stack}
+  dashboard: true  # a ConfigMap for Grafana's sidecar
+  dashboardLabels:
+    grafana_dashboard: "1"
+
 # The rest is for the pods of both.
 logLevel: info
 env: []  # as in a container: further PLACEMENT_* and OTEL_* variables
