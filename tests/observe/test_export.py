@@ -55,6 +55,8 @@ async def test_one_trace_runs_from_the_client_through_the_worker_to_the_consumer
     assert (attributes(placement)["placement.node"], its_round.name) == ("n1", "round")
     assert received.resources[0].items() >= {"service.name": "placement-worker", "service.instance.id": "w1"}.items()
     assert received.metrics[-1]["placement.task.wait"].histogram.data_points[0].count == 1
+    assert received.metrics[-1]["placement.kafka.reachable"].gauge.data_points[0].as_int == 1
+    assert {"placement.cell.decisions", "placement.tasks.waiting_by_reason"} <= received.metrics[-1].keys()
 
 
 def test_a_trace_survives_forwarding_and_a_killed_worker(bed, start_worker):
