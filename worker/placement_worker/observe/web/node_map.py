@@ -17,6 +17,7 @@ CLOSED = 128  # added to the level of a node that takes nothing new
 DOWN = 255
 
 MAX_ZONES = 48
+_FULLEST = 3
 
 
 class Zone(Struct, frozen=True):
@@ -28,6 +29,7 @@ class Zone(Struct, frozen=True):
 class NodeMap(Struct, frozen=True):
     zones: list[Zone]
     levels: bytes
+    fullest: list[tuple[str, float]]  # of the nodes that are up: the id, and the share in use
 
 
 class Layout(NamedTuple):
@@ -52,16 +54,23 @@ def lay_out(cluster: Cluster) -> Layout:
 def node_map(cluster: Cluster, resource: str | None) -> NodeMap:
     """Levels go by one resource, or by the weighted usage that strategies see."""
     zones, rows = lay_out(cluster)
-    if resource is None or resource not in cluster.listed:
-        levels = _percent(cluster.vacancy[rows] / -USAGE_SCALE)
-    else:
-        capacity = cluster.capacity.amounts[resource][rows]
-        used = cluster.gpu_used[rows] if resource == GPU else capacity - cluster.free.amounts[resource][rows]
-        levels = _percent(used / np.maximum(capacity, 1))
-        levels[capacity == 0] = LACKS
+    share = shares(cluster, rows, resource)
+    levels = _percent(share)
+    levels[share < 0] = LACKS
     levels[~cluster.schedulable[rows]] += CLOSED
     levels[~cluster.up[rows]] = DOWN
-    return NodeMap(zones, levels.tobytes())
+    share[~cluster.up[rows]] = 0
+    fullest = [at for at in np.argsort(-share, kind="stable")[:_FULLEST].tolist() if share[at] > 0]
+    return NodeMap(zones, levels.tobytes(), [(cluster.node_at(int(rows[at])).id, float(share[at])) for at in fullest])
+
+
+def shares(cluster: Cluster, rows: Column, resource: str | None) -> Column:
+    """How much of the resource each node uses, or -1 if it has none. Without a resource, the weighted usage."""
+    if resource is None or resource not in cluster.listed:
+        return cluster.vacancy[rows] / -USAGE_SCALE
+    capacity = cluster.capacity.amounts[resource][rows]
+    used = cluster.gpu_used[rows] if resource == GPU else capacity - cluster.free.amounts[resource][rows]
+    return np.where(capacity > 0, used / np.maximum(capacity, 1), -1.0)
 
 
 def _percent(share: Column) -> Column:

@@ -1,10 +1,18 @@
 """The latest committed decisions and rejections of each cell, for the page."""
 
-from collections import OrderedDict, deque
+from collections import OrderedDict, defaultdict, deque
 
 from msgspec import Struct
 
-from placement_worker.events.decisions import AnyDecision, NodeStatus, TaskEvicted, TaskMove, TaskUpdated
+from placement_worker.events.decisions import (
+    AnyDecision,
+    NodeStatus,
+    TaskEvicted,
+    TaskFailed,
+    TaskMove,
+    TaskReleased,
+    TaskUpdated,
+)
 from placement_worker.events.model import TaskRef
 from placement_worker.events.times import format_time
 from placement_worker.observe.metrics import type_name
@@ -15,6 +23,9 @@ _CELLS = 256  # for each partition
 _FROM_A_ROUND = 2 * _KEPT
 _MESSAGE_LENGTH = 400
 _RECLAIMS = 2000  # for each partition
+_ENDED_TASKS = 5000  # for each partition: so many that failed or were evicted, and as many others
+_ENDINGS = 3  # for each task
+_ENDS = frozenset((TaskFailed, TaskEvicted, TaskReleased))
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -28,6 +39,7 @@ class Entry(Struct, frozen=True, gc=False):
     message: str
     by: str | None = None
     to: str | None = None
+    attempt: int | None = None
 
 
 class Reclaim(Struct, frozen=True, gc=False):
@@ -40,10 +52,36 @@ class Reclaim(Struct, frozen=True, gc=False):
     message: str | None
 
 
+class _Endings:
+    """How tasks ended, the newest first. Failures and evictions are apart, so that releases don't push them out."""
+
+    def __init__(self) -> None:
+        self.bad: OrderedDict[tuple[str, str], tuple[Entry, ...]] = OrderedDict()  # by cell and task
+        self.other: OrderedDict[tuple[str, str], tuple[Entry, ...]] = OrderedDict()
+
+    def of(self, key: tuple[str, str]) -> tuple[Entry, ...]:
+        return self.bad.get(key) or self.other.get(key, ())
+
+    def add(self, key: tuple[str, str], entry: Entry, bad: bool = False) -> None:
+        kept = self.bad if bad or key in self.bad else self.other
+        kept[key] = (entry, *(kept.pop(key, None) or self.other.pop(key, ())))[:_ENDINGS]
+        if len(kept) > _ENDED_TASKS:
+            kept.popitem(last=False)
+
+    def add_round(self, ends: list[AnyDecision]) -> None:
+        """Of many releases it keeps the last, and those that would otherwise leave an older ending as the latest."""
+        last = len(ends) - _FROM_A_ROUND
+        for at, decision in enumerate(ends):
+            key, bad = (decision.cell, decision.task or ""), type(decision) is not TaskReleased
+            if bad or at >= last or key in self.bad or key in self.other:
+                self.add(key, _entry(decision), bad)
+
+
 class Recent(Observer):
     def __init__(self) -> None:
         self._partitions: dict[int, OrderedDict[str, deque[Entry]]] = {}
         self._reclaims: dict[int, OrderedDict[tuple[str, str], Reclaim]] = {}  # by cell and task
+        self._endings: defaultdict[int, _Endings] = defaultdict(_Endings)
 
     def of(self, cell: str) -> list[Entry]:
         """The newest first."""
@@ -52,21 +90,30 @@ class Recent(Observer):
     def reclaim(self, cell: str, task: str) -> Reclaim | None:
         return next((kept[cell, task] for kept in self._reclaims.values() if (cell, task) in kept), None)
 
+    def endings(self, cell: str, task: str) -> tuple[Entry, ...]:
+        """Its last failures, evictions, releases and rejections, the newest first."""
+        return next(filter(None, (kept.of((cell, task)) for kept in self._endings.values())), ())
+
     def committed(self, report: RoundReport) -> None:
         for event in report.rejections[-_KEPT:]:
             if event.cell is not None:
                 time, message = format_time(report.started_ns // 1000), event.message[:_MESSAGE_LENGTH]
-                entry = Entry(time, "event.rejected", event.task, None, event.code, message)
+                entry = Entry(time, "event.rejected", event.task, None, event.code, message, attempt=event.attempt)
                 self._add(report.partition, event.cell, entry)
+                if event.task is not None:
+                    self._endings[report.partition].add((event.cell, event.task), entry)
         for decision in report.output.decisions[-_FROM_A_ROUND:]:
             self._add(report.partition, decision.cell, _entry(decision))
-        for eviction in [each for each in report.output.decisions if type(each) is TaskEvicted]:
+        ends = [each for each in report.output.decisions if type(each) in _ENDS]
+        self._endings[report.partition].add_round(ends)
+        for eviction in [each for each in ends if type(each) is TaskEvicted]:
             if eviction.reason == "reclaimed":
                 self._add_reclaim(report.partition, eviction)
 
     def released(self, partition: int) -> None:
         self._partitions.pop(partition, None)
         self._reclaims.pop(partition, None)
+        self._endings.pop(partition, None)
 
     def _add_reclaim(self, partition: int, eviction: TaskEvicted) -> None:
         kept, key = self._reclaims.setdefault(partition, OrderedDict()), (eviction.cell, eviction.task)
@@ -99,4 +146,4 @@ def _entry(decision: AnyDecision) -> Entry:
         message = "it runs until the new task is healthy"
     reason = getattr(decision, "reason", None) or getattr(decision, "outcome", None)
     by = decision.by.task if isinstance(decision, TaskEvicted) and decision.by else None
-    return Entry(decision.time, kind, decision.task, node, reason, message, by)
+    return Entry(decision.time, kind, decision.task, node, reason, message, by, attempt=decision.attempt)

@@ -18,20 +18,23 @@ from placement_worker.observe.observer import ListenError, NotServingError, Work
 from placement_worker.observe.prometheus import CONTENT_TYPE, exposition
 from placement_worker.observe.series import AnyFamily
 from placement_worker.observe.web.api import Api, RefusalError, answer
+from placement_worker.observe.web.details import Details
 from placement_worker.observe.web.directory import Directory, ElsewhereError
+from placement_worker.observe.web.lists import Lists
 from placement_worker.observe.web.overview import Overviews
+from placement_worker.observe.web.ration import Ration
 from placement_worker.observe.web.recent import Recent
 
 log = logging.getLogger(__name__)
 
 USUAL_PORT = 8080
 _PATIENCE_SECONDS = 10.0
-_SCRIPTS = ("page", "map", "details", "dom", "queues", "workers")
+_STATIC = files(__package__).joinpath("static")
 _ASSETS = {
     "/": ("index.html", "text/html"),
     "/page/page.css": ("page.css", "text/css"),
     "/page/icon.svg": ("icon.svg", "image/svg+xml"),
-    **{f"/page/{name}.js": (f"{name}.js", "text/javascript") for name in _SCRIPTS},
+    **{f"/page/{it.name}": (it.name, "text/javascript") for it in _STATIC.iterdir() if it.name.endswith(".js")},
 }
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -69,7 +72,8 @@ def application(
             return response
 
     api = Api(worker, directory, census)
-    overviews = Overviews(api, recent)
+    ration = Ration(api)
+    overviews, lists, details = Overviews(api, ration, recent), Lists(ration), Details(ration, recent)
     routes: dict[str, Handler] = {
         "/healthz": health,
         "/readyz": api.readiness,
@@ -88,9 +92,14 @@ def application(
         "/page/node": overviews.node,
         "/page/queues": overviews.queues,
         "/page/reclaim": overviews.reclaim,
+        "/page/nodes": lists.nodes,
+        "/page/jobs": lists.jobs,
+        "/page/waiting": lists.waiting,
+        "/page/find": details.find,
+        "/page/details": details.details,
     }
     for path, (name, kind) in _ASSETS.items():
-        routes[path] = partial(_asset, files(__package__).joinpath("static", name).read_bytes(), kind)
+        routes[path] = partial(_asset, _STATIC.joinpath(name).read_bytes(), kind)
     app = web.Application(middlewares=[_guard, redirect])
     app.add_routes(web.get(path, handler) for path, handler in routes.items())
     app.on_response_prepare.append(_add_headers)

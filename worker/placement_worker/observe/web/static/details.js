@@ -1,36 +1,37 @@
-// One node, task or queue, close up.
-import { amount, bar, byId, count, duration, el, fill, get, link, meters, moment, number } from "./dom.js";
+// One node, task, job or queue, close up. Each is made from an answer of details.py.
+import { count, duration, el, keyed, link, meters, moment, needs, number, percent, stateOf, tone, toned } from "./dom.js";
 import { AMOUNT_HEADINGS, amounts, resourcesOf } from "./queues.js";
+import { table } from "./table.js";
 
-const TONES = { ready: "good", placed: "good", cordoned: "warn", draining: "warn", drained: "good", waiting: "warn", down: "bad", silent: "warn", lost: "bad", reclaimed: "warn", queue: "dim" };
-const LISTED_TASKS = 100;
 const NOT_FOR_ROOM = ["queue_guarantees", "unknown_node", "disruption_budget"]; // causes that no eviction ends
 
-const title = (id, state) => el("h3", el("span.name", id), el(`span.pill.${TONES[state]}`, state));
+export const title = (id, state) => el("h2.title", el("span", id), el(`span.pill.${tone(state)}`, state));
 const chips = (texts) => texts.length > 0 && el("span.chips", texts.map((text) => el("code", text)));
 const labels = (pairs = {}) => chips(Object.entries(pairs).map(([key, value]) => `${key}=${value}`));
-const needs = (task) => Object.entries(task.resources).map(([name, value]) => `${name} ${amount(name, value)}`);
-const table = (headings, rows) =>
-  el("table", el("tr", headings.map((text) => el("th", text))), rows.map((row) => el("tr", row.map((cell) => el("td", cell)))));
+const figure = (text) => ({ text, figure: true });
 
 function facts(pairs) {
   const known = Object.entries(pairs).filter(([, value]) => value);
-  return el("dl", known.map(([name, value]) => [el("dt", name), el("dd", value)]));
+  return known.length > 0 && el("dl", known.map(([name, value]) => [keyed(name, el("dt", name)), keyed(name, el("dd", value))]));
 }
 
 export function nodeSummary(node) {
-  const note = [node.zone, count(node.tasks, "task"), node.stopping && `${number(node.stopping)} stopping`];
-  const state = node.drained ? "drained" : node.state;
-  return [title(node.node, node.health === "alive" ? state : node.health), el("p.dim", note.filter(Boolean).join(" · ")), meters(node.resources)];
+  const note = [`weighted usage ${percent(node.usage)}`, node.zone, count(node.tasks, "task"), node.stopping && `${number(node.stopping)} stopping`];
+  return [title(node.node, stateOf(node)), el("p.dim", note.filter(Boolean).join(" · ")), meters(node.resources)];
 }
 
-async function describeNode(cell, id) {
-  const query = { cell, node: id };
-  const [node, tasks] = await Promise.all([get("api/node", query), get("api/tasks", { ...query, limit: LISTED_TASKS })]);
-  const timed = tasks.items.some((task) => task.ends_by);
-  const end = (task) => (timed ? [task.ends_by && moment(task.ends_by)] : []);
-  const rows = tasks.items.map((task) => [link("task", task.task), task.job, needs(task).join(", "), ...end(task)]);
-  const blockers = node.blockers.map(({ task, attempt, reason, message }) => [reason === "stopping" ? el("span.name", task) : link("task", task), String(attempt), message]);
+/** `of` is the kind of thing whose tasks these are, which needs no column. */
+function taskTable({ items }, of) {
+  const mixed = of === "job" || items.some((task) => task.state !== "placed");
+  const columns = ["Task", "State", { text: "Job", wide: true }, { text: "Node", wide: true }, of === "job" ? "Needs" : "Holds", "Must end by", { text: "Why", wide: true }];
+  const row = (task) => [
+    link("task", task.task), mixed && toned(task.state), of !== "job" && task.job && link("job", task.job),
+    of !== "node" && task.node && link("node", task.node), needs(task.resources).join(", "), task.ends_by && moment(task.ends_by), task.title,
+  ];
+  return table(columns, items.map(row));
+}
+
+function describeNode(id, { node, blockers, tasks }) {
   return [
     nodeSummary(node),
     facts({
@@ -46,14 +47,30 @@ async function describeNode(cell, id) {
       ports: node.ports.capacity && `${number(node.ports.used)} of ${number(node.ports.capacity)}`,
       "reserved for": node.reserved_for && link("task", node.reserved_for),
     }),
-    blockers.length > 0 && table(["The drain waits for", "Attempt", "Why"], blockers),
-    rows.length > 0 && table(["Task", "Job", "Holds", ...(timed ? ["Must end by"] : [])], rows),
-    tasks.total > rows.length && el("p.dim", `and ${number(tasks.total - rows.length)} more`),
+    table(
+      ["The drain waits for", "Attempt", { text: "Why", wide: true }],
+      blockers.map(({ task, attempt, message }) => [link("task", task), String(attempt), message]),
+    ),
+    taskTable(tasks, "node"),
   ];
 }
 
-async function describeQueue(cell, id) {
-  const [queue] = (await get("api/queues", { cell, queue: id, limit: 1 })).items;
+function describeJob(id, { job, tasks }) {
+  return [
+    title(id, "job"),
+    facts({
+      placed: `${number(job.placed)}, on ${count(job.nodes, "node")}`,
+      waiting: number(job.waiting),
+      "longest wait": job.waiting && duration(job.longest_wait),
+      stopping: job.stopping,
+      queue: el("span.chips", job.queues.map((queue) => link("queue", queue))),
+      holds: chips(needs(job.resources)),
+    }),
+    taskTable(tasks, "job"),
+  ];
+}
+
+function describeQueue(id, queue) {
   const rows = resourcesOf(queue).map((name) => [name, ...amounts(queue, name)]);
   return [
     title(queue.queue, "queue"),
@@ -64,22 +81,30 @@ async function describeQueue(cell, id) {
       waiting: number(queue.waiting),
       "longest wait": queue.waiting && duration(queue.longest_wait),
     }),
-    rows.length > 0 && table(["Resource", ...AMOUNT_HEADINGS], rows),
+    table(["Resource", ...AMOUNT_HEADINGS.map(figure)], rows),
   ];
 }
 
-/** A task that was reclaimed has ended or come back as another attempt, so its own facts don't say so. */
-async function describeTask(cell, id) {
-  const [live, lost] = await Promise.all([describeAttempts(cell, id).catch((error) => error), get("page/reclaim", { cell, task: id })]);
-  const ended = live instanceof Error;
-  if (ended && !(lost && live.status === 404)) throw live;
-  const when = lost && `Attempt ${lost.attempt} was reclaimed at ${moment(lost.time)}, on `;
-  const notice = lost && el("p.notice", when, link("node", lost.node), lost.by && [", by ", link("task", lost.by.task)], ". ", lost.message);
-  return [...(ended ? [title(id, "reclaimed")] : live), notice];
+const endOf = ({ type, reason }) => (reason === "reclaimed" ? reason : type.split(".")[1]);
+
+function describeEnding(ending) {
+  const { attempt, time, node, by, reason, message } = ending, end = endOf(ending);
+  const who = end === "rejected" ? "An event about it" : `Attempt ${attempt}`;
+  const why = reason !== end && ` (${reason.replaceAll("_", " ")})`;
+  const what = [`${who} ${end === "failed" ? end : `was ${end}`}`, why, ` at ${moment(time)}`];
+  return keyed(`${end} ${time}`, el("p.notice", what, node && [", on ", link("node", node)], by && [", by ", link("task", by)], ". ", message));
 }
 
-async function describeAttempts(cell, id) {
-  const { attempts, why } = await get("api/task", { cell, task: id });
+function describeTask(id, { attempts, why, stopping, endings, reclaim }) {
+  // A reclaim is remembered for longer than other endings.
+  const forgotten = reclaim && !endings.some(({ reason }) => reason === "reclaimed");
+  const ends = forgotten ? [...endings, { ...reclaim, type: "task.evicted", reason: "reclaimed", by: reclaim.by?.task }] : endings;
+  const last = ends.find((ending) => endOf(ending) !== "rejected") ?? ends[0];
+  const stops = stopping.map(({ attempt, node }) => el("p", `Attempt ${attempt} is stopping on `, link("node", node), ", and has not been released."));
+  return [attempts.length ? describeAttempts(attempts, why) : title(id, last ? endOf(last) : "stopping"), stops, ends.map(describeEnding)];
+}
+
+function describeAttempts(attempts, why) {
   const mayReclaim = !NOT_FOR_ROOM.includes(why?.explanation.cause);
   const described = attempts.map((task) => [
     title(task.task, task.state),
@@ -87,12 +112,12 @@ async function describeAttempts(cell, id) {
       node: task.node && link("node", task.node),
       "advised to move to": task.moving_to && link("node", task.moving_to),
       attempt: task.attempt,
-      job: task.job,
+      job: task.job && link("job", task.job),
       queue: task.queue && link("queue", task.queue),
       gang: task.gang,
       priority: task.priority,
       labels: labels(task.labels),
-      needs: chips(needs(task)),
+      needs: chips(needs(task.resources)),
       updated: task.updated?.join(", "),
       GPUs: task.gpus?.join(", "),
       ports: task.ports?.join(", "),
@@ -105,12 +130,12 @@ async function describeAttempts(cell, id) {
     }),
   ]);
   if (!why) return described;
-  const { nodes, closest, members, fit, value, queue, resource } = why.explanation;
-  const steps = why.steps.map((step) => [step.rule, number(step.ruled_out), number(step.left), bar(step.left / (nodes || 1))]);
+  const { closest, members, fit, value, queue, resource } = why.explanation;
+  const steps = why.steps.map((step) => [step.rule, number(step.ruled_out), number(step.left)]);
   return [
     ...described,
     el("p.notice", why.message),
-    steps.length > 0 && table(["Rule", "Rules out", "Nodes left", ""], steps),
+    table(["Rule", figure("Rules out"), figure("Nodes left")], steps),
     (closest || members || queue) &&
       facts({
         "held back by": queue && [link("queue", queue), `, on ${resource}`],
@@ -120,15 +145,4 @@ async function describeAttempts(cell, id) {
   ];
 }
 
-const DESCRIBE = { task: describeTask, node: describeNode, queue: describeQueue };
-
-/** Shows the first of these kinds of thing that has the id. */
-export async function openDetails(cell, kinds, id) {
-  const problems = [];
-  let content;
-  for (const kind of kinds) {
-    content ??= await DESCRIBE[kind](cell, id).catch((error) => void problems.push(error.message));
-  }
-  fill(byId("details-body"), ...(content ?? [...new Set(problems)].map((problem) => el("p", problem))));
-  if (!byId("details").open) byId("details").showModal();
-}
+export const DESCRIBE = { task: describeTask, node: describeNode, job: describeJob, queue: describeQueue };

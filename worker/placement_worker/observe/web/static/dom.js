@@ -3,13 +3,22 @@
 export const byId = (id) => document.getElementById(id);
 
 // Control and direction characters would hide or reorder the text round them, so they are spelled out.
-const UNSEEN = /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+const UNSEEN = /[\p{Cc}\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/gu;
 export const visible = (text) =>
   text.replace(UNSEEN, (character) => `\\u${character.codePointAt(0).toString(16).padStart(4, "0")}`);
 
+// Right-to-left words draw the figures beside them into their own order, also inside a worker's message.
+const LETTER = String.raw`[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]`;
+const RIGHT_TO_LEFT = new RegExp(String.raw`(${LETTER}+(?:[ _.\u200c\u200d-]${LETTER}+)*)`, "u");
+
+function textNodes(text) {
+  const isolated = (textContent) => Object.assign(document.createElement("bdi"), { textContent });
+  return visible(text).split(RIGHT_TO_LEFT).map((part, at) => (at % 2 ? isolated(part) : part));
+}
+
 export function fill(element, ...children) {
-  const present = children.flat(2).filter((child) => child || child === 0);
-  element.replaceChildren(...present.map((child) => (child instanceof Node ? child : visible(String(child)))));
+  const present = children.flat(Infinity).filter((child) => child || child === 0);
+  element.replaceChildren(...present.flatMap((child) => (child instanceof Node ? child : textNodes(String(child)))).filter(Boolean));
   return element;
 }
 
@@ -21,13 +30,26 @@ export function el(kind, ...children) {
   return fill(element, ...children);
 }
 
-/** A button that opens the details of a task, a node or a queue. */
-export function link(kind, id) {
-  const button = el("button.link", id);
-  button.dataset.kind = kind;
-  button.value = id;
-  return button;
+export function withAttributes(element, attributes) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return element;
 }
+
+/** Says which element this is from one update to the next. See patch.js. */
+export const keyed = (key, element) => withAttributes(element, { "data-key": key });
+
+/** A button that opens the details of a task, a node, a job or a queue. */
+export const link = (kind, id, text = id) =>
+  keyed(`${kind} ${id}`, withAttributes(el("button.link", text), { "data-kind": kind, value: id }));
+
+const TONES = {
+  good: ["assigned", "adopted", "placed", "serving", "alive", "ready", "drained"],
+  warn: ["waiting", "evicted", "stopping", "reclaimed", "restoring", "catching_up", "silent", "move", "cordoned", "draining"],
+  bad: ["failed", "rejected", "halted", "lost", "down"],
+};
+export const tone = (state) => Object.keys(TONES).find((name) => TONES[name].includes(state)) ?? "dim";
+export const stateOf = (node) => (node.health !== "alive" ? node.health : node.drained ? "drained" : node.state);
+export const toned = (state) => el(`span.${tone(state)}`, state);
 
 export function bar(share) {
   const filled = el("i");
@@ -39,6 +61,8 @@ const numbers = new Intl.NumberFormat("en", { maximumFractionDigits: 3 });
 const rounded = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 export const number = (value) => (value < 100 ? numbers : rounded).format(value);
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+/** Only what is unused shows as 0%, and only what is full as 100%. */
+export const percent = (share) => `${share > 0 && share < 1 - 1e-6 ? Math.min(99, Math.max(1, Math.round(100 * share))) : Math.round(100 * share)}%`;
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
 
 /** With the date unless it is today, since a batch job can run or wait for days. */
@@ -61,21 +85,16 @@ export function amount(resource, value) {
   return `${rounded.format(value / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power]}`;
 }
 
+// A resource may have any name, such as "constructor".
+export const lookUp = (amounts, resource) => (Object.hasOwn(amounts, resource) ? amounts[resource] : undefined);
+export const needs = (resources) => Object.entries(resources).map(([name, value]) => `${name}\u00a0${amount(name, value)}`);
+
 export function meters(resources) {
   const rows = Object.entries(resources).map(([name, { used, capacity }]) => [
     el("span.name", name),
     bar(capacity ? used / capacity : 0),
-    el("span.figure", capacity ? `${Math.round((100 * used) / capacity)}%` : "–"),
+    el("span.figure", capacity ? percent(used / capacity) : "–"),
     el("span.figure.dim", `${amount(name, used)} of ${amount(name, capacity)}`),
   ]);
   return el("div.meters", rows);
-}
-
-export async function get(path, query = {}) {
-  const options = { signal: AbortSignal.timeout(15000), redirect: "manual" }; // the page may fetch only from its origin
-  const response = await fetch(`${path}?${new URLSearchParams(query)}`, options);
-  if (response.type === "opaqueredirect") throw Object.assign(new Error("Another worker holds this cell."), { status: 307 });
-  const body = await response.json();
-  if (!response.ok) throw Object.assign(new Error(body.error), { status: response.status });
-  return body;
 }

@@ -1,12 +1,11 @@
 // The table of a cell's queues. The worker filters and pages it, since a cell may have thousands.
-import { amount, bar, byId, duration, el, fill, link, number } from "./dom.js";
+import { amount, bar, byId, duration, el, link, lookUp, number } from "./dom.js";
+import { options, patch } from "./patch.js";
+import { Pager, table } from "./table.js";
 
 const COLUMNS = { guarantee: "Guarantee", limit: "Limit", used: "Used", borrowed: "Borrowed", fair_share: "Fair share" };
 const ABSENT_IS_ZERO = ["used", "borrowed"];
 export const AMOUNT_HEADINGS = Object.values(COLUMNS);
-
-// A resource may have any name, such as "constructor".
-const lookUp = (amounts, resource) => (Object.hasOwn(amounts, resource) ? amounts[resource] : undefined);
 
 export const amounts = (queue, resource) =>
   Object.keys(COLUMNS).map((field) => {
@@ -16,48 +15,34 @@ export const amounts = (queue, resource) =>
 
 export const resourcesOf = (queue) => [...new Set(Object.keys(COLUMNS).flatMap((field) => Object.keys(queue[field])))].sort();
 
-const HEADINGS = [...AMOUNT_HEADINGS, "Waiting", "Longest wait"];
+const HEADINGS = ["Queue", "Part of the cell", ...[...AMOUNT_HEADINGS, "Waiting", "Longest wait"].map((text) => ({ text, figure: true }))];
 
 function row(queue, resource, capacity) {
-  const figures = [...amounts(queue, resource), number(queue.waiting), queue.waiting ? duration(queue.longest_wait) : "–"];
-  const cells = figures.map((text, at) => {
-    const cell = el("td.figure", text);
-    cell.dataset.heading = HEADINGS[at]; // a narrow screen shows it beside the figure
-    return cell;
-  });
-  cells.at(-2).classList.toggle("warn", queue.waiting > 0);
   const share = capacity ? (lookUp(queue.used, resource) ?? 0) / capacity : 0;
-  return el("tr", el("td", link("queue", queue.queue)), el("td", bar(share)), cells);
+  const waits = queue.waiting ? [el("span.warn", number(queue.waiting)), duration(queue.longest_wait)] : ["0", "–"];
+  return [link("queue", queue.queue), bar(share), ...amounts(queue, resource), ...waits];
 }
 
-export function queueRows({ items, resource, capacity }) {
-  const headings = el("tr", el("th", "Queue"), el("th", "Part of the cell"), HEADINGS.map((text) => el("th.figure", text)));
-  return [headings, ...items.map((queue) => row(queue, resource, capacity))];
-}
-
-export class QueuePager {
-  #offset = 0;
-  #size = 0;
+export class Queues {
+  #pager;
 
   constructor(refresh) {
-    const go = (offset) => {
-      this.#offset = offset;
-      refresh();
-    };
-    byId("queue-filter").addEventListener("input", () => go(0));
-    byId("queues-waiting").addEventListener("change", () => go(0));
-    byId("queues-back").addEventListener("click", () => go(Math.max(0, this.#offset - this.#size)));
-    byId("queues-on").addEventListener("click", () => go(this.#offset + this.#size));
+    this.#pager = new Pager(byId("queues-pager"), refresh);
+    for (const id of ["queue-filter", "queues-waiting"]) byId(id).addEventListener("input", () => this.#pager.go(0));
   }
 
   get query() {
-    return { find: byId("queue-filter").value, waiting: Number(byId("queues-waiting").checked), offset: this.#offset };
+    return { find: byId("queue-filter").value, waiting: Number(byId("queues-waiting").checked), offset: this.#pager.offset };
   }
 
-  show({ items, offset, size, total }) {
-    [this.#offset, this.#size] = [offset, size];
-    fill(byId("queues-range"), total ? `${number(offset + 1)} to ${number(offset + items.length)} of ${number(total)}` : "none");
-    byId("queues-back").disabled = offset === 0;
-    byId("queues-on").disabled = offset + size >= total;
+  /** A cell that nobody shares has no `page`. */
+  show(page, { summary, queues: { resources } }, wanted) {
+    byId("queues-card").hidden = !page;
+    if (!page) return;
+    const resource = resources.includes(wanted) ? wanted : (resources[0] ?? "");
+    const capacity = lookUp(summary.resources, resource)?.capacity;
+    options(byId("queue_resource"), resources.map((name) => [name, name]), resource);
+    patch(byId("queues"), table(HEADINGS, page.items.map((queue) => row(queue, resource, capacity))));
+    this.#pager.show(page);
   }
 }

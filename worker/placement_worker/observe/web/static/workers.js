@@ -1,5 +1,6 @@
 // The ways to other workers' cells. The page never fetches from another worker: it goes there.
-import { count, el, get } from "./dom.js";
+import { count, el } from "./dom.js";
+import { get } from "./requests.js";
 
 const here = new URL(".", location.href).href;
 
