@@ -1,8 +1,10 @@
 import pytest
 
 from tests.kafka.bed import Bed, node, request
+from tests.observe.page import Page
 from tests.observe.site import Site
 from tests.observe.texts import HOSTILE, HOSTILE_QUEUE
+from tests.observe.tools import chromium
 from tests.support.brokers import unique_prefix
 from tests.support.waiting import wait_until
 from tests.support.workers import Worker
@@ -75,3 +77,39 @@ def batch_site(kafka, tmp_path_factory):
         bed.decisions(at_least=4)
         wait_until(lambda: b'"reserved":"n1"' in site.request("/api/task", task="large").body, "the reservation")
         yield site
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+def _page(browser, site):
+    yield Page(browser, site)
+    browser.get("about:blank")
+    assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
+
+
+@pytest.fixture
+def page(browser, site):
+    yield from _page(browser, site)
+
+
+@pytest.fixture(scope="session")
+def spare_site(kafka, tmp_path_factory):
+    """A worker in which each test makes a cell of its own, as large as it likes."""
+    bed, log = Bed(kafka, unique_prefix()), tmp_path_factory.mktemp("spare-site") / "worker.log"
+    with Worker(kafka, bed.prefix, log, "--partitions", 1, "--http", "127.0.0.1:0", "--policy", "timeout=0") as worker:
+        site = Site(worker)
+        site.bed = bed
+        wait_until(lambda: site.request("/readyz").status == 200, "the worker to be ready")
+        yield site
+
+
+@pytest.fixture
+def own(browser, spare_site, request):
+    """The page of a new cell."""
+    for page in _page(browser, spare_site):
+        page.cell = request.node.name
+        yield page

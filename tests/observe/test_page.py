@@ -1,64 +1,16 @@
 """The live page in headless Chromium."""
 
 from datetime import datetime
-from urllib.parse import urlencode
-
-import pytest
-from selenium.webdriver import ActionChains
 
 from tests.kafka.bed import node, request
+from tests.observe.page import Page
 from tests.observe.texts import HOSTILE, HOSTILE_AS_SHOWN, HOSTILE_QUEUE_AS_SHOWN
-from tests.observe.tools import chromium
-from tests.support.waiting import wait_until
-
-
-class Page:
-    def __init__(self, browser, site):
-        self.browser, self._site = browser, site
-
-    def open(self, **chosen):
-        self.browser.get("about:blank")
-        self.browser.get(f"{self._site.url}#{urlencode(chosen)}")
-
-    def find(self, selector):
-        return self.browser.find_element("css selector", selector)
-
-    def click(self, selector):
-        """In one step, as the page may replace the element at any moment."""
-        self.browser.execute_script("document.querySelector(arguments[0]).click()", selector)
-
-    def shows(self, selector, *texts):
-        def text():
-            return self.browser.execute_script("return document.querySelector(arguments[0]).textContent", selector)
-
-        wait_until(lambda: all(one in text() for one in texts), lambda: f"{texts} in {selector}, not {text()!r}")
-
-    def point_at_first_node(self):
-        canvas = self.find("canvas")
-        offsets = (8 - canvas.size[side] // 2 for side in ("width", "height"))
-        return ActionChains(self.browser, duration=0).move_to_element_with_offset(canvas, *offsets)
-
-    def colour_of_first_node(self, zone):
-        script = "return [...document.querySelectorAll('canvas')[arguments[0]].getContext('2d')"
-        return self.browser.execute_script(script + ".getImageData(8, 8, 1, 1).data]", zone)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser, site):
-    yield Page(browser, site)
-    assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
 
 
 def test_it_shows_the_largest_cell_with_nothing_from_outside(page, site):
     page.open()
     page.shows("#map", "a3 nodes · 33%", "b4 nodes · 17%")
-    page.shows("#reasons", "short of cpu3", "constraint not met1", "disk == ssd")
+    page.shows("#reasons", "short of cpu3", "needs disk == ssd1")
     page.shows("#recent", "assignedhalf → n1")
     page.shows("#totals", "1 down", "6 of 24")
     page.shows("#status", "live")
@@ -95,6 +47,13 @@ def test_users_text_stays_text(page):
     page.shows("#details", HOSTILE_AS_SHOWN + "2waiting")
     page.click("#details button[data-kind=node]")
     page.shows("#details", f"{HOSTILE_AS_SHOWN}={HOSTILE_AS_SHOWN}")
+    page.click("#close")
+    for view in ("nodes", "jobs", "waiting"):
+        page.click(f"#views [value={view}]")
+        page.shows("#list tbody", HOSTILE_AS_SHOWN)
+        assert page.run("return document.images.length") == 1
+    page.click("#list button[data-kind=job]")
+    page.shows("#details", f"{HOSTILE_AS_SHOWN}job")
     assert page.browser.execute_script("return [document.images.length, document.scripts.length]") == [1, 1]
 
 
@@ -114,7 +73,7 @@ def test_a_thousand_queues_are_paged_and_filtered_and_fit_a_phone(page, teams):
     page.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
     try:
         overflow = "const one = document.querySelector(arguments[0]); return one.scrollWidth - one.clientWidth"
-        assert [page.browser.execute_script(overflow, part) for part in ("#queues-card", "#queue-list")] == [0, 0]
+        assert [page.browser.execute_script(overflow, part) for part in ("#queues-card", "#queues")] == [0, 0]
     finally:
         page.browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
     page.open(cell="default")
@@ -124,8 +83,8 @@ def test_a_thousand_queues_are_paged_and_filtered_and_fit_a_phone(page, teams):
 
 def test_it_says_which_queue_holds_a_task_back_and_who_reclaimed_one(page, teams):
     page.open(cell=teams)
-    page.shows("#reasons", "queue is at its limit")
-    page.shows("#recent", "sweep-2 reclaimed by serve on t1: Queue research had borrowed")
+    page.shows("#reasons", "its queue is at a limit")
+    page.shows("#recent", "sweep-2 reclaimed by serve on t1 Queue research had borrowed")
     page.click("#reasons button")
     page.shows("#details", f"held back by{HOSTILE_QUEUE_AS_SHOWN}, on cpu", "its limit of 0", "reclaims from")
     page.click("#details button[data-kind=queue]")
@@ -164,7 +123,7 @@ def test_it_shows_labels_updates_and_the_health_of_nodes(page, site):
         request("second", **cell),
     )
     page.open(**cell)
-    page.shows("#reasons", "shunned by a placed task")
+    page.shows("#reasons", "shunned by placed tasks")
     site.bed.tasks(
         {"type": "task.update", "task": "alone", "labels": {HOSTILE: HOSTILE}, **cell},
         {"type": "node.update", "node": "n1", "lease": 1, **cell},
@@ -186,7 +145,7 @@ def test_it_shows_advice_and_what_blocks_a_drain(page, site):
     page.open(**cell)
     page.shows("#placed", "2")
     site.bed.tasks(node("n2", **cell), {"type": "move.request", "task": "web", "reason": HOSTILE, **cell})
-    page.shows("#recent", f"moveweb from n1 to n2: {HOSTILE_AS_SHOWN}")
+    page.shows("#recent", f"moveweb from n1 to n2 {HOSTILE_AS_SHOWN}")
     site.bed.tasks(node("n1", state="draining", **cell), node("n3", state="draining", **cell))
     page.shows("#recent", "drainednode n3")
     page.shows("#totals", "2 draining", "1 disrupted")

@@ -20,8 +20,8 @@ from placement_worker.kafka.settings import WorkerSettings
 from placement_worker.observe.observer import NotServingError
 from placement_worker.observe.web import server
 from tests.kafka.bed import Bed, node, request
+from tests.observe.page import Page
 from tests.observe.site import Site
-from tests.observe.test_page import Page
 from tests.observe.texts import HOSTILE
 from tests.observe.tools import chromium
 from tests.support.brokers import unique_prefix

@@ -51,4 +51,6 @@ def _zone(node: Node) -> str:
 
 def _text(node: Node) -> str:
     labels = map("=".join, node.labels.items())
-    return " ".join((node.id, node.host, _zone(node), node.region or "", _state(node), *labels, *node.taints)).casefold()
+    return " ".join(
+        (node.id, node.host, _zone(node), node.region or "", _state(node), *labels, *node.taints)
+    ).casefold()

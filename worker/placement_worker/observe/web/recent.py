@@ -1,6 +1,8 @@
 """The latest committed decisions and rejections of each cell, for the page."""
 
 from collections import OrderedDict, defaultdict, deque
+from itertools import groupby
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -20,7 +22,6 @@ from placement_worker.observe.observer import Observer, RoundReport
 
 _KEPT = 40  # for each cell
 _CELLS = 256  # for each partition
-_FROM_A_ROUND = 2 * _KEPT
 _MESSAGE_LENGTH = 400
 _RECLAIMS = 2000  # for each partition
 _ENDED_TASKS = 5000  # for each partition: so many that failed or were evicted, and as many others
@@ -70,7 +71,7 @@ class _Endings:
 
     def add_round(self, ends: list[AnyDecision]) -> None:
         """Of many releases it keeps the last, and those that would otherwise leave an older ending as the latest."""
-        last = len(ends) - _FROM_A_ROUND
+        last = len(ends) - _KEPT
         for at, decision in enumerate(ends):
             key, bad = (decision.cell, decision.task or ""), type(decision) is not TaskReleased
             if bad or at >= last or key in self.bad or key in self.other:
@@ -102,18 +103,22 @@ class Recent(Observer):
                 self._add(report.partition, event.cell, entry)
                 if event.task is not None:
                     self._endings[report.partition].add((event.cell, event.task), entry)
-        for decision in report.output.decisions[-_FROM_A_ROUND:]:
-            self._add(report.partition, decision.cell, _entry(decision))
-        ends = [each for each in report.output.decisions if type(each) in _ENDS]
-        self._endings[report.partition].add_round(ends)
-        for eviction in [each for each in ends if type(each) is TaskEvicted]:
-            if eviction.reason == "reclaimed":
-                self._add_reclaim(report.partition, eviction)
+        for cell, decisions in groupby(report.output.decisions, attrgetter("cell")):
+            self._add_decisions(report.partition, cell, list(decisions))
 
     def released(self, partition: int) -> None:
         self._partitions.pop(partition, None)
         self._reclaims.pop(partition, None)
         self._endings.pop(partition, None)
+
+    def _add_decisions(self, partition: int, cell: str, decisions: list[AnyDecision]) -> None:
+        for decision in decisions[-_KEPT:]:
+            self._add(partition, cell, _entry(decision))
+        ends = [each for each in decisions if type(each) in _ENDS]
+        self._endings[partition].add_round(ends)
+        for each in ends:
+            if type(each) is TaskEvicted and each.reason == "reclaimed":
+                self._add_reclaim(partition, each)
 
     def _add_reclaim(self, partition: int, eviction: TaskEvicted) -> None:
         kept, key = self._reclaims.setdefault(partition, OrderedDict()), (eviction.cell, eviction.task)

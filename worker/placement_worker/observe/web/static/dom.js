@@ -87,7 +87,7 @@ export function amount(resource, value) {
 
 // A resource may have any name, such as "constructor".
 export const lookUp = (amounts, resource) => (Object.hasOwn(amounts, resource) ? amounts[resource] : undefined);
-export const needs = (resources) => Object.entries(resources).map(([name, value]) => `${name}\u00a0${amount(name, value)}`);
+export const needs = (resources) => Object.entries(resources).map(([name, value]) => `${name} ${amount(name, value)}`.replaceAll(" ", "\u00a0"));
 
 export function meters(resources) {
   const rows = Object.entries(resources).map(([name, { used, capacity }]) => [

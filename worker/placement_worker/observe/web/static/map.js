@@ -3,7 +3,7 @@ import { count, el, fill, visible } from "./dom.js";
 import { patch } from "./patch.js";
 
 const LACKS = 101, CLOSED = 128, DOWN = 255;
-const GAP = 18, HEADING = 42, NARROWEST = 150, LARGEST_PITCH = 40, TOUCHABLE_PITCH = 24, SMALLEST_PITCH = 2;
+const GAP = 18, HEADING = 42, NARROWEST = 140, LARGEST_PITCH = 40, TOUCHABLE_PITCH = 24, SMALLEST_PITCH = 2;
 
 export class NodeMap {
   #host; #point; #zones = []; #latest;
@@ -39,7 +39,7 @@ export class NodeMap {
       if (opens) open(this.#cursorId);
       else this.#mark(); // it may have scrolled
     });
-    new ResizeObserver(() => this.#latest && this.#draw()).observe(host);
+    new ResizeObserver(() => this.#latest && requestAnimationFrame(() => this.#draw())).observe(host);
   }
 
   show({ zones, levels }, ids) {
@@ -58,7 +58,8 @@ export class NodeMap {
     }
     if (zones.length && host.clientWidth) {
       const names = zones.map((zone) => (zone.merged ? count(zone.merged, "more zone") : zone.name || "no zone"));
-      const { across, width, pitch } = arrange(zones, host.clientWidth, host.clientHeight, widest(names, this.#zones[0].heading));
+      const height = parseFloat(getComputedStyle(host).maxHeight) || host.clientHeight; // on a phone it takes what it needs
+      const { across, width, pitch } = arrange(zones, host.clientWidth, height, widest(names, this.#zones[0].heading));
       host.style.gridTemplateColumns = `repeat(${across}, minmax(0, 1fr))`;
       const colours = palette(getComputedStyle(host));
       let first = 0;
