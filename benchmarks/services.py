@@ -24,7 +24,7 @@ from placement_worker.devbroker.tether import TetheredProcess
 TOPICS = ("nodes", "tasks", "decisions", "rejected", "state")
 WARM_UP_TASKS = 200_000
 _PROGRAM = str(Path(sys.executable).with_name("placement-worker"))
-_RUN = [_PROGRAM, "run", "--partitions", "1", "--http", "off"]
+_RUN = [_PROGRAM, "run", "--partitions", "1"]
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,12 @@ def worker(bench: Bench, nodes: Sequence[bytes], env: Mapping[str, str] | None =
 
 
 @contextmanager
-def watched_worker(bench: Bench, nodes: Sequence[bytes], env: Mapping[str, str] | None = None) -> Iterator[Service]:
+def watched_worker(
+    bench: Bench, nodes: Sequence[bytes], env: Mapping[str, str] | None = None, http: str = "off"
+) -> Iterator[Service]:
     """A new worker with default settings, on new topics, that has taken in these nodes."""
     profile = ["-m", "cProfile", "-o", f"{uuid.uuid4().hex}.prof"] if bench.profiler else []
-    with _serving(bench, [*profile, *_RUN], env or {}) as service:
+    with _serving(bench, [*profile, *_RUN, "--http", http], env or {}) as service:
         # Either topic takes any event. On one topic they keep their order, so an answer shows that all were applied.
         service.traffic.send(nodes)
         service.traffic.drain([workloads.event("task.release", task=await_service(service.traffic))])
@@ -112,7 +114,7 @@ def installation(bench: Bench) -> Iterator[str]:
 
 
 def worker_process(bench: Bench, prefix: str, log: Path) -> AbstractContextManager[TetheredProcess]:
-    return _process(bench, prefix, _RUN, {}, log)
+    return _process(bench, prefix, [*_RUN, "--http", "off"], {}, log)
 
 
 @contextmanager

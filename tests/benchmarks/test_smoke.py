@@ -20,7 +20,7 @@ from placement_worker.simulate.simulation import simulate
 from tests.support.kubernetes import require_programs
 
 NEED_OPENB = select(["openb", "packing"])
-ENGINE_ONLY = [name for name in BENCHMARKS if name not in [*select(["kafka", "kubernetes"]), *NEED_OPENB]]
+ENGINE_ONLY = [name for name in BENCHMARKS if name not in [*select(["kafka", "kubernetes", "page"]), *NEED_OPENB]]
 
 
 def measure(name, folder, **settings):
@@ -38,6 +38,11 @@ def test_an_engine_benchmark_gets_the_decisions_it_expects(name, tmp_path):
 
 def test_the_worker_and_the_relay_answer_every_request(kafka, tmp_path):
     assert len(measure("kafka-latency", tmp_path, broker_address=kafka)) == 2
+
+
+def test_the_worker_answers_the_page_and_every_request(kafka, tmp_path):
+    [figure] = measure("page", tmp_path, broker_address=kafka)
+    assert figure.title.endswith("on 50 nodes with 600 tasks")
 
 
 def test_renewals_write_no_node_record(kafka, tmp_path):
