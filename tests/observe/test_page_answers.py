@@ -35,7 +35,7 @@ def test_a_failure_outlasts_many_releases_and_is_never_the_last_word_on_a_later_
     others = [f"t{number}" for number in range(100)]
     recent.committed(rounds.run(node(), *(request(name, 9999, max_rounds=1) for name in ("failed", "retried"))))
     recent.committed(rounds.run(request("retried", attempt=1), *map(request, others)))
-    recent.committed(rounds.run(release("retried"), *map(release, others)))
+    recent.committed(rounds.run(release("retried", attempt=1), *map(release, others)))
     ends = {name: [each.type for each in recent.endings("default", name)] for name in ("failed", "retried", "t0")}
     assert ends == {"failed": ["task.failed"], "retried": ["task.released", "task.failed"], "t0": []}
     recent.released(0)

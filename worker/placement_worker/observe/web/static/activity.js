@@ -1,5 +1,5 @@
 // Why tasks wait, and the recent decisions.
-import { bar, byId, clock, el, keyed, link, moment, number, toned, visible } from "./dom.js";
+import { bar, byId, el, keyed, link, moment, number, toned, visible } from "./dom.js";
 import { patch } from "./patch.js";
 
 export function showReasons(groups) {
@@ -30,7 +30,7 @@ export function showRecent(entries) {
   if (reading && !keys.includes(reading)) keys.push(reading); // it stays while newer ones push it out
   const rows = keys.map((key) => {
     const entry = JSON.parse(key);
-    return keyed(key, el("li", Object.assign(el("time.dim", clock(entry.time)), { title: moment(entry.time) }), describe(entry)));
+    return keyed(key, el("li", el("time.dim", moment(entry.time)), describe(entry)));
   });
   patch(byId("recent"), rows.length ? rows : el("li.dim", "None since this worker took the cell."));
 }
