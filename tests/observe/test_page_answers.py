@@ -26,7 +26,7 @@ async def test_however_many_pages_ask_they_get_one_share_of_the_time(monkeypatch
         clock.now = second
         for question in [*range(questions)] * 3:
             await shared.share("default", question, make)
-    assert 0.03 < clock.spent / clock.now < 0.041
+    assert 0.02 < clock.spent / clock.now < 0.031
 
 
 def test_a_failure_outlasts_many_releases_and_is_never_the_last_word_on_a_later_attempt(monkeypatch):

@@ -10,10 +10,11 @@ from placement_worker.observe.web.api import Api
 
 T = TypeVar("T")
 
-_SHARE_OF_TIME = 0.04  # the most that keeping all answers fresh takes from placing
+_SHARE_OF_TIME = 0.03  # the most that keeping all answers fresh takes from placing
 _SHORTEST_SECONDS = 0.5
 _LONGEST_SECONDS = 60.0
 _IN_USE_SECONDS = 3.0  # a page asks once a second
+_COMMIT_SECONDS = 0.025
 _KEPT = 64
 
 
@@ -32,14 +33,15 @@ class Ration:
 
     async def share(self, cell: str, question: Hashable, make: Callable[[CellView], T]) -> T:
         """What `make` gives, now or a while ago. A question that is new is answered at once."""
-        key = cell, question
+        key, asked_at = (cell, question), time.monotonic()
 
         def look(view: CellView) -> _Kept:
             if kept := self._fresh(key):  # another page was first
                 return kept
-            began = time.thread_time()
+            # To be read, a busy worker idles through a commit. The rest of a longer wait was spent on placing.
+            idled, began = min(time.monotonic() - asked_at, _COMMIT_SECONDS), time.thread_time()
             value = make(view)
-            kept = self._kept[key] = _Kept(value, time.thread_time() - began, time.monotonic(), time.monotonic())
+            kept = self._kept[key] = _Kept(value, idled + time.thread_time() - began, time.monotonic(), asked_at)
             if len(self._kept) > _KEPT:
                 del self._kept[min(self._kept, key=lambda each: self._kept[each].asked_at)]
             return kept
