@@ -11,7 +11,7 @@ import pytest
 from tests.kubernetes import objects
 from tests.manual import samples
 from tests.observe.collector import collector
-from tests.support.brokers import Cluster, require_kafka
+from tests.support.brokers import Cluster, require_kafka, small_broker
 from tests.support.waiting import wait_until
 
 SCENES = {}
@@ -188,6 +188,15 @@ def lost_input(stage):
 
     stage.cues = {"as_of=": a_stale_cell, "your-resource-manager": a_newer_task}
     stage.typed["placement-worker reconcile"] = "y\n"
+
+
+@scene("docs/monitoring.md")
+def monitoring(stage):
+    """In the place of compose's broker, one of the test's own stops."""
+    broker = stage.enter_context(small_broker(require_kafka(), stage.root / "broker"))
+    stage.kafka = broker.address
+    with_a_worker(stage)
+    broker.kill()
 
 
 @scene("docs/moves.md")

@@ -9,10 +9,10 @@ from tests.manual.not_run import NOT_RUN, why_not_run
 from tests.manual.pages import PAGES, SHELL, all_commands, blocks, read, spans
 from tests.support.workers import ROOT
 
-DATA = {"json", "jsonl", "promql", "python", "text", "toml", "yaml"}
+DATA = {"json", "jsonl", "python", "text", "toml", "yaml"}
 RUNNABLE = re.compile(
-    r"(placement-worker|make (demo|run)|python examples/\S+|kubectl|helm|promtool|kcat|curl|jq|your-resource-manager"
-    r"|\.|cat|date|echo|export|for|grep|kill|sleep|wait)( |$)"
+    r"(placement-worker|make (demo|run)|python examples/\S+|kubectl|helm|kcat|curl|jq|your-resource-manager"
+    r"|\.|cat|date|echo|export|for|grep|kill)( |$)"
 )
 
 

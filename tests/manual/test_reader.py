@@ -51,6 +51,8 @@ def test_no_command_is_left_to_its_default_address(stage, text):
     [
         ("a  2026-01-01T00:00:00Z  for 40s", "a 2027-02-03T04:05:06.789Z for 1m 2s", True),
         ("...\nb\n...", "a\nb\nc\nd", True),
+        ("away for 61 s: ...", "away for 5 s: no broker", True),
+        ("a ...", "a b\nc", False),
         ("b", "a\nb", False),
         ("a\nb", "b\na", False),
         ("short of 1 cpu", "short of 2 cpu", False),
