@@ -56,7 +56,9 @@ def _check(stage, command, text, shown, typed, patience):
             problem += f"\nThe page shows:\n{shown}"
         return code == wanted and (shown is None or matches(stage.redirect(shown), printed))
 
-    wait_until(as_written, lambda: problem, patience, interval=0.3)
+    if not as_written():
+        assert patience, problem
+        wait_until(as_written, lambda: problem, patience, interval=0.3)
 
 
 def _ready_text(text):

@@ -109,7 +109,10 @@ def batch(stage):
 @scene("docs/cli.md")
 def cli(stage):
     with_a_worker(stage)
-    stage.exits["placement-worker explain --cell tour big"] = 3
+    stage.exits["placement-worker explain --cell tour big    #"] = 3
+    stage.cues["placement-worker release --cell tour --job"] = lambda: wait_until(
+        lambda: stage.shell.run("placement-worker explain --cell tour train-2")[0] in (0, 3), "the job to arrive"
+    )
 
 
 @scene("docs/client.md")
