@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,12 +20,17 @@ from placement_worker.devbroker import BrokerError, KafkaUnavailable, free_port
 TASKS, DECISIONS = "placement.tasks", "placement.decisions"
 
 
+def _without_settings() -> dict[str, str]:
+    """Those that the user has exported are for another Kafka."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("PLACEMENT_")}
+
+
 def on_kafka(folder: Path) -> None:
     log_path = folder / "worker.log"
     with (
         local_kafka(free_port(), folder / "kafka") as broker,
         log_path.open("wb") as log,
-        local_worker(broker, "--partitions", "1", "--http", "off", stdout=log, stderr=log),
+        local_worker(broker, "--partitions", "1", "--http", "off", env=_without_settings(), stdout=log, stderr=log),
     ):
         console.print(f"Kafka is on {broker.address}. Starting the worker ...", style="dim")
         try:

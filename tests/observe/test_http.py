@@ -11,6 +11,7 @@ from tests.kafka.bed import node, request
 from tests.observe.rounds import Rounds
 from tests.observe.site import Site
 from tests.observe.texts import HOSTILE, HOSTILE_QUEUE
+from tests.support.waiting import wait_until
 
 
 def test_lists_are_paged(site):
@@ -41,6 +42,13 @@ def test_tasks_are_filtered_and_a_page_may_span_their_states(site, teams):
     assert tasks(job="train") == tasks(label="app=db") == []
     (capped,) = site.json("/api/tasks", cell=teams, state="waiting")["items"]
     assert (capped["reason"], capped["title"]) == ("queue_limit", "its queue is at a limit")
+
+
+def test_a_cell_that_has_had_only_a_release_is_in_no_list_or_metric(site):
+    site.bed.tasks({"type": "task.release", "cell": "defualt", "task": "t"}, request("late", 9999, cell="zz-after-it"))
+    wait_until(lambda: b"after-it" in site.request("/api/cells").body, "the later cell")
+    assert b"defualt" not in site.request("/api/cells").body + site.request("/metrics").body
+    site.json("/api/cell", 404, cell="defualt")
 
 
 def test_the_policy_in_force_is_served(site, teams):

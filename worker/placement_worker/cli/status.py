@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from placement_worker.engine.query.view import CellView
 
 _Status: TypeAlias = "tuple[CellInfo, list[WaitingGroup]]"
+_KINDS_EXPLAINED = 2000  # far more than a worker can spare the time for
 
 
 @with_settings
@@ -47,7 +48,7 @@ async def _all_cells(connection: ConnectionWithPolicy) -> list[_Status]:
 
 def _status(view: "CellView", now: int) -> _Status:
     summary = view.summary()
-    return summary, view.waiting_groups(now, most_seen=summary.waiting + summary.placed)
+    return summary, view.waiting_groups(now, most_seen=summary.waiting + summary.placed, most_kinds=_KINDS_EXPLAINED)
 
 
 def _print(cells: list[_Status]) -> None:

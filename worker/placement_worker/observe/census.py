@@ -100,6 +100,8 @@ class Census:
             self._read_waits(engine)
         found = self._partitions[partition] = {}
         for name, cell in engine.cells.items():
+            if cell.state.is_unused:
+                continue
             cluster = cell.state.cluster
             counts = len(cluster.nodes), len(cluster.placed), len(cell.state.queue.waiting)
             read, queues = readings.get(name, never), self._queues.get(name, _NO_QUEUES)[1]

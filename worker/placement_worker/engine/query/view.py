@@ -198,11 +198,13 @@ class CellView:
         explanation, message = self._why(task, now)
         return Why(message, explanation, self._steps(task, explanation))
 
-    def waiting_groups(self, now: int | None = None, most_seen: int = _MOST_SEEN) -> list[WaitingGroup]:
+    def waiting_groups(
+        self, now: int | None = None, most_seen: int = _MOST_SEEN, most_kinds: int = _CLASSES_EXPLAINED
+    ) -> list[WaitingGroup]:
         """The waiting tasks by main reason, most first. The work is bounded: what it leaves over is `other`."""
         counts: Counter[str] = Counter()
         examples: dict[str, tuple[str, str, str]] = {}
-        for size, task in nlargest(_CLASSES_EXPLAINED, self._alike(most_seen), key=lambda group: group[0]):
+        for size, task in nlargest(most_kinds, self._alike(most_seen), key=lambda group: group[0]):
             explanation, message = self._why(task, now)
             reason = main_reason(explanation)
             counts[words := title(reason, task.request)] += size

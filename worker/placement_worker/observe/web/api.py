@@ -62,6 +62,13 @@ class Api:
 
         return await self._worker.read(await self._settled_partition(cell), look_inside)
 
+    async def check_parameters(self, request: web.Request) -> None:
+        known = _PARAMETERS.get(request.path)
+        if known is not None and (fault := _wrong_parameter(request, known)):
+            if "cell" in known:  # its owner may run a later release, which knows the parameter
+                await self._settled_partition(cell_of(request))
+            raise RefusalError(400, fault)
+
     async def _settled_partition(self, cell: str) -> int:
         with suppress(ElsewhereError):
             return self._own_partition(cell)
@@ -180,15 +187,17 @@ def whole_number(request: web.Request, name: str, default: int, most: int = 10**
     return int(text)
 
 
-def check_parameters(request: web.Request) -> None:
+def _wrong_parameter(request: web.Request, known: tuple[str, ...]) -> str | None:
     """A filter that is misspelt, or given twice, would otherwise be passed over in silence."""
-    if (known := _PARAMETERS.get(request.path)) is not None:
-        for name in request.query:
-            if name not in known:
-                hint = f"; did you mean {nearest(name, known)}? It takes {', '.join(known)}" if known else ""
-                raise RefusalError(400, f"{show(name)} is no parameter of {request.path}{hint}")
-            if name not in ("label", "state") and len(set(request.query.getall(name))) > 1:
-                raise RefusalError(400, f"{name}: given twice")
+    # Programs may send one query to several routes. Where the answer is no list, that can't mislead them.
+    accepted = known if "limit" in known else {name for names in _PARAMETERS.values() for name in names}
+    for name in request.query:
+        if name not in accepted:
+            hint = f"; did you mean {nearest(name, known)}? It takes {', '.join(known)}" if known else ""
+            return f"{show(name)} is no parameter of {request.path}{hint}"
+        if name not in ("label", "state") and len(set(request.query.getall(name))) > 1:
+            return f"{name}: given twice"
+    return None
 
 
 def _task_filter(request: web.Request) -> TaskFilter:

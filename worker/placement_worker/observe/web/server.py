@@ -17,7 +17,7 @@ from placement_worker.observe.census import Census
 from placement_worker.observe.observer import ListenError, NotServingError, WorkerView
 from placement_worker.observe.prometheus import CONTENT_TYPE, exposition
 from placement_worker.observe.series import AnyFamily
-from placement_worker.observe.web.api import Api, RefusalError, answer, check_parameters
+from placement_worker.observe.web.api import Api, RefusalError, answer
 from placement_worker.observe.web.details import Details
 from placement_worker.observe.web.directory import Directory, ElsewhereError
 from placement_worker.observe.web.lists import Lists
@@ -65,7 +65,7 @@ def application(
     @web.middleware
     async def redirect(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
-            check_parameters(request)
+            await api.check_parameters(request)
             return await handler(request)
         except ElsewhereError as elsewhere:
             response = answer({"error": str(elsewhere)}, 307)
