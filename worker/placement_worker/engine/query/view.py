@@ -1,10 +1,5 @@
 """Read-only views of a live cell. Looking changes no decision, even between two slices of a round."""
 
-from collections import Counter
-from collections.abc import Iterator
-from heapq import nlargest
-from itertools import islice
-
 import msgspec
 import numpy as np
 
@@ -23,7 +18,6 @@ from placement_worker.engine.query.facts import (
     Page,
     PolicyInfo,
     QueueInfo,
-    Step,
     TaskInfo,
     Use,
     WaitingGroup,
@@ -32,18 +26,13 @@ from placement_worker.engine.query.facts import (
 )
 from placement_worker.engine.query.jobs import job_infos, job_names
 from placement_worker.engine.query.queues import queue_infos
+from placement_worker.engine.query.reasons import Reasons
 from placement_worker.engine.query.tasks import Stopping, TaskFilter, find_tasks
-from placement_worker.engine.scheduling.diagnosis import main_reason
-from placement_worker.engine.scheduling.reasons import title
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.store.cell_store import CellStore
 from placement_worker.engine.store.records import CellRecord
-from placement_worker.events.decisions import Explanation
 from placement_worker.events.model import SECOND, Policy, PolicyUpdate, Spec, TaskRequest
 from placement_worker.events.times import format_time
-from placement_worker.rules.neighbors import NotShunned
-from placement_worker.rules.registry import job_that_matters
-from placement_worker.rules.resources import Reserved
 from placement_worker.wire.encode import to_wire
 
 _MOST_SEEN = 5000
@@ -160,19 +149,14 @@ class CellView:
     def tasks(self, wanted: TaskFilter, offset: int = 0, limit: int = NEVER, now: int | None = None) -> Page[TaskInfo]:
         """Waiting ones in queue order, each with its reason; then stopping ones; then placed ones, by node."""
         found, total = find_tasks(self.state, wanted, offset, limit)
-        reasons: dict[object, dict[str, str]] = {}
-        infos = []
+        reasons, infos = Reasons(self._cell, now), []
         for each in found:
             if isinstance(each, Stopping):
                 infos.append(_stopping_info(each))
             elif self._cluster.placed.get(each.request.task) is each:
                 infos.append(self._task_info(each))
             else:
-                if (kind := self._kind_of_wait(each)) not in reasons:
-                    explanation, message = self._why(each, now)
-                    reason = main_reason(explanation)
-                    reasons[kind] = {"reason": reason, "title": title(reason, each.request), "message": message}
-                infos.append(msgspec.structs.replace(self._task_info(each), **reasons[kind]))
+                infos.append(msgspec.structs.replace(self._task_info(each), **reasons.brief(each)._asdict()))
         return Page(tuple(infos), offset, total)
 
     def jobs(self, offset: int = 0, limit: int = NEVER, find: str = "", now: int | None = None) -> Page[JobInfo]:
@@ -193,110 +177,13 @@ class CellView:
     def explain(self, task_id: str, now: int | None = None) -> Why | None:
         """None unless it waits. `now` says if it still holds out for a node; by default, the engine's last time."""
         task = self.state.queue.waiting.get(task_id)
-        if task is None:
-            return None
-        explanation, message = self._why(task, now)
-        return Why(message, explanation, self._steps(task, explanation))
+        return None if task is None else Reasons(self._cell, now).why(task)
 
     def waiting_groups(
         self, now: int | None = None, most_seen: int = _MOST_SEEN, most_kinds: int = _CLASSES_EXPLAINED
     ) -> list[WaitingGroup]:
         """The waiting tasks by main reason, most first. The work is bounded: what it leaves over is `other`."""
-        counts: Counter[str] = Counter()
-        examples: dict[str, tuple[str, str, str]] = {}
-        for size, task in nlargest(most_kinds, self._alike(most_seen), key=lambda group: group[0]):
-            explanation, message = self._why(task, now)
-            reason = main_reason(explanation)
-            counts[words := title(reason, task.request)] += size
-            examples.setdefault(words, (reason, message, task.request.task))
-        groups = [
-            WaitingGroup(examples[words][0], count, *examples[words][1:], words)
-            for words, count in counts.most_common()
-        ]
-        if rest := len(self.state.queue.waiting) - counts.total():
-            groups.append(
-                WaitingGroup(
-                    "other", rest, "Not tried yet, or of too many kinds to look at each.", None, "other reasons"
-                )
-            )
-        return groups
-
-    def _alike(self, most: int) -> Iterator[tuple[int, Task]]:
-        """Sets of waiting tasks that share a reason: the size of each, and one of its tasks."""
-        state = self.state
-        for gang in islice(state.gangs.by_name.values(), most):
-            if gang.waiting:
-                yield len(gang.waiting), gang.first
-        for adoptions in islice(state.nodes.adoptions.values(), most):
-            yield len(adoptions), next(iter(adoptions))
-        # A task that holds a reservation has a class of its own, and after a restore no task has one yet.
-        unschedulable = state.queue.unschedulable
-        classes = islice(filter(None, unschedulable.table.classes), most)
-        sets = [(len(each.tasks), each.first) for each in classes if each.first.request.gang is None]
-        if not unschedulable.class_of:
-            tasks = islice(state.queue.waiting.values(), most)
-            sets = [(1, task) for task in tasks if task.request.gang is None and type(task.request) is TaskRequest]
-        sizes: Counter[object] = Counter()
-        firsts: dict[object, Task] = {}
-        for size, task in sets:
-            request, spec = task.request, task.request.spec
-            kind = (
-                request.resources,
-                spec,
-                job_that_matters(request, self._cluster.shuns),
-                request.preferred_node,
-                request.queue,
-            )
-            sizes[kind] += size
-            firsts.setdefault(kind, task)
-        yield from ((sizes[kind], task) for kind, task in firsts.items())
-
-    def _kind_of_wait(self, task: Task) -> object:
-        """Tasks of one kind are told the same reason, which is worked out once."""
-        request = task.request
-        if (
-            task.reserved
-            or request.replaces
-            or request.preferred_node
-            or request.attempt
-            or type(request) is not TaskRequest
-        ):
-            return task
-        return request.resources, request.spec, request.queue, request.gang, request.job
-
-    def _why(self, task: Task, now: int | None) -> tuple[Explanation, str]:
-        explanation, message = self._cell.diagnoser.explain(
-            task, self._cell.cycle(task, self.state.context.now if now is None else now)
-        )
-        return msgspec.convert(msgspec.to_builtins(explanation), Explanation), message  # tasks share the original
-
-    def _steps(self, task: Task, explanation: Explanation) -> tuple[Step, ...]:
-        request = task.request
-        if explanation.cause in (
-            "gang_incomplete",
-            "unknown_node",
-            "queue_limit",
-            "queue_guarantees",
-            "disruption_budget",
-        ):
-            return ()
-        steps, left = [], explanation.nodes
-        if explanation.cause == "preferred_node":
-            left = int(request.preferred_node in self._cluster.nodes)
-            rule = f"holds out for {request.preferred_node}"
-            steps.append(Step("preferred_node", rule, explanation.nodes - left, left))
-        if outside := explanation.ruled_out.get("within"):
-            left -= outside
-            steps.append(Step("within", "beside the placed members of its gang", outside, left))
-        for each in self.state.selector.class_of(request, self._cell.cycle(task, self.state.context.now)).filters:
-            if isinstance(each, Reserved) and not self._cluster.reservations.by_row:
-                continue  # a cached class keeps it after the last reservation has ended
-            ruled_out = explanation.ruled_out.get(each.name, 0)
-            if isinstance(each, NotShunned) and not ruled_out:
-                continue  # likewise, after the last task that shuns it has left
-            left -= ruled_out
-            steps.append(Step(each.name, each.describe(), ruled_out, left))
-        return tuple(steps)
+        return Reasons(self._cell, now).groups(most_seen, most_kinds)
 
     def _ranked_rows(self) -> Column:
         selector, needs_nothing = self.state.selector, TaskRequest(self.state.name, None, "", 0, None, (), Spec())
