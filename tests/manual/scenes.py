@@ -4,7 +4,6 @@ import gzip
 import json
 import shutil
 import time
-import urllib.request
 
 import pytest
 
@@ -62,7 +61,6 @@ def small_kubernetes(stage):
 def readme(stage):
     small_kubernetes(stage)
     stage.replacements["kafka-1:9092"] = stage.kafka
-    stage.replacements["^make demo"] = "PLACEMENT_PREFIX= make demo"  # it starts a broker of its own
 
 
 @scene("docs/tutorial.md")
@@ -74,6 +72,7 @@ def tutorial(stage):
 
 @scene("docs/production.md")
 def production(stage):
+    require_program("jq")
     stage.kafka = stage.enter_context(Cluster(require_kafka(), stage.root / "brokers")).address
     stage.replacements["kafka-1:9092,kafka-2:9092,kafka-3:9092"] = stage.kafka
     stage.replacements["127.0.0.1:8081"] = stage.new_address()
@@ -136,16 +135,8 @@ def deployment(stage):
 @scene("docs/failover.md")
 def failover(stage):
     require_program("jq")
-    addresses = [stage.http, stage.new_address()]
     stage.start_worker()
-    stage.env["PLACEMENT_HTTP"] = addresses[1]
     stage.start_worker()
-
-    def has_the_first_half(address):
-        with urllib.request.urlopen(f"http://{address}/api/worker", timeout=30) as answer:
-            return [each["partition"] for each in json.load(answer)["partitions"]] == [0, 1, 2, 3]
-
-    stage.http = wait_until(lambda: next(filter(has_the_first_half, addresses), None), "the workers to share")
 
 
 @scene("docs/importing.md")
