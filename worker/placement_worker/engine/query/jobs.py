@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import islice
 
 from placement_worker.engine.query.facts import JobInfo, plain
 from placement_worker.engine.query.tasks import stopping
@@ -26,22 +27,29 @@ def job_names(state: CellState) -> list[str]:
 
 
 def job_infos(state: CellState, names: list[str], now: int) -> list[JobInfo]:
-    """It reads only the nodes on which these jobs have tasks."""
+    """It reads only the nodes on which these jobs have tasks, and each only as far as the last of those."""
     cluster = state.cluster
     sums: dict[str | None, _Sums] = {name: _Sums() for name in names}
-    for row in {row for name in names for row in cluster.jobs.rows(name)}:
-        for task in cluster.node_at(row).tasks.values():
-            if found := sums.get(task.request.job):
-                found.needs[task.request.resources] += 1
-                found.rows.add(row)
-                found.queues.add(task.request.queue)
+    wanted: Counter[int] = Counter()
+    for name in names:
+        for by_row in cluster.jobs.groups.get(name, {}).values():
+            wanted.update(by_row)
+    for row, count in wanted.items():
+        requests = (task.request for task in cluster.node_at(row).tasks.values() if task.request.job in sums)
+        for request in islice(requests, count):
+            found = sums[request.job]
+            found.needs[request.resources] += 1
+            found.rows.add(row)
+            found.queues.add(request.queue)
     for task in state.queue.waiting.values():
-        if found := sums.get(task.request.job):
+        if task.request.job in sums:
+            found = sums[task.request.job]
             found.waiting += 1
             found.longest_wait = max(found.longest_wait, now - task.arrived_at)
             found.queues.add(task.request.queue)
     for each in stopping(state):
-        if found := sums.get(each.stop.job):
+        if each.stop.job in sums:
+            found = sums[each.stop.job]
             found.stopping += 1
             found.queues.add(each.stop.queue)
     return [_info(name, sums[name]) for name in names]
