@@ -70,8 +70,8 @@ async def test_waiting_tasks_are_summed_by_a_code_that_holds_no_users_text(watch
 
 
 def test_each_check_in_the_manual_has_a_reason_and_nothing_else_has():
-    table = (ROOT / "docs" / "rules.md").read_text().partition("| A node must pass")[2].partition("\n\n")[0]
-    checks = [name for row in table.splitlines()[2:] for name in re.findall(r"(?:^\| |\[)`(.+?)`", row.split(" | ")[0])]
+    section = (ROOT / "docs" / "rules.md").read_text().partition("The engine checks every node")[2]
+    checks = re.findall(r"(?:^1\. |\[)`(.+?)`", section.partition("Then it ranks")[0], re.MULTILINE)
     assert len(checks) > 10 and "other" not in map(reason_label, checks)
     assert reason_label("disk == ssd") == "other"
     assert all(f"`{reason}`" in (ROOT / "docs" / "monitoring.md").read_text() for reason in REASONS)
