@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 import placement_worker
 from placement_worker import EmbeddedEngine, EventRejected, Step, TaskAssigned, TaskFailed, Use
 from placement_worker.client import TaskRequest
+from placement_worker.engine.query.tasks import TaskFilter
 from placement_worker.engine.query.view import view_of
 from tests.oracle.histories import random_history
 from tests.oracle.hosted_engine import HostedEngine
@@ -102,11 +104,12 @@ def test_explain_goes_rule_by_rule(engine):
 def test_pages_add_up_to_the_whole(engine):
     engine.step([request(f"t{index}") for index in range(20)], T0)
     view = view_of(engine._engine, "default")
-    for page_of, total in ((view.placed_tasks, 12), (view.waiting_tasks, 8), (view.nodes, 3)):
+    placed = partial(view.tasks, TaskFilter(states=("placed",)))
+    for page_of, total in ((placed, 12), (view.waiting_tasks, 8), (view.nodes, 3)):
         pages = [page_of(offset, 5) for offset in range(0, 25, 5)]
         assert {page.total for page in pages} == {total} == {len(page_of().items)}
         assert tuple(item for page in pages for item in page.items) == page_of().items
-    assert [task.task for task in view.placed_tasks(1, 2, node="a").items] == ["t3", "t6"]
+    assert [task.task for task in view.tasks(TaskFilter(node="a", states=("placed",)), 1, 2).items] == ["t3", "t6"]
 
 
 def test_waiting_tasks_are_grouped_by_reason_with_bounded_work(engine):

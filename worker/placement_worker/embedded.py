@@ -11,6 +11,7 @@ import msgspec
 
 from placement_worker.engine import Config, Driver, Engine
 from placement_worker.engine.query.facts import Blocker, CellInfo, NodeInfo, QueueInfo, TaskInfo, Why
+from placement_worker.engine.query.tasks import TaskFilter
 from placement_worker.engine.query.view import CellView, cell_names, empty_view, view_of
 from placement_worker.engine.store.export import export_cell
 from placement_worker.events.decisions import AnyDecision, EventRejected
@@ -103,7 +104,7 @@ class EmbeddedEngine:
             summary=summary,
             nodes=MappingProxyType(nodes),
             ranked_nodes=tuple(nodes[node_id] for node_id in view.ranked_nodes()),
-            placed=MappingProxyType({task.task: task for task in view.placed_tasks().items}),
+            placed=MappingProxyType({task.task: task for task in view.tasks(TaskFilter(states=("placed",))).items}),
             waiting=MappingProxyType({task.task: task for task in view.waiting_tasks().items}),
             stopping=tuple(view.state.stopping.by_task),
         )

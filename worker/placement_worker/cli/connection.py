@@ -1,7 +1,6 @@
 """Settings for every command that talks to Kafka: flags, then `PLACEMENT_*` variables, then a TOML file."""
 
 import dataclasses
-import difflib
 import functools
 import inspect
 import os
@@ -13,7 +12,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 import typer
 
-from placement_worker.cli.errors import fail, wants_json
+from placement_worker.cli.errors import close_match, fail, wants_json
 from placement_worker.events.model import Policy, PolicyUpdate
 from placement_worker.events.rejection import Rejection
 from placement_worker.kafka.errors import SetupError
@@ -120,10 +119,6 @@ def _options(kind: type[Connection]) -> list[inspect.Parameter]:
     return options
 
 
-def _nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    return next(iter(difflib.get_close_matches(name, list(known), 1, cutoff)), None)
-
-
 def _variables(environment: Mapping[str, str]) -> dict[str, str]:
     found = {}
     for variable, value in environment.items():
@@ -133,7 +128,7 @@ def _variables(environment: Mapping[str, str]) -> dict[str, str]:
         if name in _VARIABLES:
             found[name.lower()] = value
         # Only near misses are errors: Kubernetes, for one, adds PLACEMENT_PORT for a service called placement.
-        elif nearest := _nearest(name.upper(), _VARIABLES, cutoff=0.8):
+        elif nearest := close_match(name.upper(), _VARIABLES, cutoff=0.8):
             raise SetupError(f"{variable} is not a setting; did you mean {_ENVIRONMENT}{nearest}?")
     return found
 
@@ -148,7 +143,7 @@ def _read_file(path: Path) -> dict[str, Any]:
     settings = {name.replace("-", "_"): value for name, value in file.items()}
     for name in settings:
         if name not in _FIELDS and name != "policy":
-            nearest = _nearest(name, [*_FIELDS, "policy"])
+            nearest = close_match(name, [*_FIELDS, "policy"])
             hint = "; it belongs under [policy]" if name in _POLICY_FIELDS else nearest and f"; did you mean {nearest}?"
             raise SetupError(f"{name!r} in {path} is not a setting{hint or ''}")
     return settings

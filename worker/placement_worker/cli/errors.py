@@ -1,6 +1,8 @@
 """How a command ends when it has no answer. Under `--json` a script gets the cause on standard output too."""
 
+import difflib
 import sys
+from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import NoReturn
 
@@ -30,10 +32,12 @@ def warn(message: str) -> None:
     typer.echo(printable(f"warning: {message}"), err=True)
 
 
-def did_you_mean(name: str, known: list[str]) -> str:
-    import difflib
+def close_match(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    return next(iter(difflib.get_close_matches(name, list(known), 1, cutoff)), None)
 
-    return "".join(f" Did you mean {each!r}?" for each in difflib.get_close_matches(name, known, n=1))
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    return "" if (match := close_match(name, known)) is None else f" Did you mean {match!r}?"
 
 
 def _tell_script(code: str, message: str) -> None:

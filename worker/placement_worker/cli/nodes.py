@@ -45,12 +45,14 @@ def nodes(
 
     Example: placement-worker nodes --cell eu --by-strategy
     """
+    from placement_worker.engine.query.tasks import TaskFilter
+
     view, now = load(connection, cell)
     with reporting_file_errors():
         if node is None:
             (say_json if as_json else _print_nodes)(view.nodes(by_strategy=by_strategy).items)
             return
-        found, tasks = view.node(node), view.placed_tasks(node=node).items
+        found, tasks = view.node(node), view.tasks(TaskFilter(node=node, states=("placed",))).items
         if found is None:
             no_such_node(view, node)
         blockers = view.blockers(node, now)

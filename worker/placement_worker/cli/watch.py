@@ -12,7 +12,8 @@ from placement_worker.cli.operating import AnyCell, AsJson, checked_name, talk
 from placement_worker.cli.printing import attempt_name, in_words, printable, say, say_json
 from placement_worker.cli.streams import reporting_file_errors
 from placement_worker.events.decisions import EventRejected
-from placement_worker.events.model import DEFAULT_CELL, DEFAULT_QUEUE
+from placement_worker.events.model import DEFAULT_CELL
+from placement_worker.events.queues import is_within
 from placement_worker.kafka.settings import Connection
 
 _PAYLOAD_CHARS = 80
@@ -66,8 +67,8 @@ def watch(
                 decision = delivery.decision
                 if task not in (None, decision.task) or job not in (None, getattr(decision, "job", None)):
                     continue
-                own = getattr(decision, "queue", None) or DEFAULT_QUEUE
-                if queue is not None and (decision.task is None or not f"{own}/".startswith(f"{queue}/")):
+                own = getattr(decision, "queue", None)
+                if queue is not None and (decision.task is None or not is_within(own, queue)):
                     continue
                 if as_json:
                     say_json([decision])

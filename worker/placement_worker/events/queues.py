@@ -66,3 +66,8 @@ def check_queues(queues: Mapping[str, QueueSettings]) -> None:
                 most, total = format_quantity(resource, limit), format_quantity(resource, sums[resource])
                 problem = f"is {most}, but the guarantees that it covers come to {total}"
                 raise BadValue(problem).inside("queues", name, "limit", resource)
+
+
+def is_within(queue: str | None, top: str) -> bool:
+    """It is `top`, or below it. None is the default queue."""
+    return f"{queue or DEFAULT_QUEUE}/".startswith(f"{top}/")

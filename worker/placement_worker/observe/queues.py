@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from placement_worker.engine.query.facts import QueueInfo
 from placement_worker.engine.state.cell_state import CellState
+from placement_worker.events.queues import is_within
 
 
 def has_queues(state: CellState) -> bool:
@@ -13,7 +14,7 @@ def has_queues(state: CellState) -> bool:
 
 
 def subtree(queues: Iterable[QueueInfo], top: str) -> list[QueueInfo]:
-    return [each for each in queues if each.queue == top or each.queue.startswith(f"{top}/")]
+    return [each for each in queues if is_within(each.queue, top)]
 
 
 def resources_of(queues: Sequence[QueueInfo]) -> list[str]:

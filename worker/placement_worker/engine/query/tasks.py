@@ -10,7 +10,8 @@ from placement_worker.cluster.node import Node
 from placement_worker.cluster.task import Task
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.state.stopping import Stop
-from placement_worker.events.model import DEFAULT_QUEUE, Labels, TaskRef
+from placement_worker.events.model import Labels, TaskRef
+from placement_worker.events.queues import is_within
 
 TaskState: TypeAlias = Literal["placed", "waiting", "stopping"]
 STATES: tuple[TaskState, ...] = ("waiting", "stopping", "placed")
@@ -33,7 +34,7 @@ class TaskFilter(Struct, frozen=True):
     def accepts(self, job: str | None, queue: str | None, labels: Labels) -> bool:
         return (
             self.job in (None, job)
-            and (self.queue is None or f"{queue or DEFAULT_QUEUE}/".startswith(f"{self.queue}/"))
+            and (self.queue is None or is_within(queue, self.queue))
             and all(each in labels for each in self.labels)
         )
 

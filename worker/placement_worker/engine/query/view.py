@@ -122,25 +122,6 @@ class CellView:
         live = (self._cluster.placed.get(task_id), self.state.queue.waiting.get(task_id))
         return [self._task_info(task) for task in live if task is not None]
 
-    def placed_tasks(self, offset: int = 0, limit: int = NEVER, node: str | None = None) -> Page[TaskInfo]:
-        """By node id, then by task id. Whole nodes are skipped, so a late page costs no sort of every task."""
-        cluster = self._cluster
-        if node is None:
-            rows, total = cluster.whole().rows.tolist(), len(cluster.placed)
-        elif node in cluster.nodes:
-            rows, total = [cluster.nodes[node].row], len(cluster.nodes[node].tasks)
-        else:
-            rows, total = [], 0
-        tasks: list[Task] = []
-        skip = offset
-        for host in map(cluster.node_at, rows):
-            if len(tasks) >= limit:
-                break
-            if skip < len(host.tasks):
-                tasks += [host.tasks[task_id] for task_id in sorted(host.tasks)[skip:][: limit - len(tasks)]]
-            skip = max(0, skip - len(host.tasks))
-        return Page(tuple(map(self._task_info, tasks)), offset, total)
-
     def waiting_tasks(self, offset: int = 0, limit: int = NEVER) -> Page[TaskInfo]:
         """In queue order."""
         tasks = self.state.queue.in_order()
