@@ -10,13 +10,14 @@ from placement_worker.cluster.columns import Column
 
 MISSING = 0
 _MOST_REMEMBERED = 10_000
+_SMALLEST_TABLE = 8192  # what any table is taken to weigh with its key, in bytes
 
 
 class Coded:
     """One attribute as a number for each row. Equal values have equal codes."""
 
-    def __init__(self, length: int, values: dict[int, Hashable], most_tables: int) -> None:
-        self._most_tables = most_tables
+    def __init__(self, length: int, values: dict[int, Hashable], table_bytes: int) -> None:
+        self._table_bytes = table_bytes
         self.codes: Column = np.zeros(length, np.intp)
         self.values: list[Any] = [None]
         self.code_of: dict[Hashable, int] = {None: MISSING}
@@ -32,19 +33,24 @@ class Coded:
 
     def evaluate(self, key: Hashable, function: Callable[[Any], float], dtype: type = np.bool_) -> Column:
         """The function's result for each row. It is called once for each distinct value, and remembered by `key`."""
+        return self.table(key, function, dtype).take(self.codes)
+
+    def table(self, key: Hashable, function: Callable[[Any], float], dtype: type = np.bool_) -> Column:
+        """The same for each code."""
         table = self._tables.get(key)
         known = 0 if table is None else len(table)
         if table is None or known < len(self.values):
-            if len(self._tables) >= self._most_tables:
-                self._tables.clear()
+            if len(self._tables) * (len(self.values) + _SMALLEST_TABLE) > self._table_bytes:
+                # Every other one: if keys come round in turn, dropping the oldest would miss each time.
+                self._tables = dict(list(self._tables.items())[1::2])
             fresh: Column = np.fromiter(map(function, self.values[known:]), dtype)
             table = self._tables[key] = fresh if table is None else np.concatenate((table, fresh))
-        return table[self.codes]
+        return table
 
 
 class Attributes:
-    def __init__(self, most_tables: int) -> None:
-        self._most_tables = most_tables
+    def __init__(self, table_bytes: int) -> None:
+        self._table_bytes = table_bytes
         self._values: defaultdict[str, dict[int, Hashable]] = defaultdict(dict)
         self.columns: dict[str, Coded] = {}
         self._read: set[str] = set()
@@ -63,12 +69,15 @@ class Attributes:
         if name not in self.columns:
             if len(self._read) < _MOST_REMEMBERED:
                 self._read.add(name)
-            self.columns[name] = Coded(length, self._values.get(name, {}), self._most_tables)
+            self.columns[name] = Coded(length, self._values.get(name, {}), self._table_bytes)
         return self.columns[name]
 
+    def differ_in_columns(self, before: dict[str, Hashable], after: dict[str, Hashable]) -> bool:
+        return any(before.get(name) != after.get(name) for name in self.columns)
+
     def change(self, row: int, before: dict[str, Hashable], after: dict[str, Hashable]) -> bool:
-        """Record a node's attributes, and say whether a column changed."""
-        column_changed = False
+        """Record a node's attributes, and say whether a column was dropped."""
+        dropped = False
         for name in before | after if before else after:
             value = after.get(name)
             if name in before and value == before[name]:
@@ -80,8 +89,8 @@ class Attributes:
                 if not self._values[name]:
                     del self._values[name]
             if (column := self.columns.get(name)) is not None:
-                column_changed = True
                 column.codes[row] = column.encode(value)
                 if len(column.values) > 2 * len(column.codes):  # most of them are no longer on any node
                     del self.columns[name]
-        return column_changed
+                    dropped = True
+        return dropped

@@ -1,7 +1,10 @@
 """Which nodes have changed, so that a cache can repair those rows alone."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class ChangeLog:
@@ -46,6 +49,13 @@ class Cursor:
         self._log = log
         self._seen = log.generation
 
+    @property
+    def behind(self) -> int:
+        return self._log.start + len(self._log.rows) - self._seen
+
+    def fall_behind(self) -> None:
+        self._seen = self._log.start - 1
+
     def read(self, most: int) -> list[int] | None:
         """The rows that changed since the last read. None if it is too far behind, and must start afresh."""
         rows, index = self._log.rows, self._seen - self._log.start
@@ -54,3 +64,15 @@ class Cursor:
             return None
         self._seen += behind
         return rows[index:]
+
+
+def per_change(log: ChangeLog, work_out: Callable[[], T]) -> Callable[[], T]:
+    """The same function, but it remembers its answer until a node changes."""
+    latest: list[tuple[int, T]] = []
+
+    def remembered() -> T:
+        if not latest or latest[0][0] != log.generation:
+            latest[:] = [(log.generation, work_out())]
+        return latest[0][1]
+
+    return remembered

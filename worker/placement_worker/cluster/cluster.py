@@ -1,12 +1,10 @@
 """The nodes of one cell and the tasks placed on them.
 
-Whatever is worked out from the columns can be cached, and is kept right in one of two ways. A change to one node's
-room or state goes into the change log, and caches repair that row. Anything larger empties all caches: a node joins
-or leaves, or an attribute in use changes.
+Whatever is worked out from the columns can be cached. Any change to a node goes into the change log, and caches repair
+that row. If a node joins or leaves, or an attribute in use changes, `caches` is emptied too. What takes long to build
+outlasts that, in `node_caches` and `tally_caches`.
 """
 
-from array import array
-from bisect import bisect_left
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from placement_worker.cluster import gpus
-from placement_worker.cluster.attributes import MISSING, Attributes, Coded
-from placement_worker.cluster.caches import Cache, Caches
+from placement_worker.cluster.attributes import Attributes, Coded
+from placement_worker.cluster.caches import Cache, Caches, Size
 from placement_worker.cluster.change_log import ChangeLog
 from placement_worker.cluster.cohorts import Cohorts
 from placement_worker.cluster.columns import FLOOR, Column, ResourceColumns, Rows, grown
-from placement_worker.cluster.domains import Domains, Jobs
+from placement_worker.cluster.divisions import ByValue, Divisions, Nested, Some
+from placement_worker.cluster.domains import Domains
 from placement_worker.cluster.gangs import PlacedGangs
 from placement_worker.cluster.gpu_states import GpuStates
 from placement_worker.cluster.node import TAINTS, Node, usage_terms
@@ -29,6 +28,7 @@ from placement_worker.cluster.promises import Promises
 from placement_worker.cluster.reservations import NodeReservation, ReservedNodes
 from placement_worker.cluster.room import Room
 from placement_worker.cluster.shuns import Shuns, ShunsOf
+from placement_worker.cluster.tallies import Jobs
 from placement_worker.cluster.task import Position, Task
 from placement_worker.cluster.tuning import Tuning
 from placement_worker.events.model import GPU, UNIT
@@ -49,7 +49,10 @@ class Cluster:
         self.at_row: list[Node | None] = []  # a node keeps its row for life
         self.length = _FIRST_LENGTH
         self.log = ChangeLog()
-        self.caches = Caches(self.length)
+        self.node_changes = 0  # it rises with every change to a node's own fields or state
+        self.caches = Caches(Size(self.length, tuning.short_column))
+        self.tally_caches = Caches(Size(self.length, tuning.short_column), self.caches)
+        self.node_caches = Caches(Size(self.length, tuning.short_column), self.tally_caches)
         self.schedulable: Column = np.zeros(self.length, np.bool_)
         self.up: Column = np.zeros(self.length, np.bool_)
         self.gpu_used: Column = np.zeros(self.length, np.int64)
@@ -63,9 +66,9 @@ class Cluster:
         self.preemptible = PreemptibleIndex(self.length, self.gangs)
         self.promises = Promises()
         self.ports = PortIndex(self.caches)
-        self.attributes = Attributes(tuning.tables_per_attribute)
-        self.jobs = Jobs(self.caches)
-        self.shuns = Shuns(self.caches, shuns_of)
+        self.attributes = Attributes(tuning.table_bytes)
+        self.jobs = Jobs(self.tally_caches)
+        self.shuns = Shuns(self.caches, self.tally_caches, shuns_of)
         self.listed: dict[str, int] = {}  # resource names, with how many nodes list each
 
         self._weights = weights
@@ -74,24 +77,29 @@ class Cluster:
         self._gpu_states: GpuStates | None = None
         self._cohorts: Cohorts | None = None
         self._unused_rows: list[int] = []
-        self._sorted_ids: list[str] = []
-        self._sorted_rows = array("q")
-        self._domains: Cache[Hashable, Domains] = self.caches.new()
+        self._all_caches = self.node_caches, self.tally_caches, self.caches
+        self._divisions = Divisions(self.node_caches)
+        self._domains, self.by_id = self._divisions.known, self._divisions.by_id
+        self._blocks: Cache[None, Domains] = self.caches.new()
         self.by_state: Cache[Hashable, Any] = self.caches.new()
-        """For what is worked out from `schedulable`. While it holds anything, a change to that empties all caches."""
+        """For what is worked out from `schedulable`. While it holds anything, a change to that empties `caches`."""
 
     def trim(self) -> None:
         """Keep the caches and the change log within their bounds. Nothing taken from a cache may be in use."""
         tuning = self.tuning
         if len(self.attributes.columns) > tuning.attribute_columns:
             self.attributes.columns.clear()
-            self.caches.clear()
-        elif self.caches.size.entries > tuning.cache_size * min(5, 1 + len(self.placed) // tuning.tasks_a_cache):
-            self.caches.clear()
+            self.node_caches.clear()
+        for caches in self._all_caches:
+            if (size := caches.size.entries) > tuning.cache_size and size > self._cache_size():
+                caches.clear()
         if self.shuns.rows:
             self.shuns.sweep()
         if len(self.log.rows) > tuning.change_log_length:
             self.log.trim(tuning.change_log_length)
+
+    def _cache_size(self) -> int:
+        return self.tuning.cache_size * min(5, 1 + len(self.placed) // self.tuning.tasks_a_cache)
 
     # Views of the nodes
 
@@ -120,16 +128,14 @@ class Cluster:
 
     def whole(self) -> Domains:
         """All nodes as one domain, so its `rows` are in id order."""
-        domains = self._domains.get(())
-        if domains is None:
-            by_id = np.array(self._sorted_rows, np.intp)
-            domains = self._domains.keep((), Domains(np.zeros(self.length, np.intp), 1, by_id))
-        return domains
+        return self._domains.get(()) or self._domains.keep((), Domains(np.zeros(self.length, np.intp), 1, self.by_id))
 
     def blocks(self) -> Domains:
         """The nodes in id order, cut into domains of equal size."""
-        bits, whole = self.tuning.block_bits, self.whole()
-        return self._domains.get(bits) or self._domains.keep(bits, whole.divided(whole.positions >> bits))
+        if not self._blocks:
+            codes = self.whole().positions >> self.tuning.block_bits
+            self._blocks.keep(None, Domains(codes, int(codes.max()) + 1, self.by_id), 3)
+        return self._blocks[None]
 
     def gpu_states(self) -> GpuStates:
         if self._gpu_states is None:
@@ -139,7 +145,7 @@ class Cluster:
 
     def cohorts(self) -> Cohorts:
         if self._cohorts is None:
-            self._cohorts = Cohorts(self.caches, self.placed.values())
+            self._cohorts = Cohorts(self.tally_caches, self.placed.values())
         return self._cohorts
 
     def attribute(self, name: str) -> Coded:
@@ -147,19 +153,25 @@ class Cluster:
 
     def domains(self, name: str) -> Domains:
         """One domain for each value of the attribute. Nodes without it are in domain `MISSING`."""
-        domains = self._domains.get(name)
-        if domains is None:
-            coded = self.attribute(name)
-            domains = self._domains.keep(name, Domains(coded.codes, len(coded.values), self.whole().rows), 2)
-        return domains
+        return self._domains.get(name) or self._domains.keep(name, ByValue(self.attribute(name), self.by_id), 2)
 
     def nested_domains(self, names: tuple[str, ...]) -> Domains:
         """One domain for each combination of values. A missing attribute counts as an empty one."""
         domains = self._domains.get(names) if names else self.whole()
         if domains is None:
-            coded = self.attribute(names[-1])
-            codes = np.where(coded.codes == coded.code_of.get("", MISSING), MISSING, coded.codes)
-            domains = self._domains.keep(names, self.nested_domains(names[:-1]).divided(codes), 3)
+            domains = Nested(self.nested_domains(names[:-1]), self.attribute(names[-1]), self.by_id)
+            self._domains.keep(names, domains, 3)
+        return domains
+
+    def some_domains(self, key: Hashable, name: str, kept: Column) -> Some:
+        """The attribute's domains with only these rows. Under one key they stay one object, so its tallies last."""
+        domains = self._domains.get((Some, key))
+        if not isinstance(domains, Some):
+            self._domains.keep((Some, key), domains := Some(self.domains(name), kept, self.by_id), 1)
+        for row, code in domains.outdated(kept):
+            self._count_tasks(row, -1)
+            domains.move(row, code)
+            self._count_tasks(row, 1)
         return domains
 
     # Nodes
@@ -174,11 +186,8 @@ class Cluster:
             if node.row == self.length:
                 self._grow()
         self.nodes[node.id] = node
-        index = bisect_left(self._sorted_ids, node.id)
-        self._sorted_ids.insert(index, node.id)
-        self._sorted_rows.insert(index, node.row)
+        self.by_id.add(node.id, node.row)
         self.node_changed(node, {})
-        self.caches.clear()
 
     def node_changed(self, node: Node, attributes_before: dict[str, Hashable]) -> None:
         """Take over a change to the node's fields."""
@@ -186,8 +195,11 @@ class Cluster:
         node.recompute()
         self._relist(listed_before, node.capacity | node.pool)
         attributes = node.attributes()
-        column_changed = self.attributes.change(node.row, attributes_before, attributes)
-        if column_changed or attributes.get(TAINTS) != attributes_before.get(TAINTS):
+        if not attributes_before or self.attributes.differ_in_columns(attributes_before, attributes):
+            self._move(node, attributes_before, attributes)
+        else:
+            self.attributes.change(node.row, attributes_before, attributes)
+        if attributes.get(TAINTS) != attributes_before.get(TAINTS):
             self.caches.clear()
         if self._gpu_states and node.capacity != capacity_before and GPU in node.capacity | capacity_before:
             self.caches.clear()  # under `defrag`, what one node's GPUs are worth depends on those of the others
@@ -198,23 +210,39 @@ class Cluster:
         node.usage_terms = usage_terms(node.usable, self._weights)
         self._room_changed(node)
 
+    def _move(self, node: Node, before: dict[str, Hashable], after: dict[str, Hashable]) -> None:
+        """Put the node, and the counts of its tasks, in the domains of these attributes."""
+        self._count_tasks(node.row, -1)
+        if self.attributes.change(node.row, before, after):
+            self.node_caches.clear()
+        self._divisions.follow(node.row)
+        self._count_tasks(node.row, 1)
+        self.caches.clear()
+
+    def _count_tasks(self, row: int, sign: int) -> None:
+        """Take a node's tasks out of all tallies (-1) before its domains change, and put them back (1) afterwards."""
+        if (node := self.at_row[row]) is not None:
+            for task in node.tasks.values():
+                self._count(task, sign)
+
     def refresh_state(self, node: Node) -> None:
         schedulable = node.state == "ready" and node.health == "alive" and not node.crowded
         if self.by_state and schedulable != self.schedulable[node.row]:
             self.caches.clear()
         self.schedulable[node.row], self.up[node.row] = schedulable, not node.is_down
+        self.node_changes += 1
         self.log.record(node.row)
 
     def remove_node(self, node: Node) -> None:
         """The node must have neither tasks nor a reservation."""
-        self.attributes.change(node.row, node.attributes(), {})
+        self._move(node, node.attributes(), {})
         self._relist(node.capacity | node.pool, {})
         self.schedulable[node.row] = self.up[node.row] = False
-        index = bisect_left(self._sorted_ids, node.id)
-        del self._sorted_ids[index], self._sorted_rows[index], self.nodes[node.id]
+        self.by_id.remove(node.id)
+        del self.nodes[node.id]
         self.at_row[node.row] = None
         self._unused_rows.append(node.row)
-        self.caches.clear()
+        self.log.record(node.row)
 
     def set_weights(self, weights: tuple[tuple[str, float], ...]) -> None:
         if weights != self._weights:
@@ -267,7 +295,7 @@ class Cluster:
                 for room in rooms:
                     room.add_resource(name)
                 self._note_unlisted_use(name)
-                self.caches.clear()
+                self.node_caches.clear()
             self.listed[name] += 1
         for name in before:
             self.listed[name] -= 1
@@ -276,7 +304,7 @@ class Cluster:
                 self.preemptible.forget()
                 for room in rooms:
                     room.drop_resource(name)
-                self.caches.clear()
+                self.node_caches.clear()
 
     def _note_unlisted_use(self, name: str) -> None:
         """Adopted tasks, or a shrunk node's, may hold a resource from before any node listed it."""
@@ -286,7 +314,9 @@ class Cluster:
                     self.free.views[name][node.row] = max(node.free[name], FLOOR)
 
     def _grow(self) -> None:
-        self.length = self.caches.size.column_length = 2 * self.length
+        self.length *= 2
+        for caches in self._all_caches:
+            caches.size.column_length = self.length
         self.schedulable, self.has_pool = grown(self.schedulable, self.length), grown(self.has_pool, self.length)
         self.up, self.gpu_used = grown(self.up, self.length), grown(self.gpu_used, self.length)
         self.load, self.vacancy = grown(self.load, self.length), grown(self.vacancy, self.length)
@@ -294,6 +324,7 @@ class Cluster:
         for part in (self.capacity, self.free, self.reservations, self.preemptible):
             part.grow(self.length)
         self.attributes.columns.clear()
+        self.node_caches.clear()
 
     # Tasks
 
@@ -325,18 +356,22 @@ class Cluster:
             self.placed[request.task] = node.tasks[request.task] = task
         else:
             del self.placed[request.task], node.tasks[request.task]
-        if request.job is not None:
-            self.jobs.book(request.job, spec.group, row, sign)
-        if self._cohorts is not None:
-            self._cohorts.book(task, sign)
-        if spec.rules and (shuns := self.shuns.of(spec)):
-            self.shuns.book(shuns, row, sign)
+        self._count(task, sign)
         if spec.preemptible:
             self.preemptible.book(row, request.job, spec.priority, sign)
         if request.gang is not None:
             for mate in self.gangs.book(task, sign):
                 self._room_changed(self.node_at(mate.row))
         self._room_changed(node)
+
+    def _count(self, task: Task, sign: int) -> None:
+        request, spec = task.request, task.request.spec
+        if request.job is not None:
+            self.jobs.book(request.job, spec.group, task.row, sign)
+        if self._cohorts is not None:
+            self._cohorts.book(task, sign)
+        if spec.rules and (shuns := self.shuns.of(spec)):
+            self.shuns.book(shuns, task.row, sign)
 
     @contextmanager
     def trial(self) -> Iterator[None]:

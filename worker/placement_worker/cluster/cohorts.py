@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from placement_worker.cluster.caches import Cache, Caches
-from placement_worker.cluster.domains import Domains, Tally
+from placement_worker.cluster.domains import Domains
 from placement_worker.cluster.selectors import Identity, Postings, TaskSelector, anchors, keys_of
+from placement_worker.cluster.tallies import Tally
 from placement_worker.cluster.task import Task
 
 
@@ -32,7 +33,7 @@ class Cohorts:
         identity, row = (task.request.job, task.request.spec.labels), task.row
         cohort = self._by_identity.get(identity) or self._open(identity)
         for tally in self._counted_by.get(cohort, ()):
-            tally.count_at[tally.domains.code_at[row]] += sign
+            tally.book(row, sign)
         if count := cohort.by_row.get(row, 0) + sign:
             cohort.by_row[row] = count
         else:
@@ -47,8 +48,8 @@ class Cohorts:
         key = selector, domains
         if (tally := self._tallies.get(key)) is None:
             cohorts = self._selected(selector)
-            tally = Tally(domains, None, [cohort.by_row for cohort in cohorts])
-            self._tallies.keep(key, tally, domains.share_of_column)
+            tally = Tally(domains, None, [cohort.by_row for cohort in cohorts], self._tallies.size)
+            self._tallies.keep(key, tally)
             (self._selectors.get(None) or self._selectors.keep(None, Postings())).add(key, anchors(selector))
             for cohort in cohorts:
                 self._counted_by.setdefault(cohort, []).append(tally)

@@ -6,8 +6,9 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from placement_worker.cluster.caches import Cache, Caches
-from placement_worker.cluster.domains import Domains, Tally
+from placement_worker.cluster.domains import Domains
 from placement_worker.cluster.selectors import Identity, Postings, TaskSelector, anchors, keys_of
+from placement_worker.cluster.tallies import Tally
 from placement_worker.events.model import Spec
 
 _SPARE = 1000  # shuns that no placed task has, before they are swept out
@@ -26,13 +27,13 @@ ShunsOf: TypeAlias = Callable[[Spec], tuple[Shun, ...]]
 class Shuns:
     """A task's filters hold the shuns that were known when they were made. So a new one may empty the caches."""
 
-    def __init__(self, caches: Caches, shuns_of: ShunsOf) -> None:
+    def __init__(self, caches: Caches, tally_caches: Caches, shuns_of: ShunsOf) -> None:
         self.of = shuns_of
         self.rows: dict[Shun, dict[int, int]] = {}  # the tasks that have it, by row
         self.jobs: set[str | None] = set()  # those that a selector names
-        self._caches = caches
+        self._caches, self._tally_caches = caches, tally_caches
         self._postings: Postings[Shun] = Postings()
-        self._tallies: Cache[Shun, Tally] = caches.new()
+        self._tallies: Cache[Shun, Tally] = tally_caches.new()
         self._askers: Cache[None, Postings[Identity]] = caches.new()
         self._sweep_at = _SPARE
 
@@ -55,7 +56,7 @@ class Shuns:
             else:
                 del by_row[row]
             if (tally := self._tallies.get(shun)) is not None:
-                tally.count_at[tally.domains.code_at[row]] += sign
+                tally.book(row, sign)
 
     def against(self, identity: Identity) -> list[Shun]:
         keys = keys_of(identity)
@@ -65,7 +66,7 @@ class Shuns:
     def tally(self, shun: Shun, domains: Domains) -> Tally:
         """Of the tasks that have it. It is kept up to date while it is cached."""
         known = self._tallies.get(shun)
-        return known or self._tallies.keep(shun, Tally(domains, None, [self.rows[shun]]), domains.share_of_column)
+        return known or self._tallies.keep(shun, Tally(domains, None, [self.rows[shun]], self._tallies.size))
 
     def sweep(self) -> None:
         """Nothing taken from a cache may be in use."""
@@ -75,7 +76,7 @@ class Shuns:
                 self.rows, self.jobs, self._postings = {}, set(), Postings()
                 for shun, by_row in kept.items():
                     self._add(shun, by_row)
-                self._caches.clear()
+                self._tally_caches.clear()
             self._sweep_at = 2 * len(self.rows) + _SPARE
 
     def _add(self, shun: Shun, by_row: dict[int, int]) -> None:

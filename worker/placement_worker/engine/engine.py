@@ -244,4 +244,4 @@ class Engine:
         self._forgetting.set(cell, NEVER)
         self._overdue.pop(cell, None)
         self.awaiting_input.pop(cell, None)
-        state.cluster.caches.clear()  # they are its only reference cycles
+        state.cluster.node_caches.clear()  # they are its only reference cycles

@@ -8,6 +8,7 @@ import numpy as np
 from placement_worker.cluster.node import TAINTS
 from placement_worker.events.model import TaintPattern, Tolerations
 from placement_worker.events.operators import compile_pattern, describe
+from placement_worker.rules.constraints import attributes_of
 from placement_worker.rules.filter import Filter, Mask
 from placement_worker.rules.rule import RuleContext, StaticRule
 
@@ -15,7 +16,7 @@ from placement_worker.rules.rule import RuleContext, StaticRule
 class State(StaticRule):
     def filters(self, args: None, context: RuleContext) -> Sequence[Filter]:
         ready = context.cluster.schedulable
-        return [Mask("state", ready, "takes new tasks", "is not taking tasks", "are not taking tasks")]
+        return [Mask("state", "state", ready, "takes new tasks", "is not taking tasks", "are not taking tasks")]
 
 
 class Taints(StaticRule):
@@ -23,9 +24,12 @@ class Taints(StaticRule):
         cluster, tolerations = context.cluster, context.spec.tolerations
         if TAINTS not in cluster.attributes:
             return ()
-        mask = cluster.attribute(TAINTS).evaluate(tolerations, partial(tolerates, tolerations))
-        words = "that it doesn't tolerate"
-        return [Mask("taint", mask, "has only tolerated taints", f"has a taint {words}", f"have taints {words}")]
+        taints = cluster.attribute(TAINTS)
+        table = taints.table(tolerations, partial(tolerates, tolerations))
+        key = taints, table.tobytes()  # many tolerations differ only in taints that no node has
+        rule, words = "has only tolerated taints", "that it doesn't tolerate"
+        mask = Mask("taint", key, table.take(taints.codes), rule, f"has a taint {words}", f"have taints {words}")
+        return [mask.going_by((TAINTS,))]
 
 
 def tolerates(tolerations: Tolerations, taints: tuple[str, ...] | None) -> bool:
@@ -46,11 +50,12 @@ class Role(StaticRule):
         rule = f"open to role {name}"
         if role.suppressed:
             words = f"closed to role {name}, which is suppressed"
-            return [Mask("role", np.zeros_like(context.cluster.schedulable), rule, f"is {words}", f"are {words}")]
+            nowhere = np.zeros_like(context.cluster.schedulable)
+            return [Mask("role", None, nowhere, rule, f"is {words}", f"are {words}")]
         if role.any_of is None:
             return ()
         words = f"the rule of role {name}"
-        return [Mask("role", context.masks.of(role.any_of), rule, f"fails {words}", f"fail {words}")]
+        return [Mask("role", role.any_of, context.masks.of(role.any_of), rule, f"fails {words}", f"fail {words}")]
 
 
 class Constraints(StaticRule):
@@ -58,7 +63,8 @@ class Constraints(StaticRule):
         filters = []
         for index, constraint in enumerate(context.spec.constraints):
             mask, words = context.masks.of(constraint), describe(constraint)
-            filters.append(Mask(f"constraint:{index}", mask, words, f"fails {words}", f"fail {words}"))
+            meets = Mask(f"constraint:{index}", constraint, mask, words, f"fails {words}", f"fail {words}")
+            filters.append(meets.going_by(attributes_of([constraint])))
         return filters
 
 
@@ -66,5 +72,5 @@ class Revocable(StaticRule):
     def filters(self, args: None, context: RuleContext) -> Sequence[Filter]:
         if not context.spec.revocable:
             return ()
-        mask = context.cluster.has_pool
-        return [Mask("revocable", mask, "has a revocable pool", "has no revocable pool", "have no revocable pool")]
+        mask, pool = context.cluster.has_pool, "revocable pool"
+        return [Mask("revocable", "revocable", mask, f"has a {pool}", f"has no {pool}", f"have no {pool}")]

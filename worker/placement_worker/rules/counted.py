@@ -2,11 +2,15 @@
 
 from abc import ABC, abstractmethod
 
+from msgspec import Struct
+
 from placement_worker.cluster.cluster import Cluster
-from placement_worker.cluster.domains import Domains, Tally
+from placement_worker.cluster.domains import Domains
 from placement_worker.cluster.selectors import TaskSelector
 from placement_worker.cluster.shuns import Shun
-from placement_worker.rules.rule import Change, Subscription
+from placement_worker.cluster.tallies import Tally
+from placement_worker.cluster.task import NO_PRIORITY, Task
+from placement_worker.rules.rule import Change, Gated, Notice, Subscription
 
 _MOST_LABELS = 64  # to subscribe to
 
@@ -93,7 +97,7 @@ def selected(cluster: Cluster, selector: TaskSelector) -> Counted:
     return Selected(cluster, selector) if selector.match or selector.job is None else OfJob(cluster, selector.job)
 
 
-def changes_to(selector: TaskSelector) -> list[Subscription]:
+def changes_to(selector: TaskSelector) -> list[Notice]:
     """One of these happens whenever a selected task comes or goes."""
     if selector.job is not None:
         return [(Change.JOB_SHRANK, selector.job), (Change.JOB_GREW, selector.job)]
@@ -101,3 +105,32 @@ def changes_to(selector: TaskSelector) -> list[Subscription]:
     if labels is None or len(labels) > _MOST_LABELS:
         return [Change.ANY_TASK]
     return [Change.GANG_GREW, *((Change.LABELLED, label) for label in labels)]
+
+
+class Bounds(Struct, frozen=True, cache_hash=True):
+    """How many selected tasks may share a value of the attribute. A group narrows a selector that is only a job."""
+
+    selector: TaskSelector
+    group: str | None
+    by: str
+    least: int
+    most: int
+
+    def changes(self, task: Task) -> list[Subscription]:
+        """What can bring a count within bounds, or one of the task's reservation out of them."""
+        changes = changes_to(self.selector)
+        if (job := self.selector.job) is not None and not self.least:
+            changes = [(Change.JOB_LEFT_NODE if self.by == "node" else Change.JOB_SHRANK, job)]
+            if task.reserved is not None:
+                changes.append((Change.JOB_GREW, job))
+        return [(Change.ATTRIBUTE, self.by), *(Gated(change, self) for change in changes)]
+
+    def opens(self, cluster: Cluster, row: int, came: bool) -> bool:
+        if came and not self.least:
+            return False
+        job = self.selector.job
+        counted = selected(cluster, self.selector) if self.group is None else OfJob(cluster, job or "", self.group)
+        if counted.may_be_evicted(NO_PRIORITY):
+            return True
+        tally = counted.tally(cluster.domains(self.by))
+        return bool(self.least <= tally.count_at[tally.domains.code_at[row]] <= self.most)

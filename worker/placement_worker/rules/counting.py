@@ -7,6 +7,7 @@ import numpy as np
 
 from placement_worker.cluster.attributes import MISSING
 from placement_worker.cluster.columns import Column, Rows
+from placement_worker.cluster.task import NO_PRIORITY
 from placement_worker.events.limits import MAX_INTEGER
 from placement_worker.events.values import attribute_name
 from placement_worker.rules.counted import Counted
@@ -29,7 +30,7 @@ class CountFilter(Filter):
         most: int = MAX_INTEGER,
         allow_missing: bool = False,
     ) -> None:
-        self.name = name
+        self.name, self.by = name, (by,)
         self.scope = Scope.NODE if by == "node" else Scope.DOMAIN
         self.monotone = not least
         self._words, self._counted, self._least, self._most = words, counted, least, most
@@ -37,19 +38,23 @@ class CountFilter(Filter):
         self.tally = counted.tally(counted.cluster.domains(by))
         self._values = counted.cluster.attribute(by).values
         self._by = attribute_name(by)
-        self._codes, self._counts = self.tally.domains.codes, self.tally.counts
-        self._counts[MISSING] = _PAST_ANY_LIMIT  # which rules out the nodes without the attribute
+        self._codes = self.tally.domains.codes
+        self.tally.count_at[MISSING] = _PAST_ANY_LIMIT  # which rules out the nodes without the attribute
+
+    @property
+    def _counts(self) -> Column:
+        return self.tally.counts
 
     def passes(self, rows: Rows) -> Any:
         codes = self._codes[rows]
-        passes = self._allows(self._counts[codes])
+        passes = self._allows(self.tally.count_at[codes] if type(rows) is int else self.tally.counts[codes])
         return passes | (codes == MISSING) if self._missing_passes else passes
 
     def for_one_row(self) -> Callable[[int], Any]:
+        tally, code_at, least, most = self.tally, self.tally.domains.code_at, self._least, self._most
         if self._missing_passes:
-            return self.passes
-        code_at, count_at, least, most = self.tally.domains.code_at, self.tally.count_at, self._least, self._most
-        return lambda row: least <= count_at[code_at[row]] <= most
+            return lambda row: code_at[row] == MISSING or tally.count_at[code_at[row]] <= most
+        return lambda row: least <= tally.count_at[code_at[row]] <= most
 
     def _allows(self, counts: Any) -> Any:
         return (counts <= self._most) & (counts >= self._least) if self._least else counts <= self._most
@@ -75,6 +80,9 @@ class CountFilter(Filter):
     def describe(self) -> str:
         return self._words
 
+    def is_final(self) -> bool:
+        return not self._counted.may_be_evicted(NO_PRIORITY)
+
     def evictions_may_help(self, rows: Column) -> Any:
         hosts = np.zeros(len(self._codes), np.bool_)  # only tasks on the node itself are evicted for a task
         hosts[self._counted.rows()] = True
@@ -91,7 +99,7 @@ class CountFilter(Filter):
 
     def widener(self) -> Widener:
         """A change on one node can open or close its whole domain."""
-        domains, code_at, count_at = self.tally.domains, self.tally.domains.code_at, self.tally.count_at
+        domains, code_at, count_at = self.tally.domains, self.tally.domains.code_at, self._counts.data
         least, most, verdicts = self._least, self._most, self._allows(self._counts).data
 
         def widen(changed: list[int]) -> None:

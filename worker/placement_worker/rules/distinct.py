@@ -5,14 +5,15 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from placement_worker.cluster.selectors import TaskSelector
 from placement_worker.cluster.task import Task
 from placement_worker.events.fields import Attribute, Positive
 from placement_worker.events.limits import MAX_COUNT_RULES
 from placement_worker.events.values import attribute_name
-from placement_worker.rules.counted import OfJob
+from placement_worker.rules.counted import Bounds, OfJob
 from placement_worker.rules.counting import CountFilter
 from placement_worker.rules.filter import Filter, Quota
-from placement_worker.rules.rule import Change, Rule, RuleContext, Subscription
+from placement_worker.rules.rule import Rule, RuleContext, Subscription
 
 
 class DistinctArgs(Struct, frozen=True):
@@ -43,10 +44,6 @@ class Distinct(Rule[tuple[DistinctArgs, ...]]):
         return filters
 
     def requeue_on(self, args: tuple[DistinctArgs, ...], task: Task) -> Sequence[Subscription]:
-        job = task.request.job
-        changes: list[Subscription] = [(Change.JOB_LEFT_NODE, job)]
-        if any(each.by != "node" for each in args):
-            changes = [Change.ATTRIBUTES, (Change.JOB_SHRANK, job)]
-        if task.reserved is not None:  # it must also learn when its node can no longer serve it
-            changes.append((Change.JOB_GREW, job))
-        return changes
+        selector, group = TaskSelector(task.request.job), task.request.spec.group
+        entries = [Bounds(selector, group if it.scope == "group" else None, it.by, 0, it.limit - 1) for it in args]
+        return [change for bounds in entries for change in bounds.changes(task)]

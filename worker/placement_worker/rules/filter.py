@@ -1,13 +1,13 @@
 """A filter says which nodes pass it, and in words why the others don't."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from enum import Enum, auto
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from msgspec import Struct
 
 from placement_worker.cluster.columns import Column, Rows
-from placement_worker.cluster.domains import Tally
+from placement_worker.cluster.tallies import Tally
 from placement_worker.cluster.task import NO_REACH
 
 Widener: TypeAlias = Callable[[list[int]], None]
@@ -46,10 +46,22 @@ class Filter:
     """False if placing a gang's members can change its answer only through a rule of their own."""
     quota: Quota | None = None
     """With it, a gang that has too few places is refused without a try."""
+    by: tuple[str, ...] | None = None
+    """Attributes such that nodes which agree on them get the same answer. Then one of those nodes is asked for all."""
+    key: Hashable = None
+    """Equal for filters that always give equal answers, so tasks can share a ranking of the nodes that pass them."""
 
     def for_one_row(self) -> Callable[[int], Any]:
         """`passes` for a caller that asks about single rows often. Plain integers are quicker there than NumPy's."""
         return self.passes
+
+    def is_final(self) -> bool:
+        """True if values of `by` that fail it will do so, even after evictions, until its rule's `requeue_on` says."""
+        return False
+
+    def loosened(self) -> "Filter | None":
+        """A filter with a `key` that passes wherever this one does, and that more tasks have in common."""
+        return None
 
     def refusal(self, rows: Column) -> str:
         """Why it ruled out these rows, which come in id order."""
@@ -78,13 +90,21 @@ class Mask(Filter):
     scope = Scope.STATIC
     monotone = True
 
-    def __init__(self, name: str, mask: Column, rule: str, singular: str, plural: str) -> None:
-        self.name = name
+    def __init__(self, name: str, key: Hashable, mask: Column, rule: str, singular: str, plural: str) -> None:
+        self.name, self.key = name, key
         self.passes = mask.__getitem__
-        self._mask, self._rule, self._refusal = mask, rule, (singular, plural)
+        self.mask, self._rule, self._refusal = mask, rule, (singular, plural)
 
     def for_one_row(self) -> Callable[[int], Any]:
-        return self._mask.data.__getitem__
+        return self.mask.data.__getitem__
+
+    def is_final(self) -> bool:
+        return self.by is not None
+
+    def going_by(self, attributes: tuple[str, ...]) -> Self:
+        """Its column follows from these alone, and never changes in place."""
+        self.by = attributes
+        return self
 
     def refusal(self, rows: Column) -> str:
         return nodes(len(rows), *self._refusal)

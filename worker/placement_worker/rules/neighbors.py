@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from placement_worker.cluster.attributes import MISSING
+from placement_worker.cluster.change_log import ChangeLog, per_change
 from placement_worker.cluster.columns import Column, Rows
 from placement_worker.cluster.selectors import TaskSelector
 from placement_worker.cluster.shuns import Shun
@@ -15,7 +16,7 @@ from placement_worker.events.constraint_fields import Match
 from placement_worker.events.fields import Attribute, Count, Name
 from placement_worker.events.limits import MAX_COUNT_RULES, MAX_INTEGER
 from placement_worker.events.values import BadValue, attribute_name, expected
-from placement_worker.rules.counted import Shunning, changes_to, selected
+from placement_worker.rules.counted import Bounds, Shunning, changes_to, selected
 from placement_worker.rules.counting import CountFilter
 from placement_worker.rules.filter import Filter, Scope, Widener, passing
 from placement_worker.rules.rule import Change, Rule, RuleContext, StaticRule, Subscription
@@ -38,6 +39,10 @@ class NeighborsArgs(Struct, frozen=True, omit_defaults=True):
     @property
     def selector(self) -> TaskSelector:
         return TaskSelector(self.job, self.match or ())
+
+    @property
+    def most(self) -> int:
+        return MAX_INTEGER if self.max is None else self.max
 
 
 class Neighbors(Rule[tuple[NeighborsArgs, ...]]):
@@ -64,7 +69,7 @@ class Neighbors(Rule[tuple[NeighborsArgs, ...]]):
     def filters(self, args: tuple[NeighborsArgs, ...], context: RuleContext) -> Sequence[Filter]:
         counts = []
         for index, each in enumerate(args):
-            counted, most = selected(context.cluster, each.selector), MAX_INTEGER if each.max is None else each.max
+            counted, most = selected(context.cluster, each.selector), each.most
             count = f"at least {each.min}" if each.max is None else f"{each.min} to {each.max}"
             words = f"{count} of {counted.describe()} on the same {attribute_name(each.by)}"
             counts.append(
@@ -72,7 +77,9 @@ class Neighbors(Rule[tuple[NeighborsArgs, ...]]):
             )
         seeking = [count for each, count in zip(args, counts, strict=True) if each.or_first]
         return [
-            OrFirst(count, seeking) if each.or_first and each.selector.selects(context.identity) else count
+            OrFirst(count, seeking, context.cluster.log)
+            if each.or_first and each.selector.selects(context.identity)
+            else count
             for each, count in zip(args, counts, strict=True)
         ]
 
@@ -80,18 +87,31 @@ class Neighbors(Rule[tuple[NeighborsArgs, ...]]):
         return [Shun(each.selector, each.by) for each in args if each.mutual]
 
     def requeue_on(self, args: tuple[NeighborsArgs, ...], task: Task) -> Sequence[Subscription]:
-        return [Change.ATTRIBUTES, *(change for each in args for change in changes_to(each.selector))]
+        changes: list[Subscription] = []
+        for each in args:
+            if each.or_first:  # the last such task to leave opens every node
+                changes += [(Change.ATTRIBUTE, each.by), *changes_to(each.selector)]
+            else:
+                changes += Bounds(each.selector, None, each.by, each.min, each.most).changes(task)
+        return changes
 
 
 class OrFirst(Filter):
     """While none of the task's `or_first` entries counts any task, every node with the attribute passes."""
 
-    def __init__(self, count: CountFilter, seeking: Sequence[CountFilter]) -> None:
-        self.name, self._count, self._seeking = count.name, count, seeking
+    def __init__(self, count: CountFilter, seeking: Sequence[CountFilter], log: ChangeLog) -> None:
+        self.name, self.by, self._count, self._seeking = count.name, count.by, count, seeking
+        self._log = log
 
     def passes(self, rows: Rows) -> Any:
-        is_first = not any(each.tally.counts[MISSING + 1 :].any() for each in self._seeking)
-        return self._has_attribute(rows) if is_first else self._count.passes(rows)
+        return self._has_attribute(rows) if self._has_no_mates() else self._count.passes(rows)
+
+    def for_one_row(self) -> Callable[[int], Any]:
+        is_first, passes = per_change(self._log, self._has_no_mates), self._count.for_one_row()
+        return lambda row: self._has_attribute(row) if is_first() else passes(row)
+
+    def _has_no_mates(self) -> bool:
+        return not any(each.tally.counts[MISSING + 1 :].any() for each in self._seeking)
 
     def may_pass_in_gang(self, rows: Rows, job: str | None, reach: int) -> Any:
         return self._has_attribute(rows)
@@ -124,13 +144,15 @@ class NotShunned(Filter):
 
     def __init__(self, parts: Sequence[CountFilter]) -> None:
         self._parts = parts
+        self.by = tuple(dict.fromkeys(name for each in parts for name in each.by or ()))
         self.scope = Scope.NODE if all(each.scope is Scope.NODE for each in parts) else Scope.DOMAIN
 
     def passes(self, rows: Rows) -> Any:
         return passing(self._parts, rows)
 
     def for_one_row(self) -> Callable[[int], Any]:
-        return self._parts[0].for_one_row() if len(self._parts) == 1 else self.passes
+        tests = [each.for_one_row() for each in self._parts]
+        return tests[0] if len(tests) == 1 else lambda row: all(passes(row) for passes in tests)
 
     def refusal(self, rows: Column) -> str:
         reasons = []

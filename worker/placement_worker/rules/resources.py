@@ -1,10 +1,10 @@
 """The filters on room: resources, ports, and what reservations leave of them. They come after those of the rules."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import NO_POOL, Column, ResourceColumns, Rows
@@ -28,6 +28,13 @@ class Resource(Struct, Filter, gc=False):
     @property
     def name(self) -> str:  # type: ignore[override]
         return f"resource:{self.resource}"
+
+    @property
+    def key(self) -> Hashable:  # type: ignore[override]
+        return type(self), self.resource, self.need
+
+    def loosened(self) -> Filter:
+        return structs.replace(self, need=1)
 
     def passes(self, rows: Rows) -> Any:
         return (self.amount_at[rows] if type(rows) is int else self.amounts[rows]) >= self.need
@@ -105,6 +112,15 @@ class Reserved(Filter):
         self._reserved = reserved
         self._beside_holder = beside_holder
         self._backfill = backfill
+
+    @property
+    def key(self) -> Hashable:  # type: ignore[override]
+        keys = tuple([each.key for each in self._beside_holder])
+        return keys if self._backfill is None and None not in keys else None
+
+    def loosened(self) -> Filter | None:
+        looser = [loose for each in self._beside_holder if (loose := each.loosened()) is not None]
+        return Reserved(self._reserved, looser, None) if looser and self._backfill is None else None
 
     def binds(self, rows: Rows) -> Any:
         reserved: Any = self._reserved[rows]

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from enum import IntEnum, auto
-from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from msgspec import Struct
 
@@ -23,11 +23,11 @@ class Change(IntEnum):
 
     ANY_TASK = auto()  # is placed, or leaves its node
     ANY_NODE = auto()  # joins, changes or leaves; or the policy changes
-    ATTRIBUTES = auto()  # of a node that has tasks, which then count towards other values
     EVERY_ROUND = auto()
     GANG_GREW = auto()  # a preemptible one, whose eviction from this node would take its members off others
 
     # These go with a name.
+    ATTRIBUTE = auto()  # of a node that has tasks, which then count towards another value
     NODE_ROOM = auto()
     JOB_GREW = auto()
     JOB_SHRANK = auto()
@@ -37,7 +37,24 @@ class Change(IntEnum):
     LABELLED = auto()  # a task with this label and value is placed, or leaves its node
 
 
-Subscription: TypeAlias = Change | tuple[Change, Hashable]
+Notice: TypeAlias = Change | tuple[Change, Hashable]
+
+
+class Gate(Protocol):
+    """It is asked once for all the waiting tasks with an equal one, so it must be hashable."""
+
+    def opens(self, cluster: Cluster, row: int, came: bool) -> bool:
+        """A task has come to this row, or left it. False if that can't let any node pass."""
+
+
+class Gated(NamedTuple):
+    """A change to tasks that matters only if the gate opens. Holders, gangs and replacements always hear of it."""
+
+    change: Notice
+    gate: Gate
+
+
+Subscription: TypeAlias = Notice | Gated
 
 
 class RuleContext(Struct, frozen=True):

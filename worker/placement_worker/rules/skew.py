@@ -1,13 +1,14 @@
 """`skew`: a hard spread. No value of an attribute may get too far ahead of the one with the fewest tasks."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta, Struct
 
 from placement_worker.cluster.attributes import MISSING
+from placement_worker.cluster.change_log import per_change
 from placement_worker.cluster.columns import Column, Rows
 from placement_worker.cluster.domains import Domains
 from placement_worker.cluster.selectors import TaskSelector
@@ -98,8 +99,8 @@ def _eligible(entry: SkewArgs, entries: Sequence[SkewArgs], context: RuleContext
             kind = "constraint" if check.name == "role" else check.name.partition(":")[0]
             if kind in entry.honor or check.name in entry.honor:
                 kept &= check.passes(slice(None))
-        domains = cluster.domains(entry.by).only(kept)
-        known = cluster.by_state.keep(key, (domains, np.unique(domains.codes[kept])), 1)
+        domains = cluster.some_domains(key, entry.by, kept)
+        known = cluster.by_state.keep(key, (domains, domains.in_use))
     return known
 
 
@@ -107,7 +108,7 @@ class WithinSkew(Filter):
     def __init__(
         self, name: str, args: SkewArgs, counted: Counted, counts_itself: bool, eligible: Domains, values: Column
     ) -> None:
-        self.name = name
+        self.name, self.by = name, (args.by,)
         self._args, self._counted, self._lead = args, counted, args.max - counts_itself
         self._attribute, self._counts = counted.cluster.attribute(args.by), counted.tally(eligible).counts
         self._values = values if len(values) >= args.min_values else None
@@ -119,6 +120,11 @@ class WithinSkew(Filter):
         verdicts = self._counts <= self._lowest() + self._lead
         verdicts[MISSING] = False
         return verdicts[self._attribute.codes[rows]]
+
+    def for_one_row(self) -> Callable[[int], Any]:
+        code_at, count_at = self._attribute.codes.data, self._counts.data
+        lowest = per_change(self._counted.cluster.log, self._lowest)
+        return lambda row: code_at[row] != MISSING and count_at[code_at[row]] <= lowest() + self._lead
 
     def may_pass_in_gang(self, rows: Rows, job: str | None, reach: int) -> Any:
         return self._attribute.codes[rows] != MISSING

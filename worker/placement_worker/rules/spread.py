@@ -86,9 +86,9 @@ class Spread(Rule[Levels]):
             if level != "node":
                 tally = cluster.jobs.tally(context.job, context.spec.group, cluster.nested_domains(names[:depth]))
                 if isinstance(level, str):
-                    scorers.append(SpreadLevel(tally))
+                    scorers.append(SpreadLevel(tally, names[:depth]))
                 else:
-                    scorers.append(FewestForShare(tally, cluster.attribute(level.by), level.shares))
+                    scorers.append(FewestForShare(tally, names[:depth], cluster.attribute(level.by), level.shares))
         return scorers
 
     def requeue_on(self, args: Levels, task: Task) -> Sequence[Subscription]:
@@ -102,4 +102,4 @@ class SpreadOverNodes(StaticRule):
         cluster, spec = context.cluster, context.spec
         if not spec.rules or "node" not in spec.args("spread"):
             return ()
-        return [FewestOnNode(cluster.jobs.tally(context.job, spec.group, cluster.domains("node")))]
+        return [FewestOnNode(cluster.jobs.tally(context.job, spec.group, cluster.domains("node")), ("node",))]

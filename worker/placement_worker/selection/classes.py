@@ -1,7 +1,9 @@
 """A request's rules as filters and scorers. Tasks that are alike share them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import takewhile
+from operator import attrgetter
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -10,13 +12,15 @@ from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import Column, ResourceColumns, Rows
 from placement_worker.cluster.reservations import Backfill
 from placement_worker.events.model import GPU, Amounts
-from placement_worker.rules.filter import Filter, Scope, passing
+from placement_worker.rules.filter import Filter, Mask, Scope, passing
 from placement_worker.rules.registry import rules_of
 from placement_worker.rules.resources import PooledResource, Ports, Reserved, Resource
 from placement_worker.rules.rule import RuleContext
-from placement_worker.rules.scorer import Scorer, SpreadLevel
+from placement_worker.rules.scorer import Preferences, Scorer, SpreadLevel
+from placement_worker.selection.effort import Account, scan_effort
 from placement_worker.selection.ranking import Ranking
 from placement_worker.selection.strategies import StrategyScorer
+from placement_worker.selection.walk import Walk
 
 
 class CompiledSpec:
@@ -40,6 +44,15 @@ class CompiledSpec:
         self.ports_beside_holder = [Ports(cluster, reserved.left, reserved.ports, spec) for _ in self.ports]
         self.backfill = Backfill(reserved, spec) if spec.max_runtime or spec.preemptible else None
 
+        # The selector's shortcuts.
+        self.scan_effort = scan_effort(cluster, len(self.dynamic) + len(self.scorers))
+        self.few = _few_rows(cluster, self.static)
+        """All the rows that can pass, in id order, if they are few."""
+        self.favourites = _favourites(cluster, self.scorers)
+        """The rows with the least first cost, in id order, if they are few."""
+        self.levels: tuple[str, ...] | EllipsisType | None = ...  # of the shared rankings that suit it
+        self.pause = self.walks_to_skip = 0  # after walks that were too long
+
     def split_scorers(self) -> tuple[list[SpreadLevel], list[Scorer]]:
         """The levels of `spread` that come first, and the scorers after them."""
         first = takewhile(lambda each: isinstance(each, SpreadLevel), self.scorers)
@@ -56,6 +69,26 @@ class CompiledSpec:
         return [Resource(name, need, amounts.get(name, nothing), views.get(name, nothing)) for name, need in needs]
 
 
+def _few_rows(cluster: Cluster, static: Sequence[Filter]) -> Column | None:
+    for each in static:
+        if isinstance(each, Mask) and each.is_final() and (rows := _if_few(cluster, each.mask)) is not None:
+            return rows
+    return None
+
+
+def _favourites(cluster: Cluster, scorers: Sequence[Scorer]) -> Column | None:
+    first = scorers[0] if scorers else None
+    return _if_few(cluster, first.column == first.least) if isinstance(first, Preferences) else None
+
+
+def _if_few(cluster: Cluster, mask: Column) -> Column | None:
+    mask = mask[cluster.every]
+    if np.count_nonzero(mask) > max(cluster.tuning.few_rows, len(cluster.nodes) // 16):
+        return None
+    nodes = filter(None, map(cluster.at_row.__getitem__, mask.nonzero()[0].tolist()))
+    return np.array([node.row for node in sorted(nodes, key=attrgetter("id"))], np.intp)
+
+
 class SchedulingClass:
     """A compiled spec with amounts of resources: all the filters and scorers of one kind of task.
 
@@ -64,7 +97,7 @@ class SchedulingClass:
 
     __slots__ = (
         *("compiled", "filters", "gpu", "needs", "reserved", "resources", "room", "strategy"),
-        *("minimal", "ranking", "scanned_at", "scans"),
+        *("account", "minimal", "ranking", "shared_tests", "walk"),
     )
 
     def __init__(self, cluster: Cluster, compiled: CompiledSpec, needs: Amounts, reserved: Column | None) -> None:
@@ -88,8 +121,9 @@ class SchedulingClass:
         # The selector's shortcuts.
         self.minimal: SchedulingClass | None = None  # one that passes wherever this one does, and scores alike
         self.ranking: Ranking | None = None
-        self.scans = 0  # full scans since it last had a ranking
-        self.scanned_at = 0  # the change log's generation at the last of them
+        self.account: Account | None = None  # for a ranking of its own; None until it has been searched for
+        self.walk: Walk | None = None
+        self.shared_tests: Sequence[Callable[[int], Any]] = ()  # the filters that the walk's ranking applies
 
     @property
     def scorers(self) -> list[Scorer]:

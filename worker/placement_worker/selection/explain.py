@@ -9,10 +9,11 @@ from placement_worker.cluster.caches import Cache
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import Column, Rows
 from placement_worker.events.decisions import Closest, Explanation
+from placement_worker.events.model import Amounts
 from placement_worker.events.quantity import format_quantity
 from placement_worker.events.values import nearest
 from placement_worker.rules.resources import Resource
-from placement_worker.selection.classes import SchedulingClass
+from placement_worker.selection.classes import CompiledSpec, SchedulingClass
 
 
 class Refusals(Struct, frozen=True):
@@ -34,7 +35,7 @@ class Explainer:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._refusals: Cache[SchedulingClass, tuple[int, Refusals]] = cluster.caches.new()
-        self._hopes: Cache[SchedulingClass, tuple[int, bool]] = cluster.caches.new()
+        self._hopes: Cache[tuple[CompiledSpec, Amounts], tuple[int, bool]] = cluster.caches.new()
 
     def refusals(self, kind: SchedulingClass, among: Column | None) -> Refusals:
         """Account for these rows, or for all."""
@@ -49,10 +50,11 @@ class Explainer:
 
     def could_ever_fit(self, kind: SchedulingClass) -> bool:
         """Whether any node could take the task if it were empty."""
-        cluster = self._cluster
-        known, generation = self._hopes.get(kind), cluster.log.generation
-        if known is None or known[0] != generation:
-            known = self._hopes.keep(kind, (generation, bool(kind.could_ever_fit(cluster, cluster.every).any())))
+        cluster, key = self._cluster, (kind.compiled, kind.needs)
+        known = self._hopes.get(key)
+        if known is None or known[0] != cluster.node_changes:
+            could = bool(np.count_nonzero(kind.could_ever_fit(cluster, cluster.every)))
+            known = self._hopes.keep(key, (cluster.node_changes, could))
         return known[1]
 
 

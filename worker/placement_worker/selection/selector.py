@@ -15,19 +15,21 @@ from placement_worker.cluster.columns import NO_ROW, Column
 from placement_worker.cluster.task import Cycle
 from placement_worker.events.model import Amounts, Policy, Spec, TaskRequest
 from placement_worker.rules.constraints import ConstraintMasks
-from placement_worker.rules.filter import Scope, passing
+from placement_worker.rules.filter import Filter, Mask, Scope, passing
 from placement_worker.rules.registry import job_that_matters, rules_of
 from placement_worker.rules.rule import RuleContext
 from placement_worker.rules.scorer import Costs, Preferences, Scorer
 from placement_worker.selection.classes import CompiledSpec, SchedulingClass
 from placement_worker.selection.costs import cheapest, cost_columns
 from placement_worker.selection.defrag.strategy import Defrag
+from placement_worker.selection.effort import WALK, Account
 from placement_worker.selection.ranking import FlatRanking, Ranking
+from placement_worker.selection.shared_rankings import SharedRankings
 from placement_worker.selection.shortlist import Shortlists
 from placement_worker.selection.strategies import usage_scorers
 from placement_worker.selection.tree_ranking import TreeRanking
 
-_FEW_CHANGES = 16
+_LEAN = 4
 
 
 class NodeSelector:
@@ -42,6 +44,8 @@ class NodeSelector:
         self._specs: Cache[Spec | tuple[Spec, str | None], CompiledSpec] = cluster.caches.new()
         self._classes: Cache[tuple[CompiledSpec, Amounts], SchedulingClass | None] = cluster.caches.new()
         self._shortlists: Cache[CompiledSpec, Shortlists] = cluster.caches.new()
+        self._shared = SharedRankings(cluster)
+        self._lean = 0  # so many more searches are plain scans: in a full cell, shortcuts cost more than they save
         self._latest: tuple[TaskRequest, SchedulingClass] | None = None  # tasks come in runs of equal ones
 
     def set_policy(self, policy: Policy) -> None:
@@ -108,10 +112,17 @@ class NodeSelector:
         node = None if preferred is None else self._cluster.nodes.get(preferred)
         if node is not None and (among is None or node.row in among) and kind.fits(node.row):
             return node.row
-        row = self.best(kind) if among is None else self._scan(kind, kind.scorers, among)
+        row = self.best(kind) if among is None else self._scan(kind.filters, kind.scorers, among)
         if failing and row != NO_ROW and self._cluster.node_at(row).id in failing:
-            return self._scan(kind, [self._marking(failing, 1), *kind.scorers], among)
+            other = self._best_without(kind, failing, among)
+            return row if other == NO_ROW else other
         return row
+
+    def _best_without(self, kind: SchedulingClass, node_ids: Collection[str], among: Column | None) -> int:
+        others = Mask("", None, self._marks(node_ids, np.bool_) ^ True, "", "", "")
+        among = kind.compiled.few if among is None else among
+        row = self._shared.best(kind, [others]) if among is None else None
+        return self._scan([*kind.filters, others], kind.scorers, among) if row is None else row
 
     def wishes(self, kind: SchedulingClass, preferred: str | None, failing: Collection[str]) -> list[Scorer]:
         """All that ranks nodes before the strategy does."""
@@ -126,10 +137,13 @@ class NodeSelector:
         return rows[np.lexsort(keys[::-1])]
 
     def _marking(self, node_ids: Collection[str], cost: int) -> Scorer:
+        return Preferences(self._marks(node_ids, np.int64) * cost)
+
+    def _marks(self, node_ids: Collection[str], dtype: type) -> Column:
         nodes = self._cluster.nodes
-        costs = np.zeros(self._cluster.length, np.int64)
-        costs[[nodes[node_id].row for node_id in node_ids if node_id in nodes]] = cost
-        return Preferences(costs)
+        marks: Column = np.zeros(self._cluster.length, dtype)
+        marks[[nodes[node_id].row for node_id in node_ids if node_id in nodes]] = 1
+        return marks
 
     def best(self, kind: SchedulingClass) -> int:
         """The best row by the class's own scorers, or `NO_ROW`."""
@@ -137,8 +151,15 @@ class NodeSelector:
             row = kind.ranking.best()
             if row is not None:
                 return row
-            kind.ranking, kind.scans = None, 0
-        if not kind.scans and kind.strategy.favours_room and (minimal := kind.minimal or self._minimal(kind)):
+            kind.ranking = kind.account = None
+        compiled = kind.compiled
+        if compiled.few is not None:
+            return self._scan(kind.filters, kind.scorers, compiled.few)
+        if self._lean:
+            row = self._scan(kind.filters, kind.scorers, None)
+            self._lean = _LEAN if row == NO_ROW else self._lean - 1
+            return row
+        if kind.account is None and kind.strategy.favours_room and (minimal := kind.minimal or self._minimal(kind)):
             # The best node for a task that needs next to nothing usually has room, and many needs share its ranking.
             row = None if minimal.ranking is None else minimal.ranking.best()
             if row is None:
@@ -150,15 +171,35 @@ class NodeSelector:
                     break
             else:
                 return row
-        kind.scans += 1
-        # A ranking is worth its cost only to a class that comes again before it is too far behind.
-        changes, kind.scanned_at = self._cluster.log.generation - kind.scanned_at, self._cluster.log.generation
-        if kind.scans > 1 and self._cluster.nodes and changes <= len(self._cluster.nodes) // 8 + _FEW_CHANGES:
-            kind.ranking = self._rank(kind)
-            if kind.ranking is not None:
-                return self.best(kind)
-        row = self._from_shortlist(kind)
-        return self._scan(kind, kind.scorers, None) if row is None else row
+        row, effort = self._search(kind)
+        if row == NO_ROW and effort > 2 * WALK:
+            self._lean = _LEAN
+        account = kind.account = kind.account or Account()
+        if account.add(effort, self._cluster.log.generation) > self._ranking_effort(compiled) + effort:
+            kind.ranking, account.saved = self._rank(kind), 0
+        return row
+
+    def _search(self, kind: SchedulingClass) -> tuple[int, float]:
+        """The best row, and what it took to find."""
+        compiled = kind.compiled
+        if compiled.favourites is not None:
+            row: int | None = self._scan(kind.filters, kind.scorers, compiled.favourites)
+            if row is not None and row != NO_ROW:
+                return row, 2 * WALK
+        is_new = kind.account is None  # shortlists are for needs that don't recur
+        shortlists = self._shortlists.get(compiled) if is_new else None
+        if shortlists is not None and (row := shortlists.best(kind)) is not None:
+            return row, 2 * WALK
+        row, effort = self._shared.best(kind), self._shared.effort
+        if row is None:
+            row, effort = self._scan(kind.filters, kind.scorers, None), compiled.scan_effort
+        is_plain = not compiled.dynamic and not compiled.scorers and isinstance(kind.strategy, Costs)
+        if is_new and shortlists is None and is_plain and effort > 2 * WALK:
+            self._shortlists.keep(compiled, Shortlists(self._cluster))
+        return row, effort
+
+    def _ranking_effort(self, compiled: CompiledSpec) -> float:
+        return compiled.scan_effort * (6 if compiled.scorers else 3)
 
     def _minimal(self, kind: SchedulingClass) -> SchedulingClass | None:
         # The emptiest nodes are those that get reserved, and often have no GPUs. Any need at all rules them out.
@@ -175,27 +216,25 @@ class NodeSelector:
         wideners = [each.widener() for each in compiled.dynamic if each.scope is Scope.DOMAIN]
         if None in wideners or any(each.scope is Scope.DOMAIN for each in scorers):
             return None
+        if not cluster.nodes:
+            return None
         self._classes.keep((compiled, kind.needs), kind, len(compiled.scorers) + 1)
         widen = list(filter(None, wideners))
         if compiled.scorers:
             return TreeRanking(cluster, kind.filters, widen, [*scorers, kind.strategy], [each.tally for each in levels])
         return FlatRanking(cluster, kind.filters, widen, kind.strategy)
 
-    def _from_shortlist(self, kind: SchedulingClass) -> int | None:
-        compiled = kind.compiled
-        if compiled.dynamic or compiled.scorers or not isinstance(kind.strategy, Costs):
-            return None
-        shortlists = self._shortlists.get(compiled) or self._shortlists.keep(compiled, Shortlists(self._cluster))
-        return shortlists.best(kind)
-
-    def _scan(self, kind: SchedulingClass, scorers: Sequence[Scorer], among: Column | None) -> int:
-        whole = self._cluster.whole()
+    def _scan(self, filters: Sequence[Filter], scorers: Sequence[Scorer], among: Column | None) -> int:
+        if among is not None and len(among) == 1:
+            row: int = among.item(0)
+            return row if all(each.passes(row) for each in filters) else NO_ROW
         rows = self._cluster.every if among is None else among
-        passes = passing(kind.filters, rows)
-        if not np.count_nonzero(passes):
-            return NO_ROW
+        passes = passing(filters, rows)
+        if (count := np.count_nonzero(passes)) < 2:
+            return NO_ROW if not count else int(passes.argmax() if among is None else among[passes.argmax()])
         columns = cost_columns(passes, scorers, rows)
         if among is None:
+            whole = self._cluster.whole()
             return int(whole.rows[cheapest([column[whole.selector] for column in columns])])
         return int(among[cheapest(columns)])
 

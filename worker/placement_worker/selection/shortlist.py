@@ -30,7 +30,7 @@ class Shortlists:
         self._cluster = cluster
         self._current: Shortlist | None = None
         self._least: Amounts | None = None  # what every class that has asked needs at least
-        self._pause = self._skips = 1  # how many scans go by before the next shortlist
+        self._pause = self._skips = 7  # how many scans go by before the next shortlist
 
     def best(self, kind: SchedulingClass) -> int | None:
         if self._least is None or not _covers(kind.needs, self._least):

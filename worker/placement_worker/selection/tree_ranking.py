@@ -11,7 +11,8 @@ import numpy as np
 
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import NO_ROW, Column
-from placement_worker.cluster.domains import Domains, Tally
+from placement_worker.cluster.domains import Domains
+from placement_worker.cluster.tallies import Tally
 from placement_worker.rules.filter import Filter, Widener
 from placement_worker.rules.scorer import Scorer
 from placement_worker.selection.costs import RULED_OUT, cheapest
@@ -27,8 +28,10 @@ class _Level:
     __slots__ = ("codes", "counts", "current", "heaps", "parents")
 
     def __init__(self, tally: Tally, above: Domains, bests: list[Column]) -> None:
-        """`bests` holds the entries of the level below as columns, one entry for each domain, in order."""
-        self.codes, self.counts, self.parents = tally.domains.code_at, tally.count_at, above.code_at
+        """`bests` holds the entries of the level below as columns, one entry for each domain."""
+        self.codes, self.counts, self.parents = tally.domains.code_at, tally.counts.data, above.code_at
+        order = np.argsort(above.codes[bests[-1]], kind="stable")
+        bests = [column[order] for column in bests]
         rows = bests[-1]
         codes = tally.domains.codes[rows]
         entries = list(zip(tally.counts[codes].tolist(), *(column.tolist() for column in bests), strict=True))
@@ -50,7 +53,7 @@ class TreeRanking(Ranking):
         spread: Sequence[Tally],
     ) -> None:
         # With nothing to spread over, any division of the nodes will do, as long as it counts no tasks.
-        tallies = spread or [Tally(cluster.blocks(), None, ())]
+        tallies = spread or [Tally(cluster.blocks(), None, (), cluster.caches.size)]
         leaves = tallies[-1].domains
         super().__init__(cluster, filters, wideners, scorers, leaves)
         self._leaf_of, self._bounds = leaves.code_at, leaves.bounds.data
@@ -69,6 +72,7 @@ class TreeRanking(Ranking):
 
     def _best_of_each_leaf(self, id_ranks: Column) -> list[Column]:
         first, starts, sizes = self._columns[0], self._domains.bounds[:-1], np.diff(self._domains.bounds)
+        starts, sizes = starts[sizes > 0], sizes[sizes > 0]
         tied = first == np.repeat(np.minimum.reduceat(first, starts), sizes)
         for column in self._columns[1:]:
             tied &= column == np.repeat(np.minimum.reduceat(np.where(tied, column, RULED_OUT), starts), sizes)
@@ -102,7 +106,7 @@ class TreeRanking(Ranking):
 
     def _best_of_leaf(self, leaf: int) -> Entry | None:
         start, end = self._bounds[leaf], self._bounds[leaf + 1]
-        if self._later:
+        if self._later or start == end:
             index = cheapest([column[start:end] for column in self._columns])
             if index == NO_ROW:
                 return None

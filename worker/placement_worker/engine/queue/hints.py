@@ -13,7 +13,7 @@ import numpy as np
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import Column, ResourceColumns
 from placement_worker.cluster.preemptible import TOTAL
-from placement_worker.cluster.task import BACK, Cycle, Position
+from placement_worker.cluster.task import BACK, FRONT, Cycle, Position
 from placement_worker.engine.queue.equivalence import EquivalenceClass, HelpedBy
 from placement_worker.engine.queue.scheduling_queue import SchedulingQueue
 from placement_worker.engine.queue.unschedulable import NodeChanges
@@ -24,8 +24,8 @@ from placement_worker.selection.selector import NodeSelector
 
 _FEW_ROWS = 8
 
-Offer: TypeAlias = dict[str, Column]
-"""For each resource, the most that a class could get on each of the rows in question."""
+Offer: TypeAlias = dict[str, Any]
+"""For each resource, the most that a class could get on each of the rows in question, or on the one."""
 
 
 class QueueingHint(ABC):
@@ -34,7 +34,7 @@ class QueueingHint(ABC):
     helps: HelpedBy
 
     def __init__(
-        self, cluster: Cluster, selector: NodeSelector, queue: SchedulingQueue, rows: Column, now: int
+        self, cluster: Cluster, selector: NodeSelector, queue: SchedulingQueue, rows: Column | int, now: int
     ) -> None:
         self._cluster, self._selector, self._unschedulable = cluster, selector, queue.unschedulable
         self._table = table = queue.unschedulable.table
@@ -43,10 +43,14 @@ class QueueingHint(ABC):
 
         chosen = table.helped(self.helps)
         for name, amounts in self._best_offer().items():
-            chosen &= table.needs[name] <= amounts.max(initial=0)
-        slots = self._behind(queue.active.cursor, self._sift(np.flatnonzero(chosen)))
-        positions = -table.priority[slots], table.first_arrival[slots]
-        self._candidates: Column = np.stack((slots, *positions))[:, np.lexsort(positions[::-1])]
+            chosen &= table.needs[name] <= _most(amounts)
+        slots = self._sift(self._unschedulable.barriers.sift(chosen.nonzero()[0], rows))
+        if queue.active.cursor != FRONT:
+            slots = self._behind(queue.active.cursor, slots)
+        # Classes keep their slots while they wait, but their first tasks may leave. So these are as of now.
+        self._levels, self._arrivals = -table.priority[slots], table.first_arrival[slots]
+        self._slots = slots
+        self._left: Column = np.lexsort((self._arrivals, self._levels))  # the indexes of those still to be tested
         self.next = self._peek()
 
     @abstractmethod
@@ -85,58 +89,72 @@ class QueueingHint(ABC):
 
     def advance(self) -> None:
         """Test the next class, and activate it if it may be helped."""
-        position, found = self.next, self._table.classes[self._candidates[0, 0]]
-        self._candidates = self._candidates[:, 1:]
+        position, found = self.next, self._table.classes[self._slots.item(self._left.item(0))]
+        self._left = self._left[1:]
         if found is not None:
-            offer = self._offer(found.slot, position)
-            admitted = np.ones(len(self._rows), np.bool_)
-            if found.probe is not None:
-                compiled = self._selector.class_of(found.probe, Cycle(self._now, position)).compiled
-                admitted &= self._admits(compiled, found, position)
-            fits = admitted
+            offer, fits = self._offer(found.slot, position), np.True_
             for name, amount in found.needs:
                 fits = fits & (offer[name] >= amount)
-            if fits.any():
+            admitted, compiled = np.True_, None
+            if found.probe is not None and (type(self._rows) is not int or fits):
+                compiled = self._selector.class_of(found.probe, Cycle(self._now, position)).compiled
+                admitted = self._admits(compiled, found, position)
+            if _any(fits & admitted):
                 self._unschedulable.activate_next(found)
             else:
+                if compiled is not None and found.rules is not None and not _any(admitted):
+                    self._bar(found, compiled)
                 self._prune(found, position, offer, admitted)
         self.next = self._peek()
 
-    def _prune(self, missed: EquivalenceClass, position: Position, offer: Offer, admitted: Column) -> None:
+    def _bar(self, missed: EquivalenceClass, compiled: CompiledSpec) -> None:
+        """Its rules fail on these rows. If that will last, it and the classes like it need not be tested again."""
+        table = self._table
+        alike = (table.rules == table.rules[missed.slot]) & (table.helped_by != 0)
+        self._unschedulable.barriers.put_up(alike.nonzero()[0], compiled.filters, self._rows)
+
+    def _prune(self, missed: EquivalenceClass, position: Position, offer: Offer, admitted: Any) -> None:
         """Drop the classes that must miss for the same reason. If that drops few, it is tried less often."""
         self._misses += 1
-        if self._misses < self._misses_to_prune:
+        if self._misses < self._misses_to_prune or not len(self._left):
             return
-        table, slots = self._table, self._candidates[0]
+        table, slots = self._table, self._slots[self._left]
         alike = table.rules[slots] == table.rules[missed.slot]
-        hopeless, larger = np.zeros_like(alike), alike.copy()
+        hopeless, larger = np.zeros(len(slots), np.bool_), alike.copy()
         for name, amounts in offer.items():
-            needs = table.needs[name][slots]
-            hopeless |= needs > np.where(alike, amounts[admitted].max(initial=0), amounts.max(initial=0))
+            needs, most, most_admitted = table.needs[name][slots], _most(amounts), _most(amounts * admitted)
+            hopeless |= needs > (most if most == most_admitted else np.where(alike, most_admitted, most))
             larger &= needs >= table.needs[name][missed.slot]
         hopeless &= self._no_better_off(slots, missed.slot, position)
-        self._candidates = self._candidates[:, ~(hopeless | larger)]
-        productive = self._candidates.shape[1] <= len(slots) * 0.9
+        self._left = self._left[~(hopeless | larger)]
+        productive = len(self._left) <= len(slots) * 0.9
         self._misses, self._misses_to_prune = 0, 1 if productive else 2 * self._misses_to_prune
 
     def _peek(self) -> Position:
-        if not self._candidates.shape[1]:
+        if not len(self._left):
             return BACK
-        _, level, arrival = self._candidates[:, 0].tolist()
-        return level, arrival
+        index = self._left.item(0)
+        return self._levels.item(index), self._arrivals.item(index)
 
 
 class RoomFreed(QueueingHint):
     helps = HelpedBy.ROOM
+
+    def advance(self) -> None:
+        rows = self._rows
+        if type(rows) is int and not _has_room(self._cluster, (rows,), *self._table.least_needs()):
+            self.next = BACK
+        else:
+            super().advance()
 
     def _best_offer(self) -> Offer:
         return self._with_victims(self._amounts(self._cluster.free), self._table.least_needs()[1])
 
     def _offer(self, slot: int, position: Position) -> Offer:
         offer, reservations = self._amounts(self._cluster.free), self._cluster.reservations
-        if reservations.by_row:
-            bound, left = self._bound(slot, position), self._amounts(reservations.left)
-            offer = {name: np.where(bound, left[name], amounts) for name, amounts in offer.items()}
+        if reservations.by_row and _any(bound := self._bound(slot, position)):
+            left = self._amounts(reservations.left)
+            offer = left if bound is np.True_ else {name: np.where(bound, left[name], offer[name]) for name in offer}
         return self._with_victims(offer, int(self._table.reach[slot]))
 
     def _bound(self, slot: int, position: Position) -> Any:
@@ -157,7 +175,8 @@ class RoomFreed(QueueingHint):
     def _no_better_off(self, slots: Column, slot: int, position: Position) -> Any:
         table, reservations = self._table, self._cluster.reservations
         worse = table.reach[slots] <= table.reach[slot] if self._cluster.preemptible.priorities else True
-        if reservations.by_row and len(rows := self._rows[self._bound(slot, position)]):
+        if reservations.by_row and _any(bound := self._bound(slot, position)):
+            rows = np.atleast_1d(self._rows)[np.atleast_1d(bound)]
             worse &= table.runtime[slots] > reservations.start[rows].max() - self._now
             worse &= table.standing[slots] >= reservations.reach[rows].max()
         return worse
@@ -222,12 +241,25 @@ def hints_for(
 ) -> list[QueueingHint]:
     table, hints = queue.unschedulable.table, list[QueueingHint]()
     if table.waiting_for_room and changes.freed and _has_room(cluster, changes.freed, *table.least_needs()):
-        hints.append(RoomFreed(cluster, selector, queue, np.array(list(changes.freed)), now))
+        hints.append(RoomFreed(cluster, selector, queue, _rows(changes.freed), now))
     if table.waiting_for_nodes and changes.changed:
-        hints.append(NodesChanged(cluster, selector, queue, np.array(list(changes.changed)), now))
+        hints.append(NodesChanged(cluster, selector, queue, _rows(changes.changed), now))
     if table.waiting_to_reserve and changes.reservable:
         hints.append(Reservable(cluster, selector, queue, cluster.whole().rows, now))
     return hints
+
+
+def _rows(changed: dict[int, None]) -> Column | int:
+    """One row, the usual case, is tested several times faster as a number."""
+    return next(iter(changed)) if len(changed) == 1 else np.array(list(changed))
+
+
+def _most(amounts: Any) -> Any:
+    return amounts.max(initial=0) if amounts.ndim else max(amounts, 0)
+
+
+def _any(mask: Any) -> bool:
+    return bool(np.count_nonzero(mask) if mask.ndim else mask)
 
 
 def _has_room(cluster: Cluster, rows: Collection[int], needs: dict[str, int], reach: int) -> bool:

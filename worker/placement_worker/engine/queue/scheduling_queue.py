@@ -1,8 +1,7 @@
 """The waiting tasks of one cell, and their order."""
 
-from placement_worker.cluster.shuns import Shuns
+from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.task import FRONT, NEVER, Task
-from placement_worker.cluster.tuning import Tuning
 from placement_worker.engine.queue.active import ActiveQueue, position_of
 from placement_worker.engine.queue.timers import Timers
 from placement_worker.engine.queue.unschedulable import UnschedulableQueue
@@ -18,12 +17,12 @@ class SchedulingQueue:
     nothing until a change or a timer activates it again.
     """
 
-    def __init__(self, tuning: Tuning, shuns: Shuns) -> None:
+    def __init__(self, cluster: Cluster) -> None:
         self.waiting: dict[str, Task] = {}  # a task has at most one waiting attempt
         self.naming: dict[TaskRef, dict[Task, None]] = {}  # the waiting tasks by their `replaces`
         self.arrivals = 0
         self.active = ActiveQueue()
-        self.unschedulable = UnschedulableQueue(self.active, tuning, shuns)
+        self.unschedulable = UnschedulableQueue(self.active, cluster)
         self.timers: Timers[Task] = Timers()
         self.overdue: dict[Task, None] = {}  # past their last round while expiry was on hold
         self.departed: list[Task] | None = None  # for a shared cell's turns, which take them from here

@@ -8,17 +8,17 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from msgspec import Struct, structs
 
+from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.gangs import gang_id, own_standing
 from placement_worker.cluster.node import Node
-from placement_worker.cluster.shuns import Shuns
 from placement_worker.cluster.task import BACK, NEVER, Task
-from placement_worker.cluster.tuning import Tuning
 from placement_worker.engine.queue.active import ActiveQueue
+from placement_worker.engine.queue.barriers import Barriers
 from placement_worker.engine.queue.equivalence import ClassTable, EquivalenceClass, HelpedBy, Wants
 from placement_worker.events.model import GPU, Amounts, TaskRequest
 from placement_worker.rules.preemption import PreemptionPolicy
 from placement_worker.rules.registry import job_that_matters, rules_of
-from placement_worker.rules.rule import Change, Subscription
+from placement_worker.rules.rule import Change, Gated, Notice, Subscription
 
 _ON_TASKS = frozenset(
     (Change.ANY_TASK, Change.JOB_GREW, Change.JOB_SHRANK, Change.JOB_LEFT_NODE, Change.TASK_PLACED, Change.LABELLED)
@@ -40,16 +40,18 @@ class NodeChanges(Struct):
 
 
 class UnschedulableQueue:
-    def __init__(self, active: ActiveQueue, tuning: Tuning, shuns: Shuns) -> None:
-        self.table = ClassTable(tuning.need_columns)
+    def __init__(self, active: ActiveQueue, cluster: Cluster) -> None:
+        self.table = ClassTable(cluster.tuning.need_columns)
+        self.barriers = Barriers(cluster)
         self.class_of: dict[Task, EquivalenceClass] = {}
         self.node_changes = NodeChanges()  # since the last round began
         self.has_news = False  # in `node_changes`, since the round last looked
         self.task_subscribers = 0  # without any, placing and releasing need look nothing up
         self.changed_nodes: dict[str, None] | None = None  # for a shared cell's turns, which take them from here
-        self._active, self._shuns = active, shuns
+        self._active, self._cluster, self._shuns = active, cluster, cluster.shuns
         self._classes: dict[Hashable, EquivalenceClass] = {}
         self._subscribers: dict[Subscription, dict[EquivalenceClass, None]] = {}
+        self._gates: dict[Notice, dict[Gated, None]] = {}
         self._next_round: dict[EquivalenceClass, None] = {}
 
     @property
@@ -148,11 +150,16 @@ class UnschedulableQueue:
         del self._classes[found.key]
         self._next_round.pop(found, None)
         self.table.remove(found)
+        self.barriers.take_down(found.slot)
         self.task_subscribers -= _subscribes_to_tasks(found)
         for change in found.subscriptions:
             del self._subscribers[change][found]
             if not self._subscribers[change]:
                 del self._subscribers[change]
+                if isinstance(change, Gated):
+                    del self._gates[change.change][change]
+                    if not self._gates[change.change]:
+                        del self._gates[change.change]
 
     def _open(self, new: EquivalenceClass, wants: Wants, changes: Iterable[Subscription]) -> None:
         self._classes[new.key] = new
@@ -161,6 +168,8 @@ class UnschedulableQueue:
         self.task_subscribers += _subscribes_to_tasks(new)
         for change in new.subscriptions:
             self._subscribers.setdefault(change, {})[new] = None
+            if isinstance(change, Gated):
+                self._gates.setdefault(change.change, {})[change] = None
 
     def _join(self, found: EquivalenceClass, task: Task) -> None:
         found.tasks.add(task)
@@ -169,28 +178,36 @@ class UnschedulableQueue:
 
     # Changes
 
-    def task_bound(self, request: TaskRequest) -> None:
-        self.notify(Change.ANY_TASK)
-        self.notify((Change.JOB_GREW, request.job))
+    def task_bound(self, request: TaskRequest, row: int) -> None:
+        self._task_moved(request, Change.JOB_GREW, row, True)
         self.notify((Change.TASK_PLACED, request.task))
-        self._notify_labels(request)
         if request.gang is not None and request.spec.preemptible:  # evicting it would take its mates from other nodes
-            self.notify((Change.JOB_SHRANK, request.job))
-            self.notify(Change.GANG_GREW)
-
-    def _notify_labels(self, request: TaskRequest) -> None:
-        for label in request.spec.labels:
-            self.notify((Change.LABELLED, label))
+            for change in (Change.JOB_SHRANK, request.job), Change.GANG_GREW, Change.ANY_TASK:
+                for each in self._heard(change, row, False):
+                    self.notify(each)
 
     def task_unbound(self, request: TaskRequest, node: Node) -> None:
         if self._classes:
             self.room_freed(node)
         if self.task_subscribers:
-            self.notify(Change.ANY_TASK)
-            self.notify((Change.JOB_SHRANK, request.job))
-            self._notify_labels(request)
-            if (Change.JOB_LEFT_NODE, request.job) in self._subscribers:  # that node's room is noted above
+            self._task_moved(request, Change.JOB_SHRANK, node.row, False)
+            if self._heard((Change.JOB_LEFT_NODE, request.job), node.row, False):  # that node's room is noted above
+                self.barriers.open_node(node.row)
                 self.reservation_possible()
+
+    def _task_moved(self, request: TaskRequest, of_job: Change, row: int, came: bool) -> None:
+        changes: list[Notice] = [Change.ANY_TASK, (of_job, request.job)]
+        for label in request.spec.labels:
+            changes.append((Change.LABELLED, label))
+        for change in changes:
+            if change in self._subscribers or change in self._gates:
+                for each in self._heard(change, row, came):
+                    self.notify(each)
+
+    def _heard(self, change: Notice, row: int, came: bool) -> list[Subscription]:
+        """The subscriptions that this change to the row's tasks reaches."""
+        opened = [each for each in self._gates.get(change, ()) if each.gate.opens(self._cluster, row, came)]
+        return [change, *opened] if change in self._subscribers else [*opened]
 
     def room_freed(self, node: Node) -> None:
         if self.table.waiting_for_room:
@@ -221,6 +238,7 @@ class UnschedulableQueue:
 
     def _notify(self, classes: Iterable[EquivalenceClass]) -> None:
         for each in classes:
+            self.barriers.take_down(each.slot)
             if each.first.position <= self._active.cursor:
                 self._next_round[each] = None
             if self._active.cursor != BACK:
@@ -236,7 +254,8 @@ class UnschedulableQueue:
 
 
 def _subscribes_to_tasks(found: EquivalenceClass) -> bool:
-    return any((change[0] if isinstance(change, tuple) else change) in _ON_TASKS for change in found.subscriptions)
+    changes = [each.change if isinstance(each, Gated) else each for each in found.subscriptions]
+    return not _ON_TASKS.isdisjoint([each[0] if isinstance(each, tuple) else each for each in changes])
 
 
 def _plain_needs(request: TaskRequest) -> Amounts:
@@ -266,9 +285,11 @@ def subscriptions(task: Task, only_on: str | None, old_nodes: Sequence[str]) -> 
     if request.spec.max_disrupted and task.reserved is not None:  # it may reserve only while its budget has room
         changes.append((Change.BUDGET, None))
     if request.gang is not None and request.gang.within is not None:  # the placed members fix the value
-        changes += (Change.ATTRIBUTES, (Change.JOB_SHRANK, request.job))
+        changes += ((Change.ATTRIBUTE, request.gang.within), (Change.JOB_SHRANK, request.job))
         if task.reserved is not None:
             changes.append((Change.JOB_GREW, request.job))
     for rule, args in rules_of(request.spec):
         changes += rule.requeue_on(args, task)
+    if old_nodes or task.reserved is not None or request.gang is not None:  # they don't see the counts as they are
+        return [each.change if isinstance(each, Gated) else each for each in changes]
     return changes

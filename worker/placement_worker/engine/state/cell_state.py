@@ -56,7 +56,7 @@ class CellState:
 
         self.cluster = cluster = Cluster(policy.weights, config.tuning, shuns_of)
         self.outlooks = Outlooks(cluster)
-        self.queue = queue = SchedulingQueue(config.tuning, cluster.shuns)
+        self.queue = queue = SchedulingQueue(cluster)
         self.gangs = Gangs()
         self.reservations = Reservations(cluster, queue, changed)
         self.stopping = StoppingTasks(cluster, queue.unschedulable, changed, policy.stop_grace, config.limits)
@@ -218,7 +218,7 @@ class CellState:
         if self.cluster.shuns.rows:
             self._shun_watch.task_bound(task)
         if self.queue.unschedulable.task_subscribers:
-            self.queue.unschedulable.task_bound(request)
+            self.queue.unschedulable.task_bound(request, task.row)
 
     def unbind(self, task: Task) -> Node:
         """Take the task off its node for good. Every task leaves this way; a plan may have assumed that it has."""

@@ -64,7 +64,8 @@ class Nodes:
             self._stopping.review(node_id)
         if known is None or not fields.keys() <= _ATTRIBUTE_FIELDS or self._is_read(attributes, node.attributes()):
             if node.tasks and not fields.keys().isdisjoint(_ATTRIBUTE_FIELDS):
-                self._unschedulable.notify(Change.ATTRIBUTES)
+                for name in sorted({name for name, _ in attributes.items() ^ node.attributes().items()}):
+                    self._unschedulable.notify((Change.ATTRIBUTE, name))
                 if cluster.shuns.rows:
                     self._shun_watch.attributes_changed(node)
             self._unschedulable.node_changed(node)

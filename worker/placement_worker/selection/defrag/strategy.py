@@ -15,7 +15,7 @@ from placement_worker.cluster import gpus
 from placement_worker.cluster.caches import Cache
 from placement_worker.cluster.change_log import Cursor
 from placement_worker.cluster.cluster import Cluster
-from placement_worker.cluster.columns import NO_POOL, Column, Rows
+from placement_worker.cluster.columns import NO_POOL, Column, Rows, grown
 from placement_worker.cluster.gpu_states import WHOLE, GpuStates
 from placement_worker.cluster.node import USAGE_SCALE
 from placement_worker.events.model import GPU, UNIT, Amounts, Spec
@@ -31,6 +31,7 @@ _VACANCY_SHIFT = USAGE_SCALE.bit_length() - _VACANCY_BITS
 _IMBALANCE_SCALE = 2**12
 _HALF = 0.50001  # a little over, so that float error can't round two equal halves apart
 _MAX_RULE_SETS = 32  # each costs a pass over the nodes; rarer ones count as no rules
+_FEW_PRICES = 32  # with more changed, the scorers start afresh
 _BLOCK = 2048  # rows at a time, so that the work stays in the processor's cache
 
 
@@ -41,13 +42,15 @@ class Defrag:
         self.history = history
         self._cluster = cluster
         self._lesson: _Lesson | None = None
-        self._cache: Cache[None, _Outlook] = cluster.caches.new()
-        self._scorers: Cache[tuple[Amounts, bool], _Scorer] = cluster.caches.new()
+        self._guess: tuple[Amounts, Mix] | None = None
+        self._checked: Cache[None, _Outlook] = cluster.caches.new()  # since the nodes last changed
+        self._latest: Cache[None, _Outlook] = cluster.tally_caches.new()
+        self._scorers: Cache[tuple[Amounts, bool], _Scorer] = cluster.tally_caches.new()
 
     def learn(self, needs: Amounts, spec: Spec) -> None:
         """Take note of a request for GPUs. This may empty the cluster's caches."""
         self.history.add(needs, spec)
-        if self._cache and self._cache[None].settled != self.history.settled(len(self._cluster.nodes)):
+        if self._checked and self._checked[None].settled != self.history.settled(len(self._cluster.nodes)):
             self._cluster.caches.clear()
 
     def forget(self) -> None:
@@ -57,15 +60,31 @@ class Defrag:
 
     def scorer(self, admitted: Callable[[Spec], Column], revocable: bool, needs: Amounts) -> "_Scorer":
         """`admitted` gives the rows that a spec's taints, role and constraints allow."""
-        outlook = self._cache.get(None) or self._cache.keep(None, self._new_outlook(admitted), 1)
+        outlook = self._checked.get(None) or self._checked.keep(None, self._revised(self._new_outlook(admitted)))
         key = needs, revocable
         return self._scorers.get(key) or self._scorers.keep(key, _Scorer(self._cluster, outlook, needs, revocable), 1)
+
+    def _revised(self, new: "_Outlook") -> "_Outlook":
+        """A node that joins or leaves seldom changes what others cost, and then the scorers are still good."""
+        old, cluster = self._latest.get(None), self._cluster
+        if old is not None and old.mix is new.mix:
+            repriced = np.flatnonzero(old.prices != new.prices)
+            if len(repriced) <= _FEW_PRICES:
+                old.prices[repriced] = new.prices[repriced]
+                rows = repriced[repriced < len(cluster.at_row)].tolist()
+                cluster.log.rows += [row for row in rows if cluster.at_row[row]]
+                return old
+        self._scorers.clear()
+        return self._latest.keep(None, new)
 
     def _new_outlook(self, admitted: Callable[[Spec], Column]) -> "_Outlook":
         cluster = self._cluster
         settled = self.history.settled(len(cluster.nodes))
         if not settled:
-            return _Outlook(settled, Mix([_first_guess(cluster)]), np.full(cluster.length, 1 << _TIE_BITS))
+            guess = _first_guess(cluster)
+            if self._guess is None or self._guess[0] != guess:
+                self._guess = guess, Mix([guess])
+            return _Outlook(settled, self._guess[1], np.full(cluster.length, 1 << _TIE_BITS))
         if self._lesson is None or self._lesson.settled != settled:
             self._lesson = _Lesson(self.history, settled)
         return _Outlook(settled, self._lesson.mix, gpu_prices(cluster, self._lesson.demand, admitted) << _TIE_BITS)
@@ -101,7 +120,7 @@ def _first_guess(cluster: Cluster) -> Amounts:
 
 
 class _Outlook(Struct):
-    """What all scorers share, until the cluster's caches are emptied."""
+    """What all scorers share."""
 
     settled: int
     mix: Mix
@@ -144,8 +163,7 @@ class _Scorer(StrategyScorer):
         for start in range(0, len(leaders), _BLOCK):
             rows = leaders[start : start + _BLOCK]
             loss[rows], ties[rows] = self._loss_and_ties(rows)
-        costs: Column = loss[twins] * self._prices[: len(twins)] + ties[twins]
-        return costs
+        return grown(loss[twins] * self._prices[: len(twins)] + ties[twins], self._cluster.length)
 
     def _repair(self, costs: Column, changed: set[int]) -> None:
         rows = np.fromiter(changed, np.intp, len(changed))  # rows don't affect each other, so any order will do
