@@ -81,7 +81,7 @@ def test_a_host_that_a_job_leaves_can_be_reserved_though_it_has_no_room():
 
 def test_a_task_that_is_activated_again_and_again_is_tried_once(tried):
     rig = Rig()
-    rig.feed(node("n1"), request("near", priority=-1, neighbors=[{"job": "j", "min": 9}]))
+    rig.feed(node("n1"), request("near", priority=-1, neighbors=[{"job": "j", "min": 1}]))
     tried.clear()
     rig.feed(*(request(f"t{i}", job="j") for i in range(3)))
     assert tried == ["t0", "t1", "t2", "near"]
