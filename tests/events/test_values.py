@@ -70,6 +70,26 @@ def test_a_signed_quantity_rounds_up_too():
     assert parse_quantity("-1.0005", signed=True) == -1000
 
 
+def test_a_text_that_recurs_is_read_for_its_own_resource():
+    for _ in range(2):
+        assert parse_amounts({"cpu": "0.3334", "gpu": "0.3334", "fds": "0"}) == (("cpu", 334), ("gpu", 333))
+        assert parse_amounts({"cpu": "500m"}) == (("cpu", 500),)
+        with pytest.raises(BadValue, match="thousandths of a byte"):
+            parse_amounts({"memory": "500m"})
+
+
+@pytest.mark.parametrize("name", ["cpu", "memory", "gpu", "", "x" * 256, "x" * 257], ids=range(6))
+@pytest.mark.parametrize("number", [-1, 0, 1, 2**50, 2**50 + 1])
+def test_an_integer_is_read_as_its_text_is(name, number):
+    def outcome(value):
+        try:
+            return parse_amounts({name: value})
+        except BadValue as error:
+            return error.code, str(error)
+
+    assert outcome(number) == outcome(Number(str(number)))
+
+
 def test_amounts_are_written_exactly():
     given = {"cpu": 0.1, "disk": "1125899906842623.999", "fds": 2048, "memory": "2Gi"}
     assert format_amounts(parse_amounts(given)) == given

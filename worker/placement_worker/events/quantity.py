@@ -28,7 +28,9 @@ _BYTE_SUFFIXES = ("", "Ki", "Mi", "Gi", "Ti", "Pi")
 _ROUND_UP = Context(prec=40, rounding=ROUND_CEILING, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[])
 _EXPONENT_DIGITS = 9
 _MEBIBYTE = 2**20 * UNIT
+_MAX_WHOLE = MAX_AMOUNT // UNIT
 _EXACT_IN_A_FLOAT = 10**15
+_parsed: BoundedCache[tuple[str, str], tuple[str, int]] = BoundedCache()
 _formatted: BoundedCache[Amounts, Quantities] = BoundedCache()
 
 
@@ -101,29 +103,39 @@ def parse_amounts(given: object) -> Amounts:
     amounts = []
     try:
         for name, value in given.items():
-            if not 0 < len(name) <= MAX_NAME_CHARS:
-                values.name(name)
-            # The usual spellings need no decimal arithmetic.
-            amount = 0
-            if type(value) is int:
-                amount = value * UNIT
-            elif type(value) is str:
-                digits = value.rstrip(_UNIT_LETTERS)
-                if digits.isdigit() and digits.isascii() and len(digits) < 20:
-                    units = _LARGE_UNITS if name in BYTE_RESOURCES else _UNITS
-                    amount = int(digits) * units.get(value[len(digits) :], 0)
-            elif type(value) is Number:
-                digits, _, fraction = value.text.partition(".")
-                if digits.isdigit() and fraction.isdigit() and len(digits) < 20 and len(fraction) <= 3:
-                    amount = int(digits + fraction.ljust(3, "0"))
-            if not 0 < amount <= MAX_AMOUNT:
-                amount = _gpus(value) if name == GPU else parse_quantity(value, name in BYTE_RESOURCES)
-            if amount:
-                amounts.append((name, amount))
+            if type(value) is int and 0 < value <= _MAX_WHOLE and 0 < len(name) <= MAX_NAME_CHARS:
+                amounts.append((name, value * UNIT))
+                continue
+            if type(value) is str:  # texts recur even where whole objects don't
+                key = name, value
+                entry = _parsed.get(key) or _parsed.keep(key, _parse_entry(name, value), len(name) + len(value))
+            else:
+                entry = _parse_entry(name, value)
+            if entry[1]:
+                amounts.append(entry)
     except BadValue as error:
         raise error.inside(name) from None
     amounts.sort()
     return tuple(amounts)
+
+
+def _parse_entry(name: str, value: object) -> tuple[str, int]:
+    if not 0 < len(name) <= MAX_NAME_CHARS:
+        values.name(name)
+    # The usual spellings need no decimal arithmetic.
+    amount = 0
+    if type(value) is str:
+        digits = value.rstrip(_UNIT_LETTERS)
+        if digits.isdigit() and digits.isascii() and len(digits) < 20:
+            units = _LARGE_UNITS if name in BYTE_RESOURCES else _UNITS
+            amount = int(digits) * units.get(value[len(digits) :], 0)
+    elif type(value) is Number:
+        digits, _, fraction = value.text.partition(".")
+        if digits.isdigit() and fraction.isdigit() and len(digits) < 20 and len(fraction) <= 3:
+            amount = int(digits + fraction.ljust(3, "0"))
+    if not 0 < amount <= MAX_AMOUNT:
+        amount = _gpus(value) if name == GPU else parse_quantity(value, name in BYTE_RESOURCES)
+    return name, amount
 
 
 def format_quantity(name: str, amount: int) -> int | float | str:
@@ -140,11 +152,14 @@ def format_quantity(name: str, amount: int) -> int | float | str:
 
 
 def format_amounts(amounts: Amounts) -> Quantities:
-    """The result is shared between calls, so it must not be changed."""
+    """The result may be shared between calls, so it must not be changed."""
     quantities = _formatted.get(amounts)
     if quantities is None:
-        quantities = {}
+        quantities, has_text = {}, False
         for name, amount in amounts:
-            quantities[name] = format_quantity(name, amount)
-        _formatted.keep(amounts, quantities, len(amounts) * MAX_NAME_CHARS)
+            quantities[name] = quantity = format_quantity(name, amount)
+            if type(quantity) is str:
+                has_text = True
+        if has_text:  # numbers cost less to work out again than to keep
+            _formatted.keep(amounts, quantities, len(amounts) * MAX_NAME_CHARS)
     return quantities
