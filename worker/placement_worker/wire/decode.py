@@ -2,7 +2,7 @@
 
 `decode_plainly` defines what is valid and words every rejection. Requests, releases and node updates, the bulk of all
 input, first try a shortcut: one typed decode that leaves the rules and resources as bytes, to be looked up among those
-seen before. Whatever the shortcut can't take goes the plain way.
+seen before. Whatever the shortcut can't take goes the plain way. A request that continues a `Run` needs neither.
 """
 
 from typing import TYPE_CHECKING, Any, final
@@ -44,6 +44,7 @@ from placement_worker.wire.build import (
     check_needs,
 )
 from placement_worker.wire.rule_fields import SPEC_FIELDS
+from placement_worker.wire.runs import Run
 
 __all__ = ["cell_of", "decode", "decode_plainly", "try_decode"]
 
@@ -98,13 +99,24 @@ else:
         "_Request", [(name, Raw, NULL) for name in SPEC_FIELDS], bases=(_RequestHead,), tag="task.request", gc=False
     )
 
+
+class _Latest:
+    """What the last requests had. Each field makes sense alone, so threads may share it."""
+
+    def __init__(self) -> None:
+        self.spec: tuple[tuple[Any, ...], Spec] = (), Spec()
+        self.run: Run | None = None
+        self.until_next_run = 0  # requests to decode before one is tried as the start of a run
+
+
+_RUN_RETRY = 32  # so that input without runs pays little for the search
 _SPEC_START = _Request.__struct_fields__.index(SPEC_FIELDS[0])
 _SPEC_PART = slice(_SPEC_START, _SPEC_START + len(SPEC_FIELDS))
 _EQUIPMENT_FIELDS = ("resources", "revocable", "ports", "taints", "bad_gpus", "lease")
 _decode_shortcut = msgspec.json.Decoder(_Request | _Release | _Node).decode
 _encode = msgspec.json.Encoder().encode
+_latest = _Latest()
 _specs: BoundedCache[bytes, Spec] = BoundedCache()
-_latest_spec: list[tuple[tuple[Any, ...], Spec]] = [((), Spec())]
 _needs: BoundedCache[bytes, Amounts] = BoundedCache()
 _equipment: BoundedCache[bytes, Fields] = BoundedCache()
 _particulars: BoundedCache[bytes, Fields] = BoundedCache()
@@ -114,6 +126,9 @@ def decode(raw: bytes | None) -> InputEvent:
     """Raises Rejection, and nothing else."""
     if raw is None or len(raw) > MAX_EVENT_BYTES:
         return decode_plainly(raw)
+    if (run := _latest.run) is not None and (request := run.read(raw)) is not None:
+        _latest.until_next_run = 0
+        return request
     try:
         given = _decode_shortcut(raw)
         if not raw.isascii():
@@ -124,11 +139,11 @@ def decode(raw: bytes | None) -> InputEvent:
         if type(given) is _Node:
             return _node_update(given, at)
         parts = astuple(given)[_SPEC_PART]
-        latest, spec = _latest_spec[0]
+        latest, spec = _latest.spec
         if parts != latest:  # requests come in runs, and comparing is quicker than making a key
             key = _encode(parts)
             spec = _specs.get(key) or _learn_spec(key)
-            _latest_spec[0] = parts, spec
+            _latest.spec = parts, spec
         key = _encode(given.resources)
         needs = _needs.get(key)
         if needs is None:
@@ -148,6 +163,11 @@ def decode(raw: bytes | None) -> InputEvent:
             request.queue = named_queue(given.queue)
         request.preferred_node = given.preferred_node
         if given.job is not None or not (spec.max_disrupted or (spec.rules and rule_that_needs_job(spec))):
+            if _latest.until_next_run > 0:
+                _latest.run = None
+                _latest.until_next_run -= 1
+            else:
+                _latest.run, _latest.until_next_run = Run.starting_with(raw, request), _RUN_RETRY
             return request
     except UNREADABLE:
         pass
@@ -192,7 +212,8 @@ def _learn_particulars(key: bytes) -> Fields:
 def _read_key(kind: type[types.Event], names: tuple[str, ...], key: bytes) -> Fields:
     """A key is a JSON array of the named fields, so it is as deep as they make the event."""
     _check_depth(key)
-    return read_object(kind, dict(zip(names, decode_value(key), strict=True)), whole=False)
+    given = {name: value for name, value in zip(names, decode_value(key), strict=True) if value is not None}
+    return read_object(kind, given, whole=False)
 
 
 def decode_plainly(raw: bytes | None) -> InputEvent:
