@@ -10,13 +10,14 @@ from placement_worker.events.operators import Op
 from placement_worker.events.quantity import format_quantity
 from placement_worker.events.reader import Fields, Object, ReadBy, reader_for
 
+_OPS = get_args(Op)
 _MANY = Meta(min_length=1, max_length=limits.MAX_CONSTRAINTS)
 _WHICH = Meta(description="node, hostname, region, zone, or a label key. In a match, always a label key")
 _ANY_OF = Meta(description="True when every constraint of some group is")
 
 
 def _op(value: object) -> str:
-    return "==" if value == "=" else values.keyword(value, get_args(Op))
+    return "==" if value == "=" else values.keyword(value, _OPS)
 
 
 class Constraint(Object, kw_only=True):

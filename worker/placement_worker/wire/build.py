@@ -63,16 +63,19 @@ def build_spec(fields: Fields, size: int) -> Spec:
         except BadValue as error:
             raise error.inside("constraints" if constraints else "affinities") from None
         own["constraints"] = builder.build_all(constraints, "constraints")
-        weights = (affinity["weight"] for affinity in affinities)
-        own["affinities"] = tuple(map(model.Affinity, builder.build_all(affinities, "affinities"), weights))
+        if "affinities" in own:
+            weights = (affinity["weight"] for affinity in affinities)
+            own["affinities"] = tuple(map(model.Affinity, builder.build_all(affinities, "affinities"), weights))
     if "static_ports" in own:
         own["static_ports"] = _sorted_set(own["static_ports"])
     if "tolerations" in own:
         own["tolerations"] = _tolerations(own["tolerations"], builder)
     if "labels" in own:
         own["labels"] = tuple(own["labels"].items())
-    _build_matches(own, builder)
-    rules = take_rules(own)
+    rules: tuple[tuple[str, Any], ...] = ()
+    if not own.keys().isdisjoint(RULE_OF_FIELD):
+        _build_matches(own, builder)
+        rules = take_rules(own)
     spec = Spec(rules=rules, **own)
     for field, args in rules:
         try:
