@@ -27,7 +27,7 @@ class Runtimes:
     def follow(self, decisions: list[AnyDecision], now: int) -> None:
         for decision in decisions:
             # An invalid request was never accepted, and a corrected one with the same attempt may follow it.
-            if isinstance(decision, TaskWaiting | TaskUpdated | TaskMove | NodeStatus):
+            if isinstance(decision, (TaskWaiting, TaskUpdated, TaskMove, NodeStatus)):
                 continue
             if type(decision) is TaskFailed and decision.reason == "invalid":
                 continue
