@@ -28,7 +28,7 @@ def sustained(bench: Bench) -> Iterator[Figure]:
     charted = {"placement-worker run": ours, "the relay (places nothing)": rates["relay"]}
     charted |= {peer.label: peer.per_second for peer in (kube_scheduler, nomad)}
     for name, theirs, least in [
-        ("the relay", rates["relay"], 1 / 3),
+        ("the relay", rates["relay"], 0.4),
         (kube_scheduler.label, kube_scheduler.per_second, 50),
         (nomad.label, nomad.per_second, 30),
     ]:
