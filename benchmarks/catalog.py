@@ -24,6 +24,8 @@ from benchmarks import (
 )
 from benchmarks.bench import Bench
 from benchmarks.figures import Figure
+from benchmarks.steady_traffic.comparison import cost_and_growth
+from benchmarks.steady_traffic.workloads import WORKLOADS as STEADY
 from placement_worker.events.model import Strategy
 
 Benchmark = Callable[[Bench], Iterable[Figure]]
@@ -39,6 +41,7 @@ _SCALED: list[tuple[str, Strategy]] = [
 
 BENCHMARKS: dict[str, Benchmark] = {
     **{f"simulate-{w}-{s}": partial(throughput.against_scan, w, s) for w in workloads.WORKLOADS for s in _PLAIN},
+    **{name: partial(cost_and_growth, workload) for name, workload in STEADY.items()},
     "kafka-throughput": through_kafka.sustained,
     "kafka-latency": through_kafka.latency,
     "kafka-tracing": through_kafka.tracing,
@@ -72,10 +75,10 @@ BENCHMARKS: dict[str, Benchmark] = {
 
 
 def select(wanted: Iterable[str]) -> list[str]:
-    """The benchmarks that have one of these as their name or among its parts; all of them if none is given."""
+    """For each of these, the benchmark of that name, or else those with it as a part. All if none is given."""
     chosen: set[str] = set()
     for part in (part for names in wanted for part in names.replace(",", " ").split()):
-        matches = {name for name in BENCHMARKS if f"-{part}-" in f"-{name}-"}
+        matches = {part} if part in BENCHMARKS else {name for name in BENCHMARKS if f"-{part}-" in f"-{name}-"}
         if not matches:
             raise ValueError(f"no benchmark is called {part!r}. There are: {', '.join(BENCHMARKS)}")
         chosen |= matches

@@ -97,6 +97,7 @@ def test_the_scan_chooses_the_nodes_that_the_engine_does(workload, strategy, tmp
 
 def test_names_are_selected_by_their_parts():
     assert select(["gang,simulate-rules"]) == ["simulate-rules-fair", "simulate-rules-binpack", "gang"]
+    assert len(select(["steady"])) == 20
     with pytest.raises(ValueError, match="no benchmark is called 'gan'"):
         select(["gan"])
 
