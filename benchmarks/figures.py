@@ -38,7 +38,7 @@ class Figure:
     unit: str
     target: Target | None = None
     detail: str = ""
-    rates: dict[str, float] = field(default_factory=dict)  # tasks a second by contender, for the chart
+    rates: dict[str, float] = field(default_factory=dict)  # a second, by contender, for the chart and the README
     appendix: str = ""  # for the terminal only
 
     @property

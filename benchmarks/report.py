@@ -12,6 +12,7 @@ from rich.text import Text
 
 from benchmarks.chart import draw
 from benchmarks.figures import Figure, number
+from benchmarks.steady_traffic.workloads import WORKLOADS as STEADY
 from placement_worker.devbroker import KAFKA_VERSION
 
 HEADINGS = ["Benchmark", "Figure", "Measured", "Target", "Result", "From"]
@@ -71,18 +72,36 @@ def write_docs(page: Path, results: Results, order: list[str], caption: str) -> 
 
 
 def write_headline(readme: Path, results: Results) -> None:
-    """Rewrite the README's one sentence of figures, if it has the markers and this run has the figures."""
+    """Rewrite the README's two lines of figures, if it has the markers. A line that this run can't give is kept."""
     text = readme.read_text()
-    if "<!-- headline -->" not in text or not PANELS.keys() <= results.keys():
+    if "<!-- headline -->" not in text:
         return
+    before, old, after = _split(text, "headline")
+    rates, _, slowest = old.strip().partition("\n")
+    if PANELS.keys() <= results.keys():
+        rates = _headline_rates(results)
+    if STEADY.keys() <= results.keys():
+        slowest = _slowest_steady(results)
+    readme.write_text("\n".join([before, *filter(None, [rates, slowest]), after]))
+
+
+def _headline_rates(results: Results) -> str:
     (_, ours), _, *peers = results["kafka-throughput"][0].rates.items()  # the second is the relay
     (_, simulated), *_ = results["simulate-uniform-fair"][0].rates.items()
     theirs = " and ".join(f"{number(rate)} for {name}" for name, rate in peers)
-    before, _, after = _split(text, "headline")
-    readme.write_text(
-        f"{before}\nOn 5,000 nodes, with {len(os.sched_getaffinity(0))} cores shared with the broker, a worker places "
+    return (
+        f"On 5,000 nodes, with {len(os.sched_getaffinity(0))} cores shared with the broker, a worker places "
         f"{round(ours, -2):,.0f} tasks a second through Kafka, against {theirs}, which store more for each task. "
-        f"`simulate` places {round(simulated, -2):,.0f} a second.\n{after}"
+        f"`simulate` places {round(simulated, -2):,.0f} a second."
+    )
+
+
+def _slowest_steady(results: Results) -> str:
+    cost = max((results[name][0] for name in STEADY), key=lambda figure: figure.value)
+    [(name, rate)] = cost.rates.items()
+    return (
+        f"On the slowest of {len(STEADY)} steady workloads, `{name}`, it handles {number(float(f'{rate:.3g}'))} events "
+        f"a second. That is {number(cost.value)} scans an event, where a scan is one NumPy pass over 5,000 nodes."
     )
 
 
