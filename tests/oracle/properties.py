@@ -32,6 +32,7 @@ TINY_BOUNDS = Tuning(
     table_bytes=1,
     short_column=0,
     few_rows=1,
+    long_run=1,
     scan_micros=1000,
     shared_entries=12,
     block_bits=2,

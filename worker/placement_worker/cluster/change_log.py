@@ -43,26 +43,26 @@ class ChangeLog:
 class Cursor:
     """One reader's place in the log."""
 
-    __slots__ = ("_log", "_seen")
+    __slots__ = ("_log", "seen")
 
     def __init__(self, log: ChangeLog) -> None:
         self._log = log
-        self._seen = log.generation
+        self.seen = log.generation
 
     @property
     def behind(self) -> int:
-        return self._log.start + len(self._log.rows) - self._seen
+        return self._log.start + len(self._log.rows) - self.seen
 
     def fall_behind(self) -> None:
-        self._seen = self._log.start - 1
+        self.seen = self._log.start - 1
 
     def read(self, most: int) -> list[int] | None:
         """The rows that changed since the last read. None if it is too far behind, and must start afresh."""
-        rows, index = self._log.rows, self._seen - self._log.start
+        rows, index = self._log.rows, self.seen - self._log.start
         behind = len(rows) - index
         if index < 0 or behind > most:
             return None
-        self._seen += behind
+        self.seen += behind
         return rows[index:]
 
 

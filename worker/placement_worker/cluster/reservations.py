@@ -12,7 +12,7 @@ from placement_worker.cluster.caches import Caches
 from placement_worker.cluster.change_log import ChangeLog
 from placement_worker.cluster.columns import Column, ResourceColumns, Rows, grown
 from placement_worker.cluster.ports import PortIndex
-from placement_worker.cluster.task import NO_PRIORITY, NO_REACH, Position, Task
+from placement_worker.cluster.task import BACK, NO_PRIORITY, NO_REACH, Position, Task
 from placement_worker.events.model import Spec, TaskRequest
 
 NO_START = -1
@@ -143,6 +143,10 @@ class ReservedNodes:
 
     def rows_between(self, after: Position, before: Position) -> list[int]:
         return self._rows[bisect_right(self._positions, after) : bisect_left(self._positions, before)]
+
+    def next_holder(self, after: Position) -> Position:
+        index = bisect_right(self._positions, after)
+        return self._positions[index] if index < len(self._positions) else BACK
 
     def ahead_of(self, position: Position) -> Column:
         """Which rows are reserved by a task ahead of this position.

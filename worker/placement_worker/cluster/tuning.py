@@ -15,6 +15,7 @@ class Tuning(Struct, frozen=True):
     scan_micros: int = 10  # what a scan of no nodes is taken to cost; the higher, the sooner rankings are built
     few_rows: int = 64  # a rule that leaves only so many nodes, or a sixteenth of them, has just those scanned
     shared_entries: int = 400_000  # nodes in all shared rankings together
+    long_run: int = 8  # so many equal tasks in a row may get a ranking at once
     tree_updates: int = 20_000  # each may leave an entry behind in a heap
     reclaim_queues: tuple[int, ...] = (1, 16)  # victims are sought in so many queues first, and then in all
     need_columns: int = 16  # of waiting tasks; a need without a column counts as nothing, which only costs tries

@@ -1,6 +1,6 @@
 """The filters on room: resources, ports, and what reservations leave of them. They come after those of the rules."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,10 @@ class Resource(Struct, Filter, gc=False):
     def passes(self, rows: Rows) -> Any:
         return (self.amount_at[rows] if type(rows) is int else self.amounts[rows]) >= self.need
 
+    def for_one_row(self) -> Callable[[int], Any]:
+        amount_at, need = self.amount_at, self.need
+        return lambda row: amount_at[row] >= need
+
     def available(self, rows: Rows) -> Any:
         amounts = self.amounts[rows]
         # Room for a share is of no use to a task that needs whole devices.
@@ -58,6 +62,9 @@ class PooledResource(Resource, gc=False):
 
     def passes(self, rows: Rows) -> Any:
         return self.available(rows) >= self.need
+
+    def for_one_row(self) -> Callable[[int], Any]:
+        return self.passes
 
     def available(self, rows: Rows) -> Any:
         ordinary = Resource.available(self, rows)

@@ -46,6 +46,7 @@ class CompiledSpec:
 
         # The selector's shortcuts.
         self.scan_effort = scan_effort(cluster, len(self.dynamic) + len(self.scorers))
+        self.ranking_effort = self.scan_effort * (6 if self.scorers else 3)
         self.few = _few_rows(cluster, self.static)
         """All the rows that can pass, in id order, if they are few."""
         self.favourites = _favourites(cluster, self.scorers)

@@ -1,8 +1,8 @@
 """Cached costs for one scheduling class, repaired from the change log instead of being worked out again."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from heapq import heappop, heappush
+from collections.abc import Iterator, Sequence
+from heapq import heappop, heappush, heapreplace
 
 import numpy as np
 
@@ -69,6 +69,11 @@ class Ranking(ABC):
         best = self._best = self._best_after(changed)
         return best
 
+    def one_after_another(self) -> Iterator[int]:
+        """The best row, again and again. Between two, one task is booked on the last, and nothing else changes."""
+        while (row := self.best()) is not None:
+            yield row
+
     @abstractmethod
     def _best_after(self, changed: list[int]) -> int:
         """The best row, now that these have new costs."""
@@ -87,6 +92,34 @@ class FlatRanking(Ranking):
         self._bound = (-RULED_OUT, 0)
         self._length, self._longest = 1, cluster.tuning.heap_length
         self._best = self._best_after([])
+
+    def one_after_another(self) -> Iterator[int]:
+        if self._wideners:
+            yield from super().one_after_another()
+            return
+        costs, tests, cost_of, changes = self._first_at, self._passes, self._cost, self._changes
+        row = self.best()
+        while row is not None:
+            yield row
+            # What `best` would do, given that the only row to have changed is at the top of the heap.
+            changes.seen += 1
+            heap = self._heap
+            position = heap[0][1]
+            for passes in tests:
+                if not passes(row):
+                    cost = RULED_OUT
+                    break
+            else:
+                cost = cost_of(row)
+            costs[position] = cost
+            if (entry := (cost, position)) < self._bound:
+                heapreplace(heap, entry)
+            else:
+                heappop(heap)
+            if heap and costs[(top := heap[0])[1]] == top[0]:
+                row = self._best = self._rows[top[1]]
+            else:
+                row = self._best = self._best_after([])
 
     def _best_after(self, changed: list[int]) -> int:
         heap, costs = self._heap, self._first_at

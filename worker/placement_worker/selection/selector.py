@@ -4,7 +4,7 @@
 fewer rows, and answer only when they can be sure that the scan would agree.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -118,6 +118,41 @@ class NodeSelector:
             return row if other == NO_ROW else other
         return row
 
+    def one_after_another(self, requests: Sequence[TaskRequest], cycle: Cycle) -> Iterator[int]:
+        """The best row for each, or `NO_ROW`. They differ only in their needs, and each is booked before the next."""
+        kind, needs = self.class_of(requests[0], cycle), requests[0].resources
+        if all([request.resources is needs for request in requests]):
+            if len(requests) >= self._cluster.tuning.long_run:
+                yield from self._for_equal(kind, len(requests))
+            while True:
+                yield self.best(kind)
+        compiled, free = kind.compiled, self._cluster.free
+        shortlists = None
+        if _ranks_needs_alike(kind) and kind.reserved is None and not compiled.ports and compiled.few is None:
+            shortlists = self._shortlists.get(compiled) or self._shortlists.keep(
+                compiled, Shortlists(self._cluster, kind)
+            )
+        for request in requests:
+            needs = request.resources
+            row = None if shortlists is None else shortlists.best(needs, compiled.resource_filters(needs, free))
+            if row is None:
+                row = self.best(self.class_of(request, cycle))
+                shortlists = shortlists and self._shortlists.get(compiled)  # the caches may have been emptied
+            yield row
+
+    def _for_equal(self, kind: SchedulingClass, count: int) -> Iterator[int]:
+        """From a ranking of the class's own, for as long as that lasts, if so many tasks repay one."""
+        compiled = kind.compiled
+        if kind.ranking is not None and kind.ranking.best() is None:
+            kind.ranking = None
+        if (
+            kind.ranking is None
+            and compiled.few is None
+            and count * WALK * (1 + len(compiled.scorers)) > compiled.ranking_effort
+        ):
+            kind.ranking = self._rank(kind)
+        return iter(()) if kind.ranking is None else kind.ranking.one_after_another()
+
     def _best_without(self, kind: SchedulingClass, node_ids: Collection[str], among: Column | None) -> int:
         others = Mask("", None, self._marks(node_ids, np.bool_) ^ True, "", "", "")
         among = kind.compiled.few if among is None else among
@@ -175,7 +210,7 @@ class NodeSelector:
         if row == NO_ROW and effort > 2 * WALK:
             self._lean = _LEAN
         account = kind.account = kind.account or Account()
-        if account.add(effort, self._cluster.log.generation) > self._ranking_effort(compiled) + effort:
+        if account.add(effort, self._cluster.log.generation) > compiled.ranking_effort + effort:
             kind.ranking, account.saved = self._rank(kind), 0
         return row
 
@@ -188,18 +223,14 @@ class NodeSelector:
                 return row, 2 * WALK
         is_new = kind.account is None  # shortlists are for needs that don't recur
         shortlists = self._shortlists.get(compiled) if is_new else None
-        if shortlists is not None and (row := shortlists.best(kind)) is not None:
+        if shortlists is not None and (row := shortlists.best(kind.needs, kind.room)) is not None:
             return row, 2 * WALK
         row, effort = self._shared.best(kind), self._shared.effort
         if row is None:
             row, effort = self._scan(kind.filters, kind.scorers, None), compiled.scan_effort
-        is_plain = not compiled.dynamic and not compiled.scorers and isinstance(kind.strategy, Costs)
-        if is_new and shortlists is None and is_plain and effort > 2 * WALK:
-            self._shortlists.keep(compiled, Shortlists(self._cluster))
+        if is_new and shortlists is None and effort > 2 * WALK and _ranks_needs_alike(kind):
+            self._shortlists.keep(compiled, Shortlists(self._cluster, kind))
         return row, effort
-
-    def _ranking_effort(self, compiled: CompiledSpec) -> float:
-        return compiled.scan_effort * (6 if compiled.scorers else 3)
 
     def _minimal(self, kind: SchedulingClass) -> SchedulingClass | None:
         # The emptiest nodes are those that get reserved, and often have no GPUs. Any need at all rules them out.
@@ -237,6 +268,11 @@ class NodeSelector:
             whole = self._cluster.whole()
             return int(whole.rows[cheapest([column[whole.selector] for column in columns])])
         return int(among[cheapest(columns)])
+
+
+def _ranks_needs_alike(kind: SchedulingClass) -> bool:
+    """Whether shortlists suit its compiled spec."""
+    return not kind.compiled.dynamic and not kind.compiled.scorers and isinstance(kind.strategy, Costs)
 
 
 def _admitted(cluster: Cluster, policy: Policy, masks: ConstraintMasks, spec: Spec) -> Column:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from heapq import heapify, heappop, heappush
+from itertools import takewhile
 from operator import attrgetter
 
 from placement_worker.cluster.task import BACK, FRONT, Position, Task
@@ -60,6 +61,25 @@ class ActiveQueue:
             self._in_late.remove(task)
             self._late = [entry for entry in self._late if entry[1] is not task]
             heapify(self._late)
+
+    def is_followed_by_like(self, task: Task) -> bool:
+        """A quick sign of a run: the next two to be tried have this task's rules and job."""
+        tasks, request = self._sorted, task.request
+        return len(tasks) > 1 and (last := tasks[-2].request).spec is request.spec and last.job == request.job
+
+    def upcoming(self, most: int, before: Position) -> list[Task]:
+        """The next tasks that `pop` would look at, if they are ahead of this position."""
+        tasks = self._sorted[: -most - 1 : -1]
+        if self._late:
+            before = min(before, self._late[0][0])
+        if before is not BACK:
+            tasks = list(takewhile(lambda task: task.position < before, tasks))
+        return tasks
+
+    def skip(self, count: int) -> None:
+        """So many of the upcoming tasks have had their turn."""
+        self.cursor = self._sorted[-count].position
+        del self._sorted[-count:]
 
     def pop(self, up_to: Position) -> Task | None:
         """Move the cursor to the next task, unless that is behind `up_to`."""

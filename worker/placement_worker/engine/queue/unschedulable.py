@@ -178,6 +178,13 @@ class UnschedulableQueue:
 
     # Changes
 
+    def hears_of(self, request: TaskRequest) -> bool:
+        """False if `task_bound` would do nothing for any task with these rules and job that no other replaces."""
+        if not self.task_subscribers:
+            return False
+        changes = _notices(request, Change.JOB_GREW)
+        return not (self._subscribers.keys().isdisjoint(changes) and self._gates.keys().isdisjoint(changes))
+
     def task_bound(self, request: TaskRequest, row: int) -> None:
         self._task_moved(request, Change.JOB_GREW, row, True)
         self.notify((Change.TASK_PLACED, request.task))
@@ -196,10 +203,7 @@ class UnschedulableQueue:
                 self.reservation_possible()
 
     def _task_moved(self, request: TaskRequest, of_job: Change, row: int, came: bool) -> None:
-        changes: list[Notice] = [Change.ANY_TASK, (of_job, request.job)]
-        for label in request.spec.labels:
-            changes.append((Change.LABELLED, label))
-        for change in changes:
+        for change in _notices(request, of_job):
             if change in self._subscribers or change in self._gates:
                 for each in self._heard(change, row, came):
                     self.notify(each)
@@ -251,6 +255,13 @@ class UnschedulableQueue:
         """Activate the first of its tasks whose turn in this round is still to come."""
         if (task := found.after(self._active.cursor)) is not None:
             self._active.activate(task)
+
+
+def _notices(request: TaskRequest, of_job: Change) -> list[Notice]:
+    notices: list[Notice] = [Change.ANY_TASK, (of_job, request.job)]
+    for label in request.spec.labels:
+        notices.append((Change.LABELLED, label))
+    return notices
 
 
 def _subscribes_to_tasks(found: EquivalenceClass) -> bool:

@@ -6,6 +6,7 @@ from placement_worker.engine.queue.unschedulable import NodeChanges
 from placement_worker.engine.scheduling.advice import Advisor
 from placement_worker.engine.scheduling.cycle import Scheduler
 from placement_worker.engine.scheduling.plan import Plan
+from placement_worker.engine.scheduling.run import RunPlacer
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.rules.rule import Change
 
@@ -18,6 +19,7 @@ class RoundRunner:
     def __init__(self, state: CellState, scheduler: Scheduler, advisor: Advisor) -> None:
         self._advisor = advisor
         self._state, self._queue, self._scheduler = state, state.queue, scheduler
+        self._runs = RunPlacer(state)
         self._hints: list[QueueingHint] = []
         self._earlier = NodeChanges()  # from before this round; those made during it also count for the next
         self._began_at = (0, 0)
@@ -52,6 +54,8 @@ class RoundRunner:
                         state.review_gangs()
                     if decisions.seq == seq:
                         context.work += IDLE_CYCLE_WORK
+                    elif task.order and queue.active.is_followed_by_like(task) and not unschedulable.has_news:
+                        self._runs.follow(task, next_hint)
                 elif next_hint != BACK:
                     next(hint for hint in self._hints if hint.next == next_hint).advance()
                     next_hint = self._next_hint()

@@ -220,6 +220,11 @@ class CellState:
         if self.queue.unschedulable.task_subscribers:
             self.queue.unschedulable.task_bound(request, task.row)
 
+    def bind_run(self, tasks: list[Task]) -> None:
+        """Dequeue, publish and bind booked tasks, when no other part of the cell need hear of them."""
+        self.queue.remove_untried(tasks)
+        self.decisions.assigned_run(tasks, self.cluster.at_row)
+
     def unbind(self, task: Task) -> Node:
         """Take the task off its node for good. Every task leaves this way; a plan may have assumed that it has."""
         request, node = task.request, self.cluster.node_at(task.row)

@@ -1,5 +1,6 @@
 """Numbers and publishes one cell's decisions."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from placement_worker.cluster.node import Node
@@ -61,6 +62,39 @@ class DecisionLog:
             request.queue,
         )  # fmt: skip
         self._record(task, decision)
+
+    def assigned_run(self, tasks: list[Task], nodes: Sequence[Any]) -> None:
+        """As `assigned` for each, after their first try, with no ports, GPUs or tasks to wait for. It sets `order`."""
+        context, output, changed = self._context, self._context.output, self._changed.tasks
+        cell, seq, round_, snapshot, time, now = (
+            self.cell,
+            self.seq,
+            self.round,
+            self.snapshot,
+            context.time,
+            context.now,
+        )
+        decisions, amounts, quantities, weight = output.decisions, self._amounts, self._quantities, 0
+        for task in tasks:
+            request, node = task.request, nodes[task.row]
+            if task.arrived_at != now:
+                output.waits.append(max(0, now - task.arrived_at))
+            if task.trace is not None:
+                output.traces[len(decisions)] = task.trace, task.arrived_at
+            if request.resources is not amounts:
+                amounts, quantities = request.resources, format_amounts(request.resources)
+            task.order = seq = seq + 1
+            metadata: Any = request.metadata
+            decision = TaskAssigned(
+                cell, seq, round_, snapshot, time, request.task, request.attempt,
+                node.id, node.host, quantities, 1, (), (), (), request.job, metadata, request.queue,
+            )  # fmt: skip
+            decisions.append(decision)
+            changed[request.task] = None
+            weight += task.weight
+        self.seq, self._amounts, self._quantities = seq, amounts, quantities
+        context.work += len(tasks)
+        context.weight += weight
 
     def waiting(self, task: Task, message: str, explanation: Explanation) -> None:
         self._publish(TaskWaiting, task, format_amounts(task.request.resources), message, explanation)

@@ -8,7 +8,7 @@ from msgspec import Raw, structs
 from placement_worker.cluster.task import NEVER, Task
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.engine.state.tombstones import Ending
-from placement_worker.engine.store.codec import STEP, Codec
+from placement_worker.engine.store.codec import STEP, Codec, KeyedRecord
 from placement_worker.engine.store.records import (
     FIRST_FORMAT,
     NO_METADATA,
@@ -44,6 +44,30 @@ class TaskCodec(Codec[str, TaskRecord]):
 
     def changed(self) -> Iterable[str]:
         return self._state.changed.tasks
+
+    def write(self, records: list[KeyedRecord]) -> None:
+        """As `Codec.write`, spelled out for the commonest record: a plain placed task with the needs of the last."""
+        state, placed, ended, kind = self._state, self._placed, self._ended, self.kind
+        cell, waiting, node_at = state.name, state.queue.waiting, state.cluster.node_at
+        for key in self.changed():
+            record: TaskRecord | None
+            if (
+                (task := placed.get(key)) is not None
+                and (request := task.request).resources is self._needs
+                and request.spec is self._spec
+                and task.ends_at == NEVER
+                and _is_plain(task)
+                and not (key in waiting or key in ended)
+            ):
+                stored = StoredPlaced(
+                    request.attempt, request.job, self._stored_needs, self._stored_spec,
+                    request.metadata or NO_METADATA, None, task.trace, task.arrived_at,
+                    node_at(task.row).id, task.order, task.gpus, task.ports, task.pooled,
+                )  # fmt: skip
+                record = TaskRecord(self._format, stored)
+            else:
+                record = self.encode(key)
+            records.append((encode((kind, cell, key)), None if record is None else encode(record)))
 
     def encode(self, key: str) -> TaskRecord | None:
         placed = waiting = None
@@ -126,14 +150,13 @@ class TaskCodec(Codec[str, TaskRecord]):
         if request.spec is not self._spec:
             self._spec, self._stored_spec, self._weight = request.spec, stored_spec(request.spec), 0
             self._format = format_of_spec(request.spec)
-        plain = not (request.gang or request.preferred_node or request.replaces or request.queue or task.updates)
         return (
             request.attempt,
             request.job,
             self._stored_needs,
             self._stored_spec,
             request.metadata or NO_METADATA,
-            None if plain and request.deadline is None and type(request) is TaskRequest else _extras(task),
+            None if _is_plain(task) else _extras(task),
             task.trace,
             task.arrived_at,
         )
@@ -158,6 +181,12 @@ class TaskCodec(Codec[str, TaskRecord]):
                 request = TaskAdopt(*head, *tail, queue=extras.queue, **structs.asdict(extras.adoption))
         terms, updates = self._state.policy.terms, None if extras is None else extras.updates
         return Task(request, 0, stored.arrived_at, NEVER, terms, stored.trace, weight, updates)
+
+
+def _is_plain(task: Task) -> bool:
+    request = task.request
+    has_extras = request.gang or request.preferred_node or request.replaces or request.queue or task.updates
+    return not has_extras and request.deadline is None and type(request) is TaskRequest
 
 
 def _extras(task: Task) -> StoredExtras:
