@@ -5,7 +5,7 @@ that row. If a node joins or leaves, or an attribute in use changes, `caches` is
 outlasts that, in `node_caches` and `tally_caches`.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,7 +16,7 @@ from placement_worker.cluster.attributes import Attributes, Coded
 from placement_worker.cluster.caches import Cache, Caches, Size
 from placement_worker.cluster.change_log import ChangeLog
 from placement_worker.cluster.cohorts import Cohorts
-from placement_worker.cluster.columns import FLOOR, Column, ResourceColumns, Rows, grown
+from placement_worker.cluster.columns import FLOOR, NO_ROW, Column, ResourceColumns, Rows, grown
 from placement_worker.cluster.divisions import ByValue, Divisions, Nested, Some
 from placement_worker.cluster.domains import Domains
 from placement_worker.cluster.gangs import PlacedGangs
@@ -191,9 +191,10 @@ class Cluster:
 
     def node_changed(self, node: Node, attributes_before: dict[str, Hashable]) -> None:
         """Take over a change to the node's fields."""
-        capacity_before, listed_before = node.capacity, node.capacity | node.pool
+        capacity_before, pool_before = node.capacity, node.pool
         node.recompute()
-        self._relist(listed_before, node.capacity | node.pool)
+        if node.capacity is not capacity_before or node.pool is not pool_before:
+            self._relist(capacity_before | pool_before, node.capacity | node.pool)
         attributes = node.attributes()
         if not attributes_before or self.attributes.differ_in_columns(attributes_before, attributes):
             self._move(node, attributes_before, attributes)
@@ -204,7 +205,10 @@ class Cluster:
         if self._gpu_states and node.capacity != capacity_before and GPU in node.capacity | capacity_before:
             self.caches.clear()  # under `defrag`, what one node's GPUs are worth depends on those of the others
         self.capacity.write(node.row, node.capacity, node.pool, node.book.size)
-        self.free.write(node.row, *Room(node).as_row())
+        room = (
+            Room(node).as_row() if node.gpu_free or GPU in node.free or node.pool else (node.free, {}, node.book.free)
+        )
+        self.free.write(node.row, *room)
         self.has_pool[node.row] = bool(node.pool)
         self.refresh_state(node)
         node.usage_terms = usage_terms(node.usable, self._weights)
@@ -212,11 +216,13 @@ class Cluster:
 
     def _move(self, node: Node, before: dict[str, Hashable], after: dict[str, Hashable]) -> None:
         """Put the node, and the counts of its tasks, in the domains of these attributes."""
-        self._count_tasks(node.row, -1)
+        if node.tasks:
+            self._count_tasks(node.row, -1)
         if self.attributes.change(node.row, before, after):
             self.node_caches.clear()
         self._divisions.follow(node.row)
-        self._count_tasks(node.row, 1)
+        if node.tasks:
+            self._count_tasks(node.row, 1)
         self.caches.clear()
 
     def _count_tasks(self, row: int, sign: int) -> None:
@@ -363,6 +369,32 @@ class Cluster:
             for mate in self.gangs.book(task, sign):
                 self._room_changed(self.node_at(mate.row))
         self._room_changed(node)
+
+    def book_run(self, tasks: Sequence[Task], rows: Iterator[int]) -> int:
+        """Put each task on the next row, up to a `NO_ROW`, and return how many.
+
+        They fit there, have one job and spec, and are in no gang. They need no GPUs, ports or pools, and shun nobody.
+        """
+        job, spec = tasks[0].request.job, tasks[0].request.spec
+        nodes, views, placed, count_job = self.at_row, self.free.views, self.placed, self.jobs.book
+        for count, task in enumerate(tasks):
+            if (row := next(rows)) == NO_ROW:
+                return count
+            task.row, request = row, task.request
+            node = nodes[row]
+            assert node is not None
+            free = node.free
+            for name, amount in request.resources:
+                views[name][row] = free[name] = free[name] - amount
+            placed[request.task] = node.tasks[request.task] = task
+            if job is not None:
+                count_job(job, spec.group, row, 1)
+            if self._cohorts is not None:
+                self._cohorts.book(task, 1)
+            if spec.preemptible:
+                self.preemptible.book(row, job, spec.priority, 1)
+            self._room_changed(node)
+        return len(tasks)
 
     def _count(self, task: Task, sign: int) -> None:
         request, spec = task.request, task.request.spec

@@ -20,7 +20,7 @@ class Domains:
 
     def follow(self, row: int) -> None:
         """The row's node has joined, left or changed an attribute."""
-        for layout in ("rows", "selector", "bounds", "positions"):
+        for layout in ("rows", "selector", "bounds", "extents", "positions"):
             self.__dict__.pop(layout, None)
 
     @cached_property
@@ -38,6 +38,12 @@ class Domains:
     def bounds(self) -> Column:
         """Where each domain starts in `rows`, and where the last one ends."""
         return np.searchsorted(self.codes[self.rows], np.arange(self.count + 1))
+
+    @cached_property
+    def extents(self) -> tuple[Column, Column]:
+        """The start and the size of each domain that has nodes."""
+        sizes = np.diff(self.bounds)
+        return self.bounds[:-1][sizes > 0], sizes[sizes > 0]
 
     @cached_property
     def positions(self) -> Column:

@@ -78,9 +78,12 @@ class Jobs:
                 del self.groups[job][group]
                 if not self.groups[job]:
                     del self.groups[job]
-        for tally in self._tallies.get(job, ()):
+        if job not in self._tallies:
+            return
+        self._tallies.size.entries += _SPARSE_ENTRY  # as `Tally.book`, which is too slow to call for each
+        for tally in self._tallies[job]:
             if tally.group is None or tally.group == group:
-                tally.book(row, sign)
+                tally.count_at[tally.domains.code_at[row]] += sign
 
     def tally(self, job: str, group: str | None, domains: Domains) -> Tally:
         """It is kept up to date while it is cached."""

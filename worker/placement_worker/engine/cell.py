@@ -1,6 +1,6 @@
 """One cell at work: it applies events, finishes what they set off, runs rounds, and forgets what is old."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from placement_worker.cluster.task import NEVER, Cycle, Task
@@ -82,6 +82,12 @@ class Cell:
                 state.decisions.snapshot -= 1
         if state.gangs.touched:
             state.review_gangs()
+
+    def apply_like(self, model: TaskRequest, events: Iterable[object]) -> int:
+        count = tasks.apply_like(self.state, model, events)
+        self.state.decisions.snapshot += count
+        self.state.context.weight += count
+        return count
 
     def refuse(self, rejection: Rejection, trace: str | None) -> None:
         tasks.answer_invalid(self.state, rejection, trace)

@@ -1,10 +1,10 @@
 """The one way to make an engine work: events and a time go in; decisions and changed records come out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from placement_worker.engine.context import Budget, Hold, Output
 from placement_worker.engine.engine import Engine
-from placement_worker.events.model import InputEvent
+from placement_worker.events.model import InputEvent, TaskRequest
 from placement_worker.events.rejection import Rejection
 
 
@@ -58,6 +58,13 @@ class Driver:
         context.output.rejections.append((len(context.output.decisions), rejection, origin))
         self.engine.refuse(rejection, trace)
         return rejection
+
+    def apply_like(self, model: TaskRequest, events: Iterable[InputEvent | Rejection]) -> int:
+        """Call it straight after `apply` has accepted the model. It takes in like requests, untraced, more quickly.
+
+        Returns how many of the first events it has applied. It may have read one more.
+        """
+        return self.engine.cells[model.cell].apply_like(model, events)
 
     def step(self, now: int) -> bool:
         """Do one budget's worth of what is unfinished, or else of what is due. False if there was nothing to do."""

@@ -1,8 +1,8 @@
 """Cached costs for one scheduling class, repaired from the change log instead of being worked out again."""
 
 from abc import ABC, abstractmethod
+from bisect import insort
 from collections.abc import Iterator, Sequence
-from heapq import heappop, heappush, heapreplace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from placement_worker.cluster.change_log import Cursor
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import NO_ROW
 from placement_worker.cluster.domains import Domains
-from placement_worker.rules.filter import Filter, Widener, passing
+from placement_worker.rules.filter import Filter, Scope, Widener, passing
 from placement_worker.rules.scorer import Scorer
 from placement_worker.selection.costs import RULED_OUT, cost_columns, lowest
 
@@ -80,7 +80,7 @@ class Ranking(ABC):
 
 
 class FlatRanking(Ranking):
-    """For one scorer. The best few nodes are kept in a heap, so a repair costs the same in a cell of any size."""
+    """For one scorer. The best few nodes are kept in order, so a repair costs the same in a cell of any size."""
 
     def __init__(
         self, cluster: Cluster, filters: Sequence[Filter], wideners: Sequence[Widener], scorer: Scorer
@@ -88,49 +88,47 @@ class FlatRanking(Ranking):
         super().__init__(cluster, filters, wideners, [scorer], cluster.whole())
         self._patience = len(cluster.nodes) // 8 + _FEW_ROWS
         # Costs and positions. An entry is out of date if its cost is, and every node without one is past the bound.
-        self._heap: list[tuple[int, int]] = []
+        self._top: list[tuple[int, int]] = []
         self._bound = (-RULED_OUT, 0)
-        self._length, self._longest = 1, cluster.tuning.heap_length
+        self._length, self._longest = 1, cluster.tuning.top_length
         self._best = self._best_after([])
 
     def one_after_another(self) -> Iterator[int]:
         if self._wideners:
             yield from super().one_after_another()
             return
-        costs, tests, cost_of, changes = self._first_at, self._passes, self._cost, self._changes
-        row = self.best()
+        costs, rows, cost_of, changes = self._first_at, self._rows, self._cost, self._changes
+        tests = [each.for_one_row() for each in self._filters if each.scope is not Scope.STATIC]
+        row, top = self.best(), self._top
         while row is not None:
             yield row
-            # What `best` would do, given that the only row to have changed is at the top of the heap.
+            # What `best` would do, given that the first row is the only one to have changed, and only in its tasks.
             changes.seen += 1
-            heap = self._heap
-            position = heap[0][1]
+            position = top.pop(0)[1]
+            cost = costs[position] = cost_of(row)
             for passes in tests:
                 if not passes(row):
-                    cost = RULED_OUT
+                    costs[position] = RULED_OUT
                     break
             else:
-                cost = cost_of(row)
-            costs[position] = cost
-            if (entry := (cost, position)) < self._bound:
-                heapreplace(heap, entry)
-            else:
-                heappop(heap)
-            if heap and costs[(top := heap[0])[1]] == top[0]:
-                row = self._best = self._rows[top[1]]
+                if cost <= self._bound[0] and (entry := (cost, position)) < self._bound:
+                    insort(top, entry, 0, 0 if top and entry < top[0] else len(top))
+            if top and costs[position := top[0][1]] == top[0][0]:
+                row = self._best = rows[position]
             else:
                 row = self._best = self._best_after([])
 
     def _best_after(self, changed: list[int]) -> int:
-        heap, costs = self._heap, self._first_at
+        top, costs = self._top, self._first_at
         for row in changed:
             position = self._positions[row]
             if (entry := (costs[position], position)) < self._bound:
-                heappush(heap, entry)
-        while heap and costs[heap[0][1]] != heap[0][0]:
-            heappop(heap)
-        if len(heap) > 4 * self._longest or (not heap and self._bound[0] != RULED_OUT):
+                insort(top, entry)
+        while top and costs[top[0][1]] != top[0][0]:
+            del top[0]
+        if len(top) > 4 * self._longest or (not top and self._bound[0] != RULED_OUT):
             positions, self._bound = lowest(self._columns[0], self._length)
-            heap = self._heap = sorted(zip(self._columns[0][positions].tolist(), positions.tolist(), strict=True))
+            positions = positions[self._columns[0][positions].argsort(kind="stable")]
+            top[:] = zip(self._columns[0][positions].tolist(), positions.tolist(), strict=True)
             self._length = min(8 * self._length, self._longest)  # a ranking that is seldom used stays cheap
-        return self._rows[heap[0][1]] if heap else NO_ROW
+        return self._rows[top[0][1]] if top else NO_ROW

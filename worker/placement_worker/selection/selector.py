@@ -6,13 +6,14 @@ fewer rows, and answer only when they can be sure that the scan would agree.
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
+from itertools import chain, repeat
 
 import numpy as np
 
 from placement_worker.cluster.caches import Cache
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.columns import NO_ROW, Column
-from placement_worker.cluster.task import Cycle
+from placement_worker.cluster.task import Cycle, Task
 from placement_worker.events.model import Amounts, Policy, Spec, TaskRequest
 from placement_worker.rules.constraints import ConstraintMasks
 from placement_worker.rules.filter import Filter, Mask, Scope, passing
@@ -45,6 +46,7 @@ class NodeSelector:
         self._classes: Cache[tuple[CompiledSpec, Amounts], SchedulingClass | None] = cluster.caches.new()
         self._shortlists: Cache[CompiledSpec, Shortlists] = cluster.caches.new()
         self._shared = SharedRankings(cluster)
+        self._expected: SchedulingClass | None = None  # the last to get a ranking for a run
         self._lean = 0  # so many more searches are plain scans: in a full cell, shortcuts cost more than they save
         self._latest: tuple[TaskRequest, SchedulingClass] | None = None  # tasks come in runs of equal ones
 
@@ -118,40 +120,38 @@ class NodeSelector:
             return row if other == NO_ROW else other
         return row
 
-    def one_after_another(self, requests: Sequence[TaskRequest], cycle: Cycle) -> Iterator[int]:
+    def one_after_another(self, tasks: Sequence[Task], cycle: Cycle) -> Iterator[int]:
         """The best row for each, or `NO_ROW`. They differ only in their needs, and each is booked before the next."""
-        kind, needs = self.class_of(requests[0], cycle), requests[0].resources
-        if all([request.resources is needs for request in requests]):
-            if len(requests) >= self._cluster.tuning.long_run:
-                yield from self._for_equal(kind, len(requests))
-            while True:
-                yield self.best(kind)
-        compiled, free = kind.compiled, self._cluster.free
-        shortlists = None
-        if _ranks_needs_alike(kind) and kind.reserved is None and not compiled.ports and compiled.few is None:
-            shortlists = self._shortlists.get(compiled) or self._shortlists.keep(
-                compiled, Shortlists(self._cluster, kind)
-            )
-        for request in requests:
-            needs = request.resources
-            row = None if shortlists is None else shortlists.best(needs, compiled.resource_filters(needs, free))
-            if row is None:
-                row = self.best(self.class_of(request, cycle))
-                shortlists = shortlists and self._shortlists.get(compiled)  # the caches may have been emptied
-            yield row
-
-    def _for_equal(self, kind: SchedulingClass, count: int) -> Iterator[int]:
-        """From a ranking of the class's own, for as long as that lasts, if so many tasks repay one."""
-        compiled = kind.compiled
+        kind, needs = self.class_of(tasks[0].request, cycle), tasks[0].request.resources
+        for task in tasks:
+            if task.request.resources is not needs:
+                return self._for_any_needs(kind, tasks, cycle)
         if kind.ranking is not None and kind.ranking.best() is None:
             kind.ranking = None
-        if (
-            kind.ranking is None
-            and compiled.few is None
-            and count * WALK * (1 + len(compiled.scorers)) > compiled.ranking_effort
-        ):
-            kind.ranking = self._rank(kind)
-        return iter(()) if kind.ranking is None else kind.ranking.one_after_another()
+        self._expect(kind, len(tasks))
+        one_by_one = map(self.best, repeat(kind))
+        return one_by_one if kind.ranking is None else chain(kind.ranking.one_after_another(), one_by_one)
+
+    def _expect(self, kind: SchedulingClass, count: int) -> None:
+        """So many tasks of the class come next. Give it a ranking of its own at once, if they repay one."""
+        compiled = kind.compiled
+        effort = count * WALK * (1 + len(compiled.scorers))
+        if kind.ranking is None and compiled.few is None and not self._lean and effort > compiled.ranking_effort:
+            if self._expected is not None:  # most runs are a whole job, and reusing the memory is much quicker
+                self._expected.ranking = None
+            kind.ranking, self._expected = self._rank(kind), kind
+
+    def _for_any_needs(self, kind: SchedulingClass, tasks: Sequence[Task], cycle: Cycle) -> Iterator[int]:
+        """A shortlist spares making a class for each."""
+        cluster, compiled, shortlists = self._cluster, kind.compiled, None
+        if _ranks_needs_alike(kind) and kind.reserved is None and compiled.few is None:
+            shortlists = self._shortlists.get(compiled) or self._shortlists.keep(compiled, Shortlists(cluster, kind))
+        for task in tasks:
+            row = None if shortlists is None else shortlists.best(task.request.resources)
+            if row is None:
+                row = self.best(self.class_of(task.request, cycle))
+                shortlists = shortlists and self._shortlists.get(compiled)  # the caches may have been emptied
+            yield row
 
     def _best_without(self, kind: SchedulingClass, node_ids: Collection[str], among: Column | None) -> int:
         others = Mask("", None, self._marks(node_ids, np.bool_) ^ True, "", "", "")
@@ -223,7 +223,10 @@ class NodeSelector:
                 return row, 2 * WALK
         is_new = kind.account is None  # shortlists are for needs that don't recur
         shortlists = self._shortlists.get(compiled) if is_new else None
-        if shortlists is not None and (row := shortlists.best(kind.needs, kind.room)) is not None:
+        if (
+            shortlists is not None
+            and (row := shortlists.best(kind.needs, kind.room[len(kind.resources) :])) is not None
+        ):
             return row, 2 * WALK
         row, effort = self._shared.best(kind), self._shared.effort
         if row is None:
@@ -272,7 +275,8 @@ class NodeSelector:
 
 def _ranks_needs_alike(kind: SchedulingClass) -> bool:
     """Whether shortlists suit its compiled spec."""
-    return not kind.compiled.dynamic and not kind.compiled.scorers and isinstance(kind.strategy, Costs)
+    compiled = kind.compiled
+    return not (compiled.dynamic or compiled.scorers or compiled.spec.revocable) and isinstance(kind.strategy, Costs)
 
 
 def _admitted(cluster: Cluster, policy: Policy, masks: ConstraintMasks, spec: Spec) -> Column:

@@ -30,19 +30,21 @@ class Shortlists:
         self._least = first.needs  # what every class that has asked needs at least
         self._pause = self._skips = _FIRST_PAUSE  # how many scans go by before the next shortlist
 
-    def best(self, needs: Amounts, room: Sequence[Filter]) -> int | None:
-        """`room` are the filters of a class with these needs that follow those of the rules."""
-        if not _covers(needs, self._least):
-            amounts = dict(needs)
-            self._least = tuple((name, min(amount, amounts[name])) for name, amount in self._least if name in amounts)
-            self._current = None
+    def best(self, needs: Amounts, more: Sequence[Filter] = ()) -> int | None:
+        """`more` are the filters that follow those on resources, in a class with these needs."""
+        amounts = dict(needs)
+        for name, amount in self._least:
+            if amounts.get(name, 0) < amount:
+                self._least = tuple([(it, min(least, amounts[it])) for it, least in self._least if it in amounts])
+                self._current = None
+                break
         if self._current is None:
             if self._skips:
                 self._skips -= 1
                 return None
             least = self._first.with_needs(self._cluster, self._least)
             self._current = Shortlist(self._cluster, least.filters, least.strategy)
-        row = self._current.best(room)
+        row = self._current.best(needs, more)
         if row is None:
             paid = self._current.answers >= _ANSWERS_TO_REPAY
             self._pause = self._skips = 0 if paid else min(2 * self._pause + 1, _LONGEST_PAUSE)
@@ -50,19 +52,11 @@ class Shortlists:
         return row
 
 
-def _covers(needs: Amounts, least: Amounts) -> bool:
-    amounts = dict(needs)
-    for name, amount in least:  # noqa: SIM110 - a generator is three times slower, on the path of every new class
-        if amounts.get(name, 0) < amount:
-            return False
-    return True
-
-
 class Shortlist:
     def __init__(self, cluster: Cluster, least: Sequence[Filter], scorer: Scorer) -> None:
         """`least` are the filters of the smallest need, and `scorer` must cost the same for every need."""
         by_id = cluster.whole()
-        self._changes, self._positions = Cursor(cluster.log), by_id.positions.data
+        self._changes, self._positions, self._free = Cursor(cluster.log), by_id.positions.data, cluster.free
         self._tests, self._cost = [each.for_one_row() for each in least], scorer.for_one_row()
         self._length = min(max(_SHORTEST, len(cluster.nodes) // 64), len(cluster.nodes) // 4 + 1)
         self.answers = 0
@@ -75,7 +69,7 @@ class Shortlist:
         self._entries: list[tuple[int, int, int]] = sorted(zip(*columns, strict=True))
         self._entry_of = {entry[2]: entry for entry in self._entries}
 
-    def best(self, room: Sequence[Filter]) -> int | None:
+    def best(self, needs: Amounts, more: Sequence[Filter]) -> int | None:
         """The best row or `NO_ROW`; None if the list can't tell."""
         entries, changed = self._entries, self._changes.read(self._length)
         if changed is None or len(entries) > 2 * self._length:
@@ -90,11 +84,13 @@ class Shortlist:
                 else:
                     insort(entries, new)
                     self._entry_of[row] = new
+        free, nothing = self._free.views, self._free.nothing
         for _, _, row in entries:
-            for each in room:
-                if not each.passes(row):
+            for name, amount in needs:
+                if free.get(name, nothing)[row] < amount:
                     break
             else:
-                self.answers += 1
-                return row
+                if not more or passing(more, row):
+                    self.answers += 1
+                    return row
         return NO_ROW if self._bound[0] == RULED_OUT else None

@@ -30,14 +30,15 @@ class _Level:
     def __init__(self, tally: Tally, above: Domains, bests: list[Column]) -> None:
         """`bests` holds the entries of the level below as columns, one entry for each domain."""
         self.codes, self.counts, self.parents = tally.domains.code_at, tally.counts.data, above.code_at
-        order = np.argsort(above.codes[bests[-1]], kind="stable")
-        bests = [column[order] for column in bests]
         rows = bests[-1]
         codes = tally.domains.codes[rows]
-        entries = list(zip(tally.counts[codes].tolist(), *(column.tolist() for column in bests), strict=True))
+        table = np.array([tally.counts[codes], *bests])
+        order = above.codes[rows].argsort(kind="stable")
+        rows, codes = rows[order], codes[order]
+        entries = list(zip(*table[:, order].tolist(), strict=True))
         # An entry in a heap that is not the current one of its domain is out of date.
         self.current: dict[int, Entry | None] = dict(zip(codes.tolist(), entries, strict=True))
-        bounds = np.searchsorted(above.codes[rows], np.arange(above.count + 1)).tolist()
+        bounds = above.codes[rows].searchsorted(np.arange(above.count + 1)).tolist()
         self.heaps = [entries[start:end] for start, end in pairwise(bounds)]
         for heap in self.heaps:
             heapify(heap)
@@ -71,13 +72,12 @@ class TreeRanking(Ranking):
         self._best = tops[0][-1] if tops else NO_ROW
 
     def _best_of_each_leaf(self, id_ranks: Column) -> list[Column]:
-        first, starts, sizes = self._columns[0], self._domains.bounds[:-1], np.diff(self._domains.bounds)
-        starts, sizes = starts[sizes > 0], sizes[sizes > 0]
-        tied = first == np.repeat(np.minimum.reduceat(first, starts), sizes)
+        first, (starts, sizes) = self._columns[0], self._domains.extents
+        tied = first == np.minimum.reduceat(first, starts).repeat(sizes)
         for column in self._columns[1:]:
-            tied &= column == np.repeat(np.minimum.reduceat(np.where(tied, column, RULED_OUT), starts), sizes)
-        winners = np.flatnonzero(tied)
-        winners = winners[np.searchsorted(winners, starts)]
+            tied &= column == np.minimum.reduceat(np.where(tied, column, RULED_OUT), starts).repeat(sizes)
+        winners = tied.nonzero()[0]
+        winners = winners[winners.searchsorted(starts)]
         winners = winners[first[winners] != RULED_OUT]
         rows = self._domains.rows[winners]
         return [*(column[winners] for column in self._columns), id_ranks[rows], rows]

@@ -25,6 +25,7 @@ _Chunks: TypeAlias = Iterator[Sequence[OutputEvent]]
 
 # The size of a chunk of output: enough to spread the cost of a write, and small enough to keep memory flat.
 _CHUNK = Budget(work=2048, output=2048)
+_LONG_BATCH, _LONGEST_RUN = 4, 256
 
 
 class Observer(Protocol):
@@ -100,12 +101,17 @@ class Simulation:
     def _apply(self, indexes: Sequence[int]) -> _Chunks:
         driver, now, events, observer = self._driver, self.now, self._events, self._observer
         self._is_eventful = True
-        for index in indexes:
-            event = events[index]
+        done, count = 0, len(indexes)
+        while done < count:
+            event, done = events[index := indexes[done]], done + 1
             if rejection := driver.apply(event, now, None, index):
                 self.rejected += 1
             elif isinstance(event, TaskRequest) and event.runtime is not None:
                 self._runtimes.expect(event, event.runtime)
+            elif type(event) is TaskRequest and count - done >= _LONG_BATCH and not observer:
+                following = events[indexes[done]]
+                if type(following) is TaskRequest and following.spec is event.spec:
+                    done += driver.apply_like(event, map(events.__getitem__, indexes[done : done + _LONGEST_RUN]))
             if observer and not rejection and not isinstance(event, Rejection):
                 observer.accepted(self.engine, event)
             if rejection or self.engine.unfinished:

@@ -14,7 +14,6 @@ from placement_worker.events.model import NodeRemove, NodeUpdate
 from placement_worker.events.rejection import Rejection
 from placement_worker.events.values import show
 
-_fields_of = attrgetter(*FIELDS)
 _BLANK = Node("")
 
 
@@ -31,8 +30,10 @@ def apply_update(state: CellState, update: NodeUpdate, trace: str | None) -> boo
         )
     node = known or _BLANK
     given, changes = [], {}
-    for field, value in zip(FIELDS, _fields_of(update), strict=True):
-        if value is not None and (update.version is None or _is_newer(update.version, node.versions.get(field))):
+    for field in FIELDS:
+        if (value := getattr(update, field)) is not None and (
+            update.version is None or _is_newer(update.version, node.versions.get(field))
+        ):
             given.append(field)
             if value != getattr(node, field):
                 changes[field] = value

@@ -1,5 +1,8 @@
 """Applies requests, adoptions and releases."""
 
+from collections.abc import Iterable
+from itertools import islice
+
 from msgspec import structs
 
 from placement_worker.cluster import gpus
@@ -63,6 +66,34 @@ def apply_request(state: CellState, request: TaskRequest, trace: str | None) -> 
     else:
         state.enqueue(task)
     return True
+
+
+def apply_like(state: CellState, model: TaskRequest, events: Iterable[object]) -> int:
+    """The model has just been applied. Do the same for the first events, while they are new requests just like it."""
+    queue, context, spec = state.queue, state.context, model.spec
+    first, learns = queue.waiting.get(model.task), (spec.strategy or state.policy.current.strategy) == "defrag"
+    if first is None or first.request is not model or not _is_plain(model) or learns or context.config.stores:
+        return 0
+    if state.tree is not None or state.disruptions.by_ref or state.disruptions.open:
+        return 0
+    waiting, placed, ended, changed = queue.waiting, state.cluster.placed, state.ended.by_task, state.changed.tasks
+    before, now, deadline, terms = queue.arrivals, context.now, first.deadline, first.terms
+    for request in islice(events, max(0, context.config.limits.waiting_tasks - len(waiting))):
+        if type(request) is not TaskRequest or request.spec is not spec or request.cell != model.cell:
+            break
+        if (task_id := request.task) in waiting or task_id in placed or task_id in ended or not _is_plain(request):
+            break
+        queue.arrivals += 1
+        queue.add(Task(request, queue.arrivals, now, deadline, terms))
+        changed[task_id] = None
+    return queue.arrivals - before
+
+
+def _is_plain(request: TaskRequest) -> bool:
+    """Nothing but its spec decides how it is taken in."""
+    return (
+        request.deadline is None and request.runtime is None and not (request.gang or request.progress or request.queue)
+    )
 
 
 def _carry_on(task: Task, progress: Progress, now: int) -> None:

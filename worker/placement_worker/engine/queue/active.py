@@ -1,8 +1,7 @@
 """The tasks that are to be tried, in this round and in the next."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from heapq import heapify, heappop, heappush
-from itertools import takewhile
 from operator import attrgetter
 
 from placement_worker.cluster.task import BACK, FRONT, Position, Task
@@ -62,19 +61,17 @@ class ActiveQueue:
             self._late = [entry for entry in self._late if entry[1] is not task]
             heapify(self._late)
 
-    def is_followed_by_like(self, task: Task) -> bool:
-        """A quick sign of a run: the next two to be tried have this task's rules and job."""
-        tasks, request = self._sorted, task.request
-        return len(tasks) > 1 and (last := tasks[-2].request).spec is request.spec and last.job == request.job
+    def next_of_run(self) -> Task | None:
+        """The next task that the round began with, if the one after it has the same rules and job."""
+        tasks = self._sorted
+        if len(tasks) < 2:
+            return None
+        first, second = tasks[-1].request, tasks[-2].request
+        return tasks[-1] if first.spec is second.spec and first.job == second.job else None
 
-    def upcoming(self, most: int, before: Position) -> list[Task]:
-        """The next tasks that `pop` would look at, if they are ahead of this position."""
-        tasks = self._sorted[: -most - 1 : -1]
-        if self._late:
-            before = min(before, self._late[0][0])
-        if before is not BACK:
-            tasks = list(takewhile(lambda task: task.position < before, tasks))
-        return tasks
+    def upcoming(self, up_to: Position) -> tuple[Iterator[Task], Position]:
+        """Those that the round began with, in order, and the position from which others may come between them."""
+        return reversed(self._sorted), min(up_to, self._late[0][0]) if self._late else up_to
 
     def skip(self, count: int) -> None:
         """So many of the upcoming tasks have had their turn."""

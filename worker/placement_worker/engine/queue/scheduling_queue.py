@@ -48,12 +48,12 @@ class SchedulingQueue:
             self.departed.append(task)
         task.position = FRONT  # so that the active queue passes over it
 
-    def remove_untried(self, tasks: list[Task]) -> None:
+    def remove_after_first_try(self, tasks: list[Task], now: int) -> None:
         """They were never unschedulable and replace nothing, and queues don't share the cell."""
         waiting = self.waiting
         for task in tasks:
             del waiting[task.request.task]
-            task.position = FRONT
+            task.position, task.first_try = FRONT, now
 
     def replacing(self, ref: TaskRef) -> list[Task]:
         """The waiting tasks that would take over from this attempt."""

@@ -38,7 +38,7 @@ class RoundRunner:
         state, queue = self._state, self._queue
         context, unschedulable, decisions = state.context, queue.unschedulable, state.decisions
         pop, schedule, touched_gangs = queue.active.pop, self._scheduler.schedule, state.gangs.touched
-        interrupt = context.interrupt
+        interrupt, place_run, has_room = context.interrupt, self._runs.place, True
         state.cluster.trim()
         if queue.timers.earliest <= context.now:
             queue.active.activate_all(queue.timers.pop_due(context.now))
@@ -47,15 +47,16 @@ class RoundRunner:
             while context.work < context.work_limit and context.weight < context.weight_limit:
                 if unschedulable.has_news:
                     next_hint = self._renew_hints()
-                if (task := pop(next_hint)) is not None:
+                if has_room and place_run(next_hint):
+                    pass
+                elif (task := pop(next_hint)) is not None:
                     seq = decisions.seq
                     schedule(plan, task, Cycle(context.now, task.position))
+                    has_room = task.order > 0  # after a miss, a run would only fail and leave it to the cycles
                     if touched_gangs:
                         state.review_gangs()
                     if decisions.seq == seq:
                         context.work += IDLE_CYCLE_WORK
-                    elif task.order and queue.active.is_followed_by_like(task) and not unschedulable.has_news:
-                        self._runs.follow(task, next_hint)
                 elif next_hint != BACK:
                     next(hint for hint in self._hints if hint.next == next_hint).advance()
                     next_hint = self._next_hint()

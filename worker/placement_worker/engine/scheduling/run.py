@@ -1,8 +1,10 @@
 """Places a run of like tasks without a cycle for each, while all that a cycle would do is book and publish."""
 
-from placement_worker.cluster.columns import NO_ROW
+from collections.abc import Iterator
+from itertools import islice
+
 from placement_worker.cluster.node import gpu_need
-from placement_worker.cluster.task import Cycle, Position, Task
+from placement_worker.cluster.task import BACK, Cycle, Position, Task
 from placement_worker.engine.state.cell_state import CellState
 from placement_worker.events.model import TaskRequest
 
@@ -15,26 +17,20 @@ class RunPlacer:
     def __init__(self, state: CellState) -> None:
         self._state, self._cluster, self._active = state, state.cluster, state.queue.active
 
-    def follow(self, placed: Task, up_to: Position) -> None:
-        """This task has just been placed. Go on with those like it that come next, up to this position."""
-        state, cluster = self._state, self._cluster
-        if not self._is_unwatched(placed.request):
-            return
-        up_to = min(up_to, cluster.reservations.next_holder(self._active.cursor))
-        tasks = self._like(placed.request, self._active.upcoming(_LONGEST, up_to))
+    def place(self, up_to: Position) -> bool:
+        """The next tasks, if they are a run and ahead of this position. False if it placed none."""
+        state, cluster, model = self._state, self._cluster, self._active.next_of_run()
+        if model is None or not self._is_unwatched(model.request):
+            return False
+        up_to = min(up_to, cluster.reservations.next_holder(model.position))
+        tasks = self._like(model.request, *self._active.upcoming(up_to))
         if not tasks:
-            return
-        now, book, count = state.context.now, cluster.book, 0
-        rows = state.selector.one_after_another([task.request for task in tasks], Cycle(now, tasks[0].position))
-        for task, row in zip(tasks, rows, strict=False):
-            if row == NO_ROW:
-                break
-            task.row, task.first_try = row, now
-            book(task, 1)
-            count += 1
-        if count:
+            return False
+        rows = state.selector.one_after_another(tasks, Cycle(state.context.now, tasks[0].position))
+        if count := cluster.book_run(tasks, rows):
             self._active.skip(count)
             state.bind_run(tasks[:count])
+        return count > 0
 
     def _is_unwatched(self, request: TaskRequest) -> bool:
         """Whether such tasks need no more than a node, and no other part of the cell acts on their coming."""
@@ -54,13 +50,13 @@ class RunPlacer:
             or state.queue.unschedulable.hears_of(request)
         )
 
-    def _like(self, model: TaskRequest, upcoming: list[Task]) -> list[Task]:
-        """The first of them that have the model's rules and job, and are tried for the first time, within the budget."""
+    def _like(self, model: TaskRequest, upcoming: Iterator[Task], end: Position) -> list[Task]:
+        """The first of them that have the model's rules and job and have never been tried, within the budget."""
         context = self._state.context
         spec, job, needs, now = model.spec, model.job, None, context.now
         weight, last = context.weight_limit - context.weight, self._active.cursor
-        del upcoming[max(0, context.work_limit - context.work) :]
-        for count, task in enumerate(upcoming):
+        tasks = []
+        for task in islice(upcoming, min(_LONGEST, context.work_limit - context.work)):
             request = task.request
             if (
                 request.spec is not spec
@@ -75,8 +71,10 @@ class RunPlacer:
                 or task.first_try is not None
                 or task.deadline <= now
                 or task.position <= last
+                or (end is not BACK and task.position >= end)
                 or weight <= 0
             ):
-                return upcoming[:count]
+                break
+            tasks.append(task)
             needs, last, weight = request.resources, task.position, weight - task.weight
-        return upcoming
+        return tasks

@@ -222,7 +222,7 @@ class CellState:
 
     def bind_run(self, tasks: list[Task]) -> None:
         """Dequeue, publish and bind booked tasks, when no other part of the cell need hear of them."""
-        self.queue.remove_untried(tasks)
+        self.queue.remove_after_first_try(tasks, self.context.now)
         self.decisions.assigned_run(tasks, self.cluster.at_row)
 
     def unbind(self, task: Task) -> Node:
