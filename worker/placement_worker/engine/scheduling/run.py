@@ -3,12 +3,24 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from msgspec import json, structs
+
 from placement_worker.cluster.node import gpu_need
 from placement_worker.cluster.task import BACK, Cycle, Position, Task
 from placement_worker.engine.state.cell_state import CellState
-from placement_worker.events.model import TaskRequest
+from placement_worker.events.cache import BoundedCache
+from placement_worker.events.model import Spec, TaskRequest
+from placement_worker.rules.registry import shuns_of
 
 _LONGEST = 256  # the step can be interrupted only between runs
+# These only choose the node, or matter when there is none. Any other field in use, or new, takes the full cycle.
+_HARMLESS = (
+    *("affinities", "constraints", "group", "labels", "role", "rules", "strategy", "tolerations"),
+    *("max_disrupted", "movable", "preemptible", "preempts", "priority"),
+    *("max_rounds", "preferred_wait", "reserve_after", "timeout"),
+)
+_DEFAULTS = {name: getattr(Spec(), name) for name in _HARMLESS}
+_known: BoundedCache[Spec, bool] = BoundedCache()
 
 
 class RunPlacer:
@@ -36,11 +48,7 @@ class RunPlacer:
         """Whether such tasks need no more than a node, and no other part of the cell acts on their coming."""
         state, cluster, spec = self._state, self._cluster, request.spec
         return not (
-            spec.ports
-            or spec.revocable
-            or spec.max_runtime
-            or spec.handover
-            or (spec.rules and cluster.shuns.of(spec))
+            not _needs_only_a_node(spec)
             or request.job in state.failures.suspects
             or (cluster.reservations.by_row and cluster.promises)
             or state.stopping.by_node
@@ -78,3 +86,11 @@ class RunPlacer:
             tasks.append(task)
             needs, last, weight = request.resources, task.position, weight - task.weight
         return tasks
+
+
+def _needs_only_a_node(spec: Spec) -> bool:
+    known = _known.get(spec)
+    if known is None:
+        known = structs.replace(spec, **_DEFAULTS) == Spec() and not shuns_of(spec)
+        _known.keep(spec, known, len(json.encode(spec)))
+    return known
