@@ -1,5 +1,6 @@
 """Nodes that waiting tasks have reserved."""
 
+from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Sequence
@@ -63,7 +64,7 @@ class ReservedNodes:
         self.log = log
         self._reaches: Counter[int] = Counter()
         self._positions: list[Position] = []  # in queue order, once for each row
-        self._rows: list[int] = []
+        self._rows = array("q")
         self._ahead: Column = np.zeros(length, np.bool_)  # true for the first `_count` of the rows
         self._count = 0
         self._queue: str | None = None
@@ -113,14 +114,14 @@ class ReservedNodes:
 
     def _line_up(self, rows: list[int], position: Position) -> None:
         index = bisect_left(self._positions, position)
-        self._positions[index:index], self._rows[index:index] = [position] * len(rows), rows
+        self._positions[index:index], self._rows[index:index] = [position] * len(rows), array("q", rows)
         if index < self._count:
             self._count += len(rows)
             self._ahead[rows] = True
         self.log.rows += rows
 
     def _take_out(self, start: int, stop: int) -> list[int]:
-        rows = self._rows[start:stop]
+        rows = self._rows[start:stop].tolist()
         del self._positions[start:stop], self._rows[start:stop]
         if start < self._count:
             self._count -= min(self._count, stop) - start
@@ -142,7 +143,7 @@ class ReservedNodes:
         return max(self._reaches, default=NO_REACH) > standing
 
     def rows_between(self, after: Position, before: Position) -> list[int]:
-        return self._rows[bisect_right(self._positions, after) : bisect_left(self._positions, before)]
+        return self._rows[bisect_right(self._positions, after) : bisect_left(self._positions, before)].tolist()
 
     def next_holder(self, after: Position) -> Position:
         index = bisect_right(self._positions, after)
@@ -158,7 +159,7 @@ class ReservedNodes:
         count = len(positions) if behind_all else bisect_left(positions, position)
         if count != self._count:
             rows = self._rows[min(count, self._count) : max(count, self._count)]
-            self._ahead[rows] = count > self._count
+            self._ahead[np.asarray(rows)] = count > self._count
             self.log.rows.extend(rows)
             self._count = count
         return self._ahead

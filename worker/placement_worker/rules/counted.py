@@ -118,12 +118,13 @@ class Bounds(Struct, frozen=True, cache_hash=True):
 
     def changes(self, task: Task) -> list[Subscription]:
         """What can bring a count within bounds, or one of the task's reservation out of them."""
-        changes = changes_to(self.selector)
-        if (job := self.selector.job) is not None and not self.least:
+        changes, job = changes_to(self.selector), self.selector.job
+        if only_falls := job is not None and not self.least:
             changes = [(Change.JOB_LEFT_NODE if self.by == "node" else Change.JOB_SHRANK, job)]
-            if task.reserved is not None:
-                changes.append((Change.JOB_GREW, job))
-        return [(Change.ATTRIBUTE, self.by), *(Gated(change, self) for change in changes)]
+        if task.reserved is None:
+            return [(Change.ATTRIBUTE, self.by), *(Gated(change, self) for change in changes)]
+        crowded = [Gated((Change.JOB_GREW, job), Beside(task.reserved, self.by))] if only_falls else []
+        return [(Change.ATTRIBUTE, self.by), *changes, *crowded]
 
     def opens(self, cluster: Cluster, row: int, came: bool) -> bool:
         if came and not self.least:
@@ -134,3 +135,14 @@ class Bounds(Struct, frozen=True, cache_hash=True):
             return True
         tally = counted.tally(cluster.domains(self.by))
         return bool(self.least <= tally.count_at[tally.domains.code_at[row]] <= self.most)
+
+
+class Beside(Struct, frozen=True):
+    """Opens for the nodes that share this one's value of the attribute."""
+
+    node: str
+    by: str
+
+    def opens(self, cluster: Cluster, row: int, came: bool) -> bool:
+        node, value = cluster.nodes.get(self.node), cluster.attributes.value
+        return node is None or value(self.by, row) == value(self.by, node.row)

@@ -46,6 +46,8 @@ class Filter:
     """False if placing a gang's members can change its answer only through a rule of their own."""
     quota: Quota | None = None
     """With it, a gang that has too few places is refused without a try."""
+    names_no_nodes = False
+    """True if `refusal` goes only by the number of rows."""
     by: tuple[str, ...] | None = None
     """Attributes such that nodes which agree on them get the same answer. Then one of those nodes is asked for all."""
     key: Hashable = None
@@ -88,7 +90,7 @@ class Mask(Filter):
     """A filter that is one boolean column, which tasks don't change."""
 
     scope = Scope.STATIC
-    monotone = True
+    monotone = names_no_nodes = True
 
     def __init__(self, name: str, key: Hashable, mask: Column, rule: str, singular: str, plural: str) -> None:
         self.name, self.key = name, key

@@ -23,7 +23,7 @@ class Resource(Struct, Filter, gc=False):
     amount_at: memoryview | Column  # the same, quicker for one row
 
     scope = Scope.NODE
-    monotone = True
+    monotone = names_no_nodes = True
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -113,7 +113,7 @@ class Reserved(Filter):
 
     name = "reserved"
     scope = Scope.NODE
-    monotone = True
+    monotone = names_no_nodes = True
 
     def __init__(self, reserved: Column, beside_holder: Sequence[Filter], backfill: Backfill | None) -> None:
         self._reserved = reserved

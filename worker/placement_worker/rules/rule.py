@@ -48,7 +48,7 @@ class Gate(Protocol):
 
 
 class Gated(NamedTuple):
-    """A change to tasks that matters only if the gate opens. Holders, gangs and replacements always hear of it."""
+    """A change to tasks that matters only if the gate opens. Gangs and replacements always hear of it."""
 
     change: Notice
     gate: Gate

@@ -61,19 +61,23 @@ class Explainer:
 def _explain(cluster: Cluster, kind: SchedulingClass, rows: Column, selector: slice | Column) -> Refusals:
     ruled_out: dict[str, int] = {}
     reasons = []
-    left, count = np.ones(len(rows), np.bool_), len(rows)
-    lack_resources = ~left
+    count = len(rows)
+    left: Any = None  # those that have passed so far, once some have not
+    before_resources = after_resources = None
     for each in kind.filters:
         if not count:
             break
-        refused = left & ~each.passes(selector)
-        if refusals := int(np.count_nonzero(refused)):
+        passed = each.passes(selector) if left is None else left & each.passes(selector)
+        if refusals := count - int(np.count_nonzero(passed)):
             ruled_out[each.name] = refusals
-            reasons.append(each.refusal(rows if refusals == len(rows) else rows[refused]))
-            left ^= refused
-            count -= refusals
-            if isinstance(each, Resource):
-                lack_resources |= refused
+            if each.names_no_nodes or refusals == len(rows):
+                reasons.append(each.refusal(rows[:refusals]))
+            else:
+                reasons.append(each.refusal(rows[~passed if left is None else left ^ passed]))
+            if isinstance(each, Resource):  # these come one after another
+                before_resources = left if after_resources is None else before_resources
+                after_resources = passed
+            left, count = passed, count - refusals
     for name, _ in kind.needs:
         if name not in cluster.listed and cluster.nodes:
             hint = f", and the nearest listed one is {nearest(name, sorted(cluster.listed))}" if cluster.listed else ""
@@ -81,23 +85,31 @@ def _explain(cluster: Cluster, kind: SchedulingClass, rows: Column, selector: sl
             break
     if count:
         reasons.append(f"{count} could take it")
-    for ports in kind.compiled.ports:
-        lack_resources &= ports.passes(selector)
 
     closest = None
-    if np.count_nonzero(lack_resources):
-        if (large_enough := lack_resources & kind.could_ever_fit(cluster, selector)).any():
-            lack_resources = large_enough
-        gaps = shortfall(kind, selector)
-        gaps[~lack_resources] = np.inf
-        closest = _closest(cluster, kind, int(rows[gaps.argmin()]))
-        lacks = " and ".join(f"{amount} {name}" for name, amount in closest.short.items())
+    if after_resources is not None:
+        short = ~after_resources if before_resources is None else before_resources ^ after_resources
+        closest = _closest(cluster, kind, rows, selector, short)
+    if closest is not None:
+        lacks = " and ".join([f"{amount} {name}" for name, amount in closest.short.items()])
         reasons.append(f"the closest is {closest.node}, short of {lacks}")
     explanation = Explanation("no_fit", len(cluster.nodes), ruled_out, closest)
     return Refusals(explanation, "; ".join(reasons) or "the cell has no nodes")
 
 
-def _closest(cluster: Cluster, kind: SchedulingClass, row: int) -> Closest:
+def _closest(
+    cluster: Cluster, kind: SchedulingClass, rows: Column, at: slice | Column, among: Column
+) -> Closest | None:
+    """Of the rows that lack only resources. Those that are large enough come first."""
+    for ports in kind.compiled.ports:
+        among = among & ports.passes(at)
+    gaps = np.where(among, shortfall(kind, at), np.inf)
+    if not among[index := gaps.argmin()]:
+        return None
+    if not kind.could_ever_fit(cluster, rows.item(index)):
+        large_enough = np.where(kind.could_ever_fit(cluster, at), gaps, np.inf)
+        index = other if large_enough[other := large_enough.argmin()] != np.inf else index
+    row = rows.item(index)
     short = {
         each.resource: format_quantity(each.resource, each.need - int(each.available(row)))
         for each in kind.resources

@@ -48,7 +48,7 @@ class NodeSelector:
         self._shared = SharedRankings(cluster)
         self._expected: SchedulingClass | None = None  # the last to get a ranking for a run
         self._lean = 0  # so many more searches are plain scans: in a full cell, shortcuts cost more than they save
-        self._latest: tuple[TaskRequest, SchedulingClass] | None = None  # tasks come in runs of equal ones
+        self._latest: Cache[None, tuple[TaskRequest, SchedulingClass]] = cluster.caches.new()  # tasks come in runs
 
     def set_policy(self, policy: Policy) -> None:
         self._policy = policy
@@ -61,7 +61,7 @@ class NodeSelector:
         if self._reservations.by_row:
             reserved = self._reservations.ahead_of(cycle.position)
             self._reservations.seen_by(request.queue)
-        latest = self._latest if self._specs else None
+        latest = self._latest.get(None)
         if (
             latest is not None
             and request.resources is latest[0].resources
@@ -75,16 +75,20 @@ class NodeSelector:
             found.compiled.backfill.set_time(cycle.now)
         return found
 
-    def _look_up(self, request: TaskRequest, reserved: Column | None) -> SchedulingClass:
+    def compiled(self, request: TaskRequest) -> CompiledSpec:
+        """The request's rules, which don't depend on its place in the queue."""
         self._cluster.trim()
-        compiled = self._compile(request)
+        return self._compile(request)
+
+    def _look_up(self, request: TaskRequest, reserved: Column | None) -> SchedulingClass:
+        compiled = self.compiled(request)
         key = compiled, request.resources
         known = self._classes.get(key)
         if known is None:
             known = SchedulingClass(self._cluster, compiled, request.resources, reserved)
             # Many needs never come again, and a class that is dropped at once costs less. So the first is not kept.
             self._classes.keep(key, known if key in self._classes else None)
-        self._latest = request, known
+        self._latest[None] = request, known
         return known
 
     def _compile(self, request: TaskRequest) -> CompiledSpec:

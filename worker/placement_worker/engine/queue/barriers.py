@@ -53,7 +53,7 @@ class Barriers:
                 byte, bit = divmod(coded.codes.item(rows), 8)
                 if byte >= table.shape[1]:
                     continue
-                barred = table[:, byte] & 1 << bit != 0
+                barred = (table[:, byte] & 1 << bit).astype(np.bool_)
             else:
                 present = np.zeros(max(len(coded.values), 8 * table.shape[1]), np.bool_)
                 present[coded.codes[rows]] = True

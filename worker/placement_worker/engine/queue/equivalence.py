@@ -27,6 +27,8 @@ _COLUMNS = (
     "runtime",
 )
 
+_STALE_LEAVERS = 16
+
 
 class HelpedBy(IntFlag):
     NOTHING = 0
@@ -87,11 +89,13 @@ class ClassTable:
         self.runtime: Column = np.zeros(8, np.int64)
         self.needs: dict[str, Column] = {}
         self.waiting_for_room = self.waiting_for_nodes = self.waiting_to_reserve = 0
+        self.gangs = 0  # classes that need several places at once
         self._need_columns = need_columns
         self._need_users: Counter[str] = Counter()
         self._rule_numbers: dict[Hashable, list[int]] = {}  # each one's number, and how many classes have it
         self._numbers = count()
         self._unused: list[int] = []
+        self._leavers = 0
         self._least: tuple[dict[str, int], int] | None = None
 
     def add(self, new: EquivalenceClass, wants: Wants) -> None:
@@ -105,6 +109,7 @@ class ClassTable:
         numbered = self._rule_numbers.setdefault(new.rules or new, [next(self._numbers), 0])
         numbered[1] += 1
         self.rules[slot], self.at_once[slot] = numbered[0], wants.at_once
+        self.gangs += wants.at_once > 1
         self.reach[slot], self.standing[slot], self.runtime[slot] = wants.reach, wants.standing, wants.runtime
         for name, amount in wants.needs:
             if name not in self.needs and len(self.needs) < self._need_columns:
@@ -125,6 +130,7 @@ class ClassTable:
             self._need_users[name] -= 1
             if not self._need_users[name]:
                 del self.needs[name], self._need_users[name]
+        self.gangs -= self.at_once.item(old.slot) > 1
         self.classes[old.slot] = None
         self._unused.append(old.slot)
 
@@ -134,7 +140,7 @@ class ClassTable:
             return
         if room := (HelpedBy.ROOM in helped_by) - (HelpedBy.ROOM in before):
             self.waiting_for_room += room
-            self._least = None
+            self._revise_least(found, room > 0)
         self.waiting_for_nodes += (HelpedBy.NODES in helped_by) - (HelpedBy.NODES in before)
         self.waiting_to_reserve += (HelpedBy.RESERVATION in helped_by) - (HelpedBy.RESERVATION in before)
         self.helped_by[found.slot] = found.helped_by = helped_by
@@ -144,7 +150,7 @@ class ClassTable:
         self.priority[found.slot], self.last_arrival[found.slot] = -level, found.tasks[-1].position[1]
 
     def helped(self, by: HelpedBy) -> Column:
-        mask: Column = (self.helped_by & by.value) != 0
+        mask: Column = (self.helped_by & int(by)).astype(np.bool_)
         return mask
 
     def least_needs(self) -> tuple[dict[str, int], int]:
@@ -154,6 +160,18 @@ class ClassTable:
             needs = {name: int(column.min(where=waits, initial=NEVER)) for name, column in self.needs.items()}
             self._least = needs, int(self.reach.max(where=waits, initial=NO_REACH))
         return self._least
+
+    def _revise_least(self, found: EquivalenceClass, joins: bool) -> None:
+        """It starts or stops waiting for room. If `least_needs` is too low for a while, that only costs tests."""
+        if self._least is not None:
+            (least, reach), needs = self._least, dict(found.needs)
+            is_inside = least.keys() == self.needs.keys() and self.reach.item(found.slot) <= reach
+            if not is_inside or any(needs.get(name, 0) < amount for name, amount in least.items()):
+                self._least = None
+            elif not joins:
+                self._leavers += 1
+                if self._leavers % _STALE_LEAVERS == 0:
+                    self._least = None
 
     def _grow(self, length: int) -> None:
         for name in _COLUMNS:

@@ -11,9 +11,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from placement_worker.cluster.cluster import Cluster
-from placement_worker.cluster.columns import Column, ResourceColumns
+from placement_worker.cluster.columns import Column, ResourceColumns, Rows
 from placement_worker.cluster.preemptible import TOTAL
-from placement_worker.cluster.task import BACK, FRONT, Cycle, Position
+from placement_worker.cluster.task import BACK, FRONT, Position
+from placement_worker.engine.queue.candidates import Candidates
 from placement_worker.engine.queue.equivalence import EquivalenceClass, HelpedBy
 from placement_worker.engine.queue.scheduling_queue import SchedulingQueue
 from placement_worker.engine.queue.unschedulable import NodeChanges
@@ -33,9 +34,7 @@ class QueueingHint(ABC):
 
     helps: HelpedBy
 
-    def __init__(
-        self, cluster: Cluster, selector: NodeSelector, queue: SchedulingQueue, rows: Column | int, now: int
-    ) -> None:
+    def __init__(self, cluster: Cluster, selector: NodeSelector, queue: SchedulingQueue, rows: Rows, now: int) -> None:
         self._cluster, self._selector, self._unschedulable = cluster, selector, queue.unschedulable
         self._table = table = queue.unschedulable.table
         self._rows, self._now = rows, now
@@ -44,14 +43,11 @@ class QueueingHint(ABC):
         chosen = table.helped(self.helps)
         for name, amounts in self._best_offer().items():
             chosen &= table.needs[name] <= _most(amounts)
-        slots = self._sift(self._unschedulable.barriers.sift(chosen.nonzero()[0], rows))
+        slots = self._sift(chosen.nonzero()[0])
         if queue.active.cursor != FRONT:
             slots = self._behind(queue.active.cursor, slots)
-        # Classes keep their slots while they wait, but their first tasks may leave. So these are as of now.
-        self._levels, self._arrivals = -table.priority[slots], table.first_arrival[slots]
-        self._slots = slots
-        self._left: Column = np.lexsort((self._arrivals, self._levels))  # the indexes of those still to be tested
-        self.next = self._peek()
+        self._candidates = Candidates(table, slots)
+        self.next = self._candidates.first
 
     @abstractmethod
     def _best_offer(self) -> Offer:
@@ -66,13 +62,18 @@ class QueueingHint(ABC):
         return True
 
     def _admits(self, compiled: CompiledSpec, found: EquivalenceClass, position: Position) -> Any:
-        return passing(compiled.static, self._rows)
+        rows = self._rows
+        return (
+            all(each.passes(rows) for each in compiled.static) if type(rows) is int else passing(compiled.static, rows)
+        )
 
     def _sift(self, slots: Column) -> Column:
-        return slots
+        return self._unschedulable.barriers.sift(slots, self._rows)
 
     def _amounts(self, room: ResourceColumns) -> Offer:
-        return {name: room.amounts.get(name, room.nothing)[self._rows] for name in self._table.needs}
+        rows = self._rows
+        columns = room.views if type(rows) is int else room.amounts
+        return {name: columns.get(name, room.nothing)[rows] for name in self._table.needs}
 
     def _behind(self, cursor: Position, slots: Column) -> Column:
         """The classes that lie wholly behind the cursor. One that the round is in the middle of is activated."""
@@ -89,23 +90,23 @@ class QueueingHint(ABC):
 
     def advance(self) -> None:
         """Test the next class, and activate it if it may be helped."""
-        position, found = self.next, self._table.classes[self._slots.item(self._left.item(0))]
-        self._left = self._left[1:]
+        position, found = self.next, self._table.classes[self._candidates.pop()]
         if found is not None:
-            offer, fits = self._offer(found.slot, position), np.True_
+            offer, compiled = self._offer(found.slot, position), None
+            fits: Any = True
+            admitted: Any = True
             for name, amount in found.needs:
                 fits = fits & (offer[name] >= amount)
-            admitted, compiled = np.True_, None
-            if found.probe is not None and (type(self._rows) is not int or fits):
-                compiled = self._selector.class_of(found.probe, Cycle(self._now, position)).compiled
+            if found.probe is not None and fits is not False:
+                compiled = self._selector.compiled(found.probe)
                 admitted = self._admits(compiled, found, position)
-            if _any(fits & admitted):
+            if _any(admitted if fits is True else fits & admitted):
                 self._unschedulable.activate_next(found)
             else:
                 if compiled is not None and found.rules is not None and not _any(admitted):
                     self._bar(found, compiled)
                 self._prune(found, position, offer, admitted)
-        self.next = self._peek()
+        self.next = self._candidates.first
 
     def _bar(self, missed: EquivalenceClass, compiled: CompiledSpec) -> None:
         """Its rules fail on these rows. If that will last, it and the classes like it need not be tested again."""
@@ -116,25 +117,24 @@ class QueueingHint(ABC):
     def _prune(self, missed: EquivalenceClass, position: Position, offer: Offer, admitted: Any) -> None:
         """Drop the classes that must miss for the same reason. If that drops few, it is tried less often."""
         self._misses += 1
-        if self._misses < self._misses_to_prune or not len(self._left):
+        table, slots = self._table, self._candidates.slots
+        if self._misses < self._misses_to_prune or not len(slots):
             return
-        table, slots = self._table, self._slots[self._left]
-        alike = table.rules[slots] == table.rules[missed.slot]
-        hopeless, larger = np.zeros(len(slots), np.bool_), alike.copy()
+        hopeless: Any = False
         for name, amounts in offer.items():
-            needs, most, most_admitted = table.needs[name][slots], _most(amounts), _most(amounts * admitted)
-            hopeless |= needs > (most if most == most_admitted else np.where(alike, most_admitted, most))
-            larger &= needs >= table.needs[name][missed.slot]
-        hopeless &= self._no_better_off(slots, missed.slot, position)
-        self._left = self._left[~(hopeless | larger)]
-        productive = len(self._left) <= len(slots) * 0.9
+            hopeless = hopeless | (table.needs[name][slots] > _most(amounts))
+        worse_off = self._no_better_off(slots, missed.slot, position)
+        if type(self._rows) is not int or not admitted or worse_off is not True:  # else that covers these
+            alike = larger = table.rules[slots] == table.rules[missed.slot]
+            for name, amounts in offer.items():
+                needs = table.needs[name][slots]
+                hopeless = hopeless | (alike & (needs > _most(amounts * admitted)))
+                larger = larger & (needs >= table.needs[name][missed.slot])
+            hopeless = hopeless & worse_off | larger
+        if hopeless is not False:
+            self._candidates.drop(hopeless)
+        productive = len(self._candidates.slots) <= len(slots) * 0.9
         self._misses, self._misses_to_prune = 0, 1 if productive else 2 * self._misses_to_prune
-
-    def _peek(self) -> Position:
-        if not len(self._left):
-            return BACK
-        index = self._left.item(0)
-        return self._levels.item(index), self._arrivals.item(index)
 
 
 class RoomFreed(QueueingHint):
@@ -154,12 +154,17 @@ class RoomFreed(QueueingHint):
         offer, reservations = self._amounts(self._cluster.free), self._cluster.reservations
         if reservations.by_row and _any(bound := self._bound(slot, position)):
             left = self._amounts(reservations.left)
-            offer = left if bound is np.True_ else {name: np.where(bound, left[name], offer[name]) for name in offer}
+            offer = left if bound is True else {name: np.where(bound, left[name], offer[name]) for name in offer}
         return self._with_victims(offer, int(self._table.reach[slot]))
 
     def _bound(self, slot: int, position: Position) -> Any:
         """Which rows have a reservation that the class must respect."""
         reservations, rows, table = self._cluster.reservations, self._rows, self._table
+        if type(rows) is int:
+            part = reservations.by_row.get(rows)
+            if part is None or part.whole.position >= position or reservations.reach[rows] > table.standing[slot]:
+                return False
+            return bool(reservations.start[rows] - self._now < table.runtime[slot])
         bound = reservations.ahead_of(position)[rows] & (reservations.reach[rows] <= table.standing[slot])
         return bound & (reservations.start[rows] - self._now < table.runtime[slot])
 
@@ -176,15 +181,16 @@ class RoomFreed(QueueingHint):
         table, reservations = self._table, self._cluster.reservations
         worse = table.reach[slots] <= table.reach[slot] if self._cluster.preemptible.priorities else True
         if reservations.by_row and _any(bound := self._bound(slot, position)):
-            rows = np.atleast_1d(self._rows)[np.atleast_1d(bound)]
-            worse &= table.runtime[slots] > reservations.start[rows].max() - self._now
-            worse &= table.standing[slots] >= reservations.reach[rows].max()
+            start, reach = reservations.start[self._rows], reservations.reach[self._rows]
+            if bound is not True:
+                start, reach = start[bound].max(), reach[bound].max()
+            worse = worse & (table.runtime[slots] > start - self._now) & (table.standing[slots] >= reach)
         return worse
 
     def _sift(self, slots: Column) -> Column:
         """Drop the gangs for which the whole cell has too few places."""
-        cluster, table = self._cluster, self._table
-        gangs = slots[table.at_once[slots] > 1]
+        cluster, table, slots = self._cluster, self._table, super()._sift(slots)
+        gangs = slots[table.at_once[slots] > 1] if table.gangs else slots[:0]
         if not len(gangs):
             return slots
         hopeless = np.zeros(len(table.at_once), np.bool_)
@@ -202,7 +208,7 @@ class RoomFreed(QueueingHint):
 
     def _admits(self, compiled: CompiledSpec, found: EquivalenceClass, position: Position) -> Any:
         admitted, index = super()._admits(compiled, found, position), self._cluster.preemptible
-        if found.rules is None or not (compiled.dynamic or compiled.ports):
+        if admitted is False or found.rules is None or not (compiled.dynamic or compiled.ports):
             return admitted
         passes, reach = passing([*compiled.dynamic, *compiled.ports], self._rows), int(self._table.reach[found.slot])
         return admitted & (passes | (index.lowest[self._rows] < reach) if index.has_any_below(reach) else passes)
@@ -210,6 +216,9 @@ class RoomFreed(QueueingHint):
 
 class NodesChanged(QueueingHint):
     helps = HelpedBy.NODES
+
+    def _sift(self, slots: Column) -> Column:
+        return slots  # it must hear of a node that could take it, whatever runs there now
 
     def _best_offer(self) -> Offer:
         return self._amounts(self._cluster.capacity)
@@ -244,8 +253,8 @@ def hints_for(
         hints.append(RoomFreed(cluster, selector, queue, _rows(changes.freed), now))
     if table.waiting_for_nodes and changes.changed:
         hints.append(NodesChanged(cluster, selector, queue, _rows(changes.changed), now))
-    if table.waiting_to_reserve and changes.reservable:
-        hints.append(Reservable(cluster, selector, queue, cluster.whole().rows, now))
+    if table.waiting_to_reserve and changes.reservable and cluster.may_reserve(queue.active.cursor):
+        hints.append(Reservable(cluster, selector, queue, cluster.every, now))
     return hints
 
 
@@ -255,19 +264,22 @@ def _rows(changed: dict[int, None]) -> Column | int:
 
 
 def _most(amounts: Any) -> Any:
-    return amounts.max(initial=0) if amounts.ndim else max(amounts, 0)
+    return amounts.max(initial=0) if type(amounts) is np.ndarray else max(amounts, 0)
 
 
 def _any(mask: Any) -> bool:
-    return bool(np.count_nonzero(mask) if mask.ndim else mask)
+    return bool(np.count_nonzero(mask) if type(mask) is np.ndarray else mask)
 
 
 def _has_room(cluster: Cluster, rows: Collection[int], needs: dict[str, int], reach: int) -> bool:
     """The usual answer in a full cell is no, and this finds it without looking at the classes."""
     free, index = cluster.free.views, cluster.preemptible
-    names = [name for name, need in needs.items() if need and name in free]
     if not index.has_any_below(reach):
-        return all(needs[name] <= max(map(free[name].__getitem__, rows)) for name in names)
+        for name, need in needs.items():
+            if need and name in free and need > max(map(free[name].__getitem__, rows)):
+                return False
+        return True
+    names = [name for name, need in needs.items() if need and name in free]
     index.refresh(cluster.at_row, names)
     return len(rows) > _FEW_ROWS or any(
         all(needs[name] <= free[name][row] + index.freeable_on(name, reach, row) for name in names) for row in rows

@@ -100,11 +100,10 @@ class UnschedulableQueue:
             self.remove(task)
             found = self._classes.get(key)
             if found is None:
-                has_rules = shared or (sees_alike and self.changed_nodes is not None)
                 probe = (
                     request if job == request.job else structs.replace(request, job=None)
                 )  # it may come to be shunned
-                found = EquivalenceClass(key, probe, (request.spec, job) if has_rules else None)
+                found = EquivalenceClass(key, probe, (request.spec, job) if sees_alike else None)
                 self._open(found, _wants([task], 1), subscriptions(task, only_on, old_nodes))
             self._join(found, task)
         if found.first is not task:  # one ahead of it may have waited long enough to reserve or reclaim
@@ -301,6 +300,6 @@ def subscriptions(task: Task, only_on: str | None, old_nodes: Sequence[str]) -> 
             changes.append((Change.JOB_GREW, request.job))
     for rule, args in rules_of(request.spec):
         changes += rule.requeue_on(args, task)
-    if old_nodes or task.reserved is not None or request.gang is not None:  # they don't see the counts as they are
+    if old_nodes or request.gang is not None:  # they don't see the counts as they are
         return [each.change if isinstance(each, Gated) else each for each in changes]
     return changes

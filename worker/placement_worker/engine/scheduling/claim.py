@@ -39,7 +39,9 @@ class Claim(Seating):
         if not survey.roomy.any():
             return []
         rows, costs = self._ranking(prospect.class_of(members[0]), None)
-        codes = prospect.in_order(survey.roomy, rows[np.argsort(costs, kind="stable")])
+        codes = prospect.in_order(
+            survey.roomy, rows[np.argsort(costs, kind="stable")[: np.count_nonzero(costs != np.inf)]]
+        )
         if not any(self.in_order(members, prospect.rows_of(code)) for code in codes):
             found = search_values(prospect, survey, self, codes)
             prospect.in_doubt |= found is Found.NOTHING
@@ -81,13 +83,13 @@ class Claim(Seating):
         self._ranked = None
 
     def _ranking(self, kind: SchedulingClass, among: Column | None) -> tuple[Column, Column]:
-        """The rows that the member could reserve, in id order, and what each costs."""
+        """The rows in id order, and what each costs. That is infinite where the member can't reserve."""
         cluster, room = self._cluster, self._room_columns
-        rows = cluster.whole().rows if among is None else among
-        eligible = passing([*kind.compiled.filters, *kind.compiled.resource_filters(kind.needs, room)], rows)
-        eligible = eligible & (room.ports[rows] >= kind.compiled.spec.ports) if kind.compiled.spec.ports else eligible
-        rows = rows[eligible & ~cluster.reservations.ahead_of(self._prospect.cycle.position)[rows]]
-        return rows, np.zeros(len(rows)) + self._costs(kind, rows)
+        rows, at = (cluster.whole().rows, cluster.whole().selector) if among is None else (among, among)
+        eligible = passing([*kind.compiled.filters, *kind.compiled.resource_filters(kind.needs, room)], at)
+        eligible = eligible & (room.ports[at] >= kind.compiled.spec.ports) if kind.compiled.spec.ports else eligible
+        eligible = eligible & ~cluster.reservations.ahead_of(self._prospect.cycle.position)[at]
+        return rows, np.where(eligible, self._costs(kind, at), np.inf)
 
     def _room(self, row: int) -> Room:
         return Room.empty(self._cluster.node_at(row))

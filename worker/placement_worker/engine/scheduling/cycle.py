@@ -23,6 +23,8 @@ from placement_worker.events.model import TaskRequest
 
 Failure: TypeAlias = tuple[Task, FailureReason, str, Explanation | None]
 
+_ROOM_OR_RESERVATION = HelpedBy.ROOM | HelpedBy.RESERVATION
+
 
 class Scheduler:
     """Decides what becomes of a task whose turn has come. It relies on the placers for a place."""
@@ -50,11 +52,26 @@ class Scheduler:
         if cycle.rank is not None:
             self._admit_and_place(plan, Unit([task]), cycle, alone=True)
         elif not self._placer.place(plan, task, cycle):
-            self._miss(plan, Prospect(self._state, Unit([task]), cycle), alone=True)
+            if not self._waits_as_before(task, cycle):
+                self._miss(plan, Prospect(self._state, Unit([task]), cycle), alone=True)
         elif plan.evictions or request.spec.handover:
             self._commit_if_it_fits(plan, [task])
         else:  # no node with over a thousand stopping tasks takes a task, so this one is small
             plan.commit()
+
+    def _waits_as_before(self, task: Task, cycle: Cycle) -> bool:
+        """True if a miss changes nothing but its timer, which this sets: it waits for room, and can't reserve."""
+        found = self._queue.unschedulable.class_of.get(task)
+        if found is None or found.key is task or task.request.preferred_node is not None:
+            return False
+        now, reserves_at, end = cycle.now, task.reserves_at, min(task.deadline, task.last_round_at)
+        if now < reserves_at:
+            is_settled, end = HelpedBy.ROOM in found.helped_by, min(end, reserves_at)
+        else:
+            is_settled = found.helped_by == _ROOM_OR_RESERVATION and not self._state.cluster.may_reserve(cycle.position)
+        if is_settled := is_settled and now < end:
+            self._queue.timers.set(task, end)
+        return is_settled
 
     def _schedule_with_others(self, plan: Plan, task: Task, cycle: Cycle) -> None:
         """The turn of a gang's member, or of an adoption that waits for its node."""

@@ -65,7 +65,7 @@ class ReservationReview:
 
     def _still_serves(self, held: Reservation) -> bool:
         prospect, cluster = self._prospect, self._cluster
-        if prospect.has_counting_rules:
+        if len(self._members) > 1 and prospect.has_counting_rules:
             return serves(prospect, held.rows.tolist())
         for kind in prospect.kinds:  # hold-outs only end, so they need no look
             rows = held.rows if len(prospect.kinds) == 1 else held.rows[prospect.unit.indexes(kind)]

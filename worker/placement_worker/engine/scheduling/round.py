@@ -1,5 +1,7 @@
 """A round: the waiting tasks take their turns in queue order. Those that nothing can have helped are passed over."""
 
+from operator import attrgetter
+
 from placement_worker.cluster.task import BACK, FRONT, Cycle, Position
 from placement_worker.engine.queue.hints import QueueingHint, hints_for
 from placement_worker.engine.queue.unschedulable import NodeChanges
@@ -11,6 +13,7 @@ from placement_worker.engine.state.cell_state import CellState
 from placement_worker.rules.rule import Change
 
 IDLE_CYCLE_WORK = 4  # a cycle that publishes nothing has scanned the nodes, which takes longer than a placement
+_NEXT = attrgetter("next")
 
 
 class RoundRunner:
@@ -58,7 +61,7 @@ class RoundRunner:
                     if decisions.seq == seq:
                         context.work += IDLE_CYCLE_WORK
                 elif next_hint != BACK:
-                    next(hint for hint in self._hints if hint.next == next_hint).advance()
+                    min(self._hints, key=_NEXT).advance()
                     next_hint = self._next_hint()
                     context.work += 1
                 else:
@@ -91,7 +94,7 @@ class RoundRunner:
 
     def _next_hint(self) -> Position:
         """The position of the first unschedulable task that is still to be tested."""
-        return min([hint.next for hint in self._hints]) if self._hints else BACK
+        return min(map(_NEXT, self._hints)) if self._hints else BACK
 
     def _progress(self) -> tuple[int, int]:
         return self._state.decisions.seq, self._state.reservations.generation

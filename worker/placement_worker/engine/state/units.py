@@ -29,13 +29,18 @@ class Unit:
 
     def __init__(self, members: Sequence[Task]) -> None:
         self.members, self.first = members, members[0]  # in order of arrival
-        self.replacers = [task for task in members if task.request.attempt or task.request.replaces is not None]
-        self.deadline = min([task.deadline for task in members])
+        self.replacers: list[Task] = []
+        self.deadline, self._holds_out_until = NEVER, -NEVER
+        for task in members:
+            if task.request.attempt or task.request.replaces is not None:
+                self.replacers.append(task)
+            if task.request.preferred_node is not None:
+                self._holds_out_until = max(self._holds_out_until, task.holds_out_until)
+            self.deadline = min(self.deadline, task.deadline)
         self.last_round_at = NEVER
         self._needs: Amounts | None = None
         self.started = self.announced = False
-        self._kinds = _grouped(members, lambda task: None)
-        self._holds_out_until = max([task.holds_out_until for task in members])
+        self._kinds = [[self.first]] if len(members) == 1 else _grouped(members, lambda task: None)
         self._times: list[int] = []
         self._indexes: dict[Task, Column] = {}
 
@@ -76,11 +81,11 @@ class Unit:
 
     def start(self) -> None:
         """Every member has had its first try, which fixes its times."""
-        times = {self.first.reserves_at}
+        times, self.last_round_at = {self.first.reserves_at, NEVER}, NEVER
         for task in self.members:
-            times.update((task.deadline, task.last_round_at, task.holds_out_until))
-        self.started, self._times = True, sorted(times | {NEVER})
-        self.last_round_at = min([task.last_round_at for task in self.members])
+            times.update((task.deadline, last_round_at := task.last_round_at, task.holds_out_until))
+            self.last_round_at = min(self.last_round_at, last_round_at)
+        self.started, self._times = True, sorted(times)
 
     def next_time(self, now: int) -> int:
         """The next time that changes what any member may do."""
