@@ -5,7 +5,7 @@ A class is tested when its turn comes, so once the freed room is taken the rest 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,7 +23,7 @@ from placement_worker.rules.filter import passing
 from placement_worker.selection.classes import CompiledSpec
 from placement_worker.selection.selector import NodeSelector
 
-_FEW_ROWS = 8
+_FEW_ROWS = 2
 
 Offer: TypeAlias = dict[str, Any]
 """For each resource, the most that a class could get on each of the rows in question, or on the one."""
@@ -103,16 +103,21 @@ class QueueingHint(ABC):
             if _any(admitted if fits is True else fits & admitted):
                 self._unschedulable.activate_next(found)
             else:
-                if compiled is not None and found.rules is not None and not _any(admitted):
+                if (
+                    compiled is not None
+                    and found.rules is not None
+                    and not _any(admitted)
+                    and self.helps != HelpedBy.NODES
+                ):
                     self._bar(found, compiled)
                 self._prune(found, position, offer, admitted)
         self.next = self._candidates.first
 
     def _bar(self, missed: EquivalenceClass, compiled: CompiledSpec) -> None:
         """Its rules fail on these rows. If that will last, it and the classes like it need not be tested again."""
-        table = self._table
+        table, barriers = self._table, self._unschedulable.barriers
         alike = (table.rules == table.rules[missed.slot]) & (table.helped_by != 0)
-        self._unschedulable.barriers.put_up(alike.nonzero()[0], compiled.filters, self._rows)
+        barriers.put_up(alike.nonzero()[0], compiled.filters, self._rows)
 
     def _prune(self, missed: EquivalenceClass, position: Position, offer: Offer, admitted: Any) -> None:
         """Drop the classes that must miss for the same reason. If that drops few, it is tried less often."""
@@ -142,7 +147,7 @@ class RoomFreed(QueueingHint):
 
     def advance(self) -> None:
         rows = self._rows
-        if type(rows) is int and not _has_room(self._cluster, (rows,), *self._table.least_needs()):
+        if type(rows) is int and not _has_room(self._cluster, rows, *self._table.least_needs()):
             self.next = BACK
         else:
             super().advance()
@@ -188,7 +193,7 @@ class RoomFreed(QueueingHint):
         return worse
 
     def _sift(self, slots: Column) -> Column:
-        """Drop the gangs for which the whole cell has too few places."""
+        """Also drop the gangs for which the whole cell has too few places."""
         cluster, table, slots = self._cluster, self._table, super()._sift(slots)
         gangs = slots[table.at_once[slots] > 1] if table.gangs else slots[:0]
         if not len(gangs):
@@ -249,18 +254,17 @@ def hints_for(
     changes: NodeChanges, cluster: Cluster, selector: NodeSelector, queue: SchedulingQueue, now: int
 ) -> list[QueueingHint]:
     table, hints = queue.unschedulable.table, list[QueueingHint]()
-    if table.waiting_for_room and changes.freed and _has_room(cluster, changes.freed, *table.least_needs()):
-        hints.append(RoomFreed(cluster, selector, queue, _rows(changes.freed), now))
+    if table.waiting_for_room and changes.freed:
+        least = table.least_needs()
+        roomy = list(islice((row for row in changes.freed if _has_room(cluster, row, *least)), _FEW_ROWS + 1))
+        # One row is tested several times faster as a number.
+        for rows in roomy if len(roomy) <= _FEW_ROWS else [np.array(list(changes.freed))]:
+            hints.append(RoomFreed(cluster, selector, queue, rows, now))
     if table.waiting_for_nodes and changes.changed:
-        hints.append(NodesChanged(cluster, selector, queue, _rows(changes.changed), now))
+        hints.append(NodesChanged(cluster, selector, queue, np.array(list(changes.changed)), now))
     if table.waiting_to_reserve and changes.reservable and cluster.may_reserve(queue.active.cursor):
         hints.append(Reservable(cluster, selector, queue, cluster.every, now))
     return hints
-
-
-def _rows(changed: dict[int, None]) -> Column | int:
-    """One row, the usual case, is tested several times faster as a number."""
-    return next(iter(changed)) if len(changed) == 1 else np.array(list(changed))
 
 
 def _most(amounts: Any) -> Any:
@@ -271,16 +275,13 @@ def _any(mask: Any) -> bool:
     return bool(np.count_nonzero(mask) if type(mask) is np.ndarray else mask)
 
 
-def _has_room(cluster: Cluster, rows: Collection[int], needs: dict[str, int], reach: int) -> bool:
+def _has_room(cluster: Cluster, row: int, needs: dict[str, int], reach: int) -> bool:
     """The usual answer in a full cell is no, and this finds it without looking at the classes."""
     free, index = cluster.free.views, cluster.preemptible
-    if not index.has_any_below(reach):
-        for name, need in needs.items():
-            if need and name in free and need > max(map(free[name].__getitem__, rows)):
-                return False
-        return True
-    names = [name for name, need in needs.items() if need and name in free]
-    index.refresh(cluster.at_row, names)
-    return len(rows) > _FEW_ROWS or any(
-        all(needs[name] <= free[name][row] + index.freeable_on(name, reach, row) for name in names) for row in rows
-    )
+    preempts = index.has_any_below(reach)
+    if preempts:
+        index.refresh(cluster.at_row, [name for name in needs if name in free])
+    for name, need in needs.items():
+        if need and name in free and need > free[name][row] + (index.freeable_on(name, reach, row) if preempts else 0):
+            return False
+    return True
