@@ -22,17 +22,21 @@ class Barriers:
         self._closed: Cache[str, Column] = cluster.node_caches.new()  # by slot, a bit for the code of each value
 
     def put_up(self, slots: Column, filters: Sequence[Filter], rows: Rows) -> None:
-        """These classes have these filters. Remember the first that is final and fails on all the rows."""
+        """These classes have these filters. Remember one that is final, and fails on these rows and most."""
         for each in filters:
             if each.by is not None and len(each.by) == 1 and each.is_final() and not np.any(each.passes(rows)):
-                cluster, name = self._cluster, each.by[0]
-                coded, every = cluster.attribute(name), cluster.every
-                closed = np.zeros(len(coded.values), np.bool_)
-                closed[coded.codes[every]] = ~each.passes(every)
-                bits = np.packbits(closed, bitorder="little")
-                if (table := self._table(name, int(slots.max()) + 1, len(bits))) is not None:
-                    table[slots, : len(bits)] |= bits
-                return
+                fails = ~each.passes(self._cluster.every)
+                if 2 * np.count_nonzero(fails) > len(fails):  # else it soon gets a node, or others take the room
+                    self._close(slots, each.by[0], fails)
+                    return
+
+    def _close(self, slots: Column, name: str, fails: Column) -> None:
+        coded = self._cluster.attribute(name)
+        closed = np.zeros(len(coded.values), np.bool_)
+        closed[coded.codes[: len(fails)]] = fails
+        bits = np.packbits(closed, bitorder="little")
+        if (table := self._table(name, int(slots.max()) + 1, len(bits))) is not None:
+            table[slots, : len(bits)] |= bits
 
     def take_down(self, slot: int) -> None:
         for table in self._closed.values():

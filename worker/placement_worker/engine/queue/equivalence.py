@@ -65,6 +65,8 @@ class EquivalenceClass:
         return self.tasks[0]
 
     def after(self, position: Position) -> Task | None:
+        if (first := self.tasks[0]).position > position:  # as it mostly is, and this is much quicker
+            return first
         return next(self.tasks.irange_key(position, inclusive=(False, True)), None)
 
     def keeps_waits_in_order(self, task: Task) -> bool:

@@ -103,12 +103,7 @@ class QueueingHint(ABC):
             if _any(admitted if fits is True else fits & admitted):
                 self._unschedulable.activate_next(found)
             else:
-                if (
-                    compiled is not None
-                    and found.rules is not None
-                    and not _any(admitted)
-                    and self.helps != HelpedBy.NODES
-                ):
+                if compiled is not None and found.rules is not None and not _any(admitted):
                     self._bar(found, compiled)
                 self._prune(found, position, offer, admitted)
         self.next = self._candidates.first
