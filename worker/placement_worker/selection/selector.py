@@ -263,9 +263,12 @@ class NodeSelector:
         return FlatRanking(cluster, kind.filters, widen, kind.strategy)
 
     def _scan(self, filters: Sequence[Filter], scorers: Sequence[Scorer], among: Column | None) -> int:
-        if among is not None and len(among) == 1:
-            row: int = among.item(0)
-            return row if all(each.passes(row) for each in filters) else NO_ROW
+        if among is not None and len(among) < 2:
+            row: int = among.item(0) if len(among) else NO_ROW
+            for each in filters if len(among) else ():
+                if not each.passes(row):
+                    return NO_ROW
+            return row
         rows = self._cluster.every if among is None else among
         passes = passing(filters, rows)
         if (count := np.count_nonzero(passes)) < 2:

@@ -48,7 +48,7 @@ class Wants(Struct, frozen=True):
 
 
 class EquivalenceClass:
-    __slots__ = ("helped_by", "key", "needs", "probe", "rules", "slot", "subscriptions", "tasks")
+    __slots__ = ("helped_by", "is_notified", "key", "needs", "probe", "rules", "slot", "subscriptions", "tasks")
 
     def __init__(self, key: Hashable, probe: TaskRequest | None, rules: Hashable | None) -> None:
         self.key = key
@@ -58,6 +58,7 @@ class EquivalenceClass:
         self.subscriptions: tuple[Subscription, ...] = ()
         self.needs: Amounts = ()
         self.helped_by = HelpedBy.NOTHING
+        self.is_notified = False  # since its first task last missed
         self.slot = -1
 
     @property

@@ -5,7 +5,6 @@ A class is tested when its turn comes, so once the freed room is taken the rest 
 """
 
 from abc import ABC, abstractmethod
-from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +14,7 @@ from placement_worker.cluster.columns import Column, ResourceColumns, Rows
 from placement_worker.cluster.preemptible import TOTAL
 from placement_worker.cluster.task import BACK, FRONT, Position
 from placement_worker.engine.queue.candidates import Candidates
-from placement_worker.engine.queue.equivalence import EquivalenceClass, HelpedBy
+from placement_worker.engine.queue.equivalence import ClassTable, EquivalenceClass, HelpedBy
 from placement_worker.engine.queue.scheduling_queue import SchedulingQueue
 from placement_worker.engine.queue.unschedulable import NodeChanges
 from placement_worker.events.model import GPU, UNIT
@@ -245,16 +244,28 @@ class Reservable(QueueingHint):
         return passes & ~self._cluster.reservations.ahead_of(position)[self._rows]
 
 
+def roomy_rows(changes: NodeChanges, cluster: Cluster, table: ClassTable) -> list[int] | None:
+    """The freed rows that have room for the smallest needs, if they are few."""
+    rows: list[int] = []
+    for row in changes.freed if table.waiting_for_room else ():
+        if cluster.at_row[row] is not None and _has_room(cluster, row, *table.least_needs()):
+            if len(rows) == _FEW_ROWS:
+                return None
+            rows.append(row)
+    return rows
+
+
 def hints_for(
-    changes: NodeChanges, cluster: Cluster, selector: NodeSelector, queue: SchedulingQueue, now: int
+    changes: NodeChanges,
+    roomy: list[int] | None,
+    cluster: Cluster,
+    selector: NodeSelector,
+    queue: SchedulingQueue,
+    now: int,
 ) -> list[QueueingHint]:
     table, hints = queue.unschedulable.table, list[QueueingHint]()
-    if table.waiting_for_room and changes.freed:
-        least = table.least_needs()
-        roomy = list(islice((row for row in changes.freed if _has_room(cluster, row, *least)), _FEW_ROWS + 1))
-        # One row is tested several times faster as a number.
-        for rows in roomy if len(roomy) <= _FEW_ROWS else [np.array(list(changes.freed))]:
-            hints.append(RoomFreed(cluster, selector, queue, rows, now))
+    for rows in [np.array(list(changes.freed))] if roomy is None else roomy:  # a number is tested several times faster
+        hints.append(RoomFreed(cluster, selector, queue, rows, now))
     if table.waiting_for_nodes and changes.changed:
         hints.append(NodesChanged(cluster, selector, queue, np.array(list(changes.changed)), now))
     if table.waiting_to_reserve and changes.reservable and cluster.may_reserve(queue.active.cursor):

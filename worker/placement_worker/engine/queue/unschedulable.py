@@ -241,6 +241,7 @@ class UnschedulableQueue:
 
     def _notify(self, classes: Iterable[EquivalenceClass]) -> None:
         for each in classes:
+            each.is_notified = True
             self.barriers.take_down(each.slot)
             if each.first.position <= self._active.cursor:
                 self._next_round[each] = None

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
+from placement_worker.cluster.columns import Column
 from placement_worker.cluster.task import NEVER, Cycle, Task
-from placement_worker.engine.queue.equivalence import HelpedBy
+from placement_worker.engine.queue.equivalence import EquivalenceClass, HelpedBy
 from placement_worker.engine.scheduling.budget import held_back_by
 from placement_worker.engine.scheduling.diagnosis import Diagnoser
 from placement_worker.engine.scheduling.gang import GangTry
@@ -33,8 +34,8 @@ class Scheduler:
         self._state, self._context, self._queue, self._diagnoser = state, state.context, state.queue, diagnoser
         self._placer = TaskPlacer(state)
 
-    def schedule(self, plan: Plan, task: Task, cycle: Cycle) -> None:
-        """The plan must be empty, and is left so."""
+    def schedule(self, plan: Plan, task: Task, cycle: Cycle, freed: Column | None = None) -> None:
+        """The plan must be empty, and is left so. `freed` are all the rows with new room, if the round knows them."""
         request, now = task.request, cycle.now
         if request.gang is not None or type(request) is not TaskRequest:
             self._schedule_with_others(plan, task, cycle)
@@ -51,18 +52,22 @@ class Scheduler:
             task.first_try = now  # a first try always publishes a decision, which stores this
         if cycle.rank is not None:
             self._admit_and_place(plan, Unit([task]), cycle, alone=True)
-        elif not self._placer.place(plan, task, cycle):
-            if not self._waits_as_before(task, cycle):
+            return
+        found = self._queue.unschedulable.class_of.get(task) if task.announced else None
+        waits_for_room = found is not None and not found.is_notified and HelpedBy.ROOM in found.helped_by
+        if not self._placer.place(plan, task, cycle, freed if waits_for_room else None):
+            if found is not None and found.is_notified and found.first is task:
+                found.is_notified = False
+            if found is None or not self._waits_as_before(found, task, cycle):
                 self._miss(plan, Prospect(self._state, Unit([task]), cycle), alone=True)
         elif plan.evictions or request.spec.handover:
             self._commit_if_it_fits(plan, [task])
         else:  # no node with over a thousand stopping tasks takes a task, so this one is small
             plan.commit()
 
-    def _waits_as_before(self, task: Task, cycle: Cycle) -> bool:
+    def _waits_as_before(self, found: EquivalenceClass, task: Task, cycle: Cycle) -> bool:
         """True if a miss changes nothing but its timer, which this sets: it waits for room, and can't reserve."""
-        found = self._queue.unschedulable.class_of.get(task)
-        if found is None or found.key is task or task.request.preferred_node is not None:
+        if found.key is task or task.request.preferred_node is not None:
             return False
         now, reserves_at, end = cycle.now, task.reserves_at, min(task.deadline, task.last_round_at)
         if now < reserves_at:

@@ -2,8 +2,11 @@
 
 from operator import attrgetter
 
+import numpy as np
+
+from placement_worker.cluster.columns import Column
 from placement_worker.cluster.task import BACK, FRONT, Cycle, Position
-from placement_worker.engine.queue.hints import QueueingHint, hints_for
+from placement_worker.engine.queue.hints import QueueingHint, hints_for, roomy_rows
 from placement_worker.engine.queue.unschedulable import NodeChanges
 from placement_worker.engine.scheduling.advice import Advisor
 from placement_worker.engine.scheduling.cycle import Scheduler
@@ -13,6 +16,7 @@ from placement_worker.engine.state.cell_state import CellState
 from placement_worker.rules.rule import Change
 
 IDLE_CYCLE_WORK = 4  # a cycle that publishes nothing has scanned the nodes, which takes longer than a placement
+_NO_ROWS = np.zeros(0, np.intp)
 _NEXT = attrgetter("next")
 
 
@@ -24,6 +28,7 @@ class RoundRunner:
         self._state, self._queue, self._scheduler = state, state.queue, scheduler
         self._runs = RunPlacer(state)
         self._hints: list[QueueingHint] = []
+        self._freed: Column | None = _NO_ROWS  # those with new room, if there is at most one
         self._earlier = NodeChanges()  # from before this round; those made during it also count for the next
         self._began_at = (0, 0)
         self._cut_at = FRONT  # where the last round was cut short, if it was
@@ -54,7 +59,7 @@ class RoundRunner:
                     pass
                 elif (task := pop(next_hint)) is not None:
                     seq = decisions.seq
-                    schedule(plan, task, Cycle(context.now, task.position))
+                    schedule(plan, task, Cycle(context.now, task.position), self._freed)
                     has_room = task.order > 0  # after a miss, a run would only fail and leave it to the cycles
                     if touched_gangs:
                         state.review_gangs()
@@ -89,7 +94,9 @@ class RoundRunner:
         state, unschedulable = self._state, self._queue.unschedulable
         unschedulable.has_news = False
         changes = self._earlier | unschedulable.node_changes
-        self._hints = hints_for(changes, state.cluster, state.selector, self._queue, state.context.now)
+        roomy = roomy_rows(changes, state.cluster, unschedulable.table)
+        self._freed = None if roomy is None or len(roomy) > 1 else np.array(roomy, np.intp)
+        self._hints = hints_for(changes, roomy, state.cluster, state.selector, self._queue, state.context.now)
         return self._next_hint()
 
     def _next_hint(self) -> Position:
@@ -101,7 +108,7 @@ class RoundRunner:
 
     def _end(self) -> None:
         self._queue.active.end_round()
-        self._hints = []
+        self._hints, self._freed = [], _NO_ROWS
         if self._queue.unschedulable.class_of and self._progress() != self._began_at:
             self._queue.unschedulable.notify(Change.EVERY_ROUND)
         self._state.decisions.close_round()
