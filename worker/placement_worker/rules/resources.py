@@ -82,9 +82,12 @@ class Ports(Filter):
         self._taken = index.taken(spec.static_ports, cluster.length)
         self._own = room.nothing  # the task's static ports that are inside the node's ranges
         if spec.static_ports:
-            self._own = cluster.attribute(PORT_RANGES).evaluate(
+            coded = cluster.attribute(PORT_RANGES)
+            own = coded.table(
                 spec.static_ports, lambda ranges: sum(in_ranges(ranges or (), p) for p in spec.static_ports), np.int64
             )
+            if np.count_nonzero(own):
+                self._own = own.take(coded.codes)
 
     def passes(self, rows: Rows) -> Any:
         needed = self._own[rows] + self._spec.ports  # beside a reservation, less than nothing may be free

@@ -41,7 +41,9 @@ class CompiledSpec:
 
         self.ports = [Ports(cluster, cluster.free, cluster.ports, spec)] if spec.ports or spec.static_ports else []
         reserved = cluster.reservations
-        self.ports_beside_holder = [Ports(cluster, reserved.left, reserved.ports, spec) for _ in self.ports]
+        self.ports_beside_holder = [
+            Ports(cluster, reserved.left, reserved.ports, spec) for _ in self.ports if reserved.by_row
+        ]
         self.backfill = Backfill(reserved, spec) if spec.max_runtime or spec.preemptible else None
 
         # The selector's shortcuts.

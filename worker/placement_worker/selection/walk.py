@@ -15,6 +15,8 @@ from placement_worker.selection.shared_ranking import Branch, SharedRanking
 _Costs: TypeAlias = tuple[Any, ...]
 """A node's costs under the scorers from some level down, and then its entry."""
 
+_STEPS_TO_COST = 5  # costing an entry takes as long as passing over so many
+
 
 class _TooLong(Exception):
     pass
@@ -83,6 +85,7 @@ class Walk:
                     self.refused = row
                     break
             else:
+                self.steps += _STEPS_TO_COST
                 own = tuple([cost(row) for cost in costs])
                 rest: _Costs | None = entry
                 if below is not None and level.codes is not None:
