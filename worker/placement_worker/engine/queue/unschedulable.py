@@ -75,6 +75,11 @@ class UnschedulableQueue:
         self.node_changes, self.has_news = NodeChanges(), False
         return news
 
+    def class_that_suits(self, task: Task) -> EquivalenceClass | None:
+        """Its class, unless that doesn't see the cell as the task does: its job may have come to be shunned."""
+        found, request = self.class_of.get(task), task.request
+        return found if found and found.rules == (request.spec, job_that_matters(request, self._shuns)) else None
+
     # Coming and going
 
     def add_task(self, task: Task, only_on: str | None, old_nodes: Sequence[str], helped_by: HelpedBy) -> None:

@@ -53,7 +53,7 @@ class Scheduler:
         if cycle.rank is not None:
             self._admit_and_place(plan, Unit([task]), cycle, alone=True)
             return
-        found = self._queue.unschedulable.class_of.get(task) if task.announced else None
+        found = self._queue.unschedulable.class_that_suits(task) if task.announced else None
         waits_for_room = found is not None and not found.is_notified and HelpedBy.ROOM in found.helped_by
         if not self._placer.place(plan, task, cycle, freed if waits_for_room else None):
             if found is not None and found.is_notified and found.first is task:
@@ -74,9 +74,10 @@ class Scheduler:
             is_settled, end = HelpedBy.ROOM in found.helped_by, min(end, reserves_at)
         else:
             is_settled = found.helped_by == _ROOM_OR_RESERVATION and not self._state.cluster.may_reserve(cycle.position)
-        if is_settled := is_settled and now < end:
-            self._queue.timers.set(task, end)
-        return is_settled
+        if not is_settled or now >= end:
+            return False
+        self._queue.timers.set(task, end)
+        return True
 
     def _schedule_with_others(self, plan: Plan, task: Task, cycle: Cycle) -> None:
         """The turn of a gang's member, or of an adoption that waits for its node."""
