@@ -12,7 +12,7 @@ from benchmarks.bench import Bench
 from benchmarks.figures import WorkNotDone, expect
 from benchmarks.steady import SCAN_TASKS, scan_seconds
 from benchmarks.steady_traffic.events import STEADY_FROM, Event
-from placement_worker.cli.simulate import _seldom_collecting
+from placement_worker.cli.simulate import seldom_collecting
 from placement_worker.events.decisions import Decision
 from placement_worker.events.model import SECOND
 from placement_worker.simulate.files import EventFile
@@ -49,7 +49,7 @@ def encoded(events: list[Event]) -> EventFile:
 def steady_cost(file: EventFile, bench: Bench) -> Cost:
     """The repeats are consecutive slices of one run, because a large cell is slow to set up."""
     gc.collect()  # only here: a collection between slices would spare the engine its own
-    with _seldom_collecting():
+    with seldom_collecting():
         timeline = Timeline([file])
         batch_sizes = {at: len(indexes) for at, indexes in timeline.batches()}
         simulation = Simulation(timeline)

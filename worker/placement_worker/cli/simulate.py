@@ -60,7 +60,7 @@ def simulate(
     except SetupError as error:
         fail(printable(str(error)))
     show_summary = sys.stderr.isatty() if summary is None else summary
-    with hinting_at_import() as reader, _crashing_with_2(), reporting_file_errors(), _seldom_collecting():
+    with hinting_at_import() as reader, _crashing_with_2(), reporting_file_errors(), seldom_collecting():
         inputs = [reader.read(file) for file in files]
         if report:
             report.touch()  # a wrong path should fail before a long run
@@ -107,7 +107,7 @@ def _crashing_with_2() -> Iterator[None]:
 
 
 @contextmanager
-def _seldom_collecting() -> Iterator[None]:
+def seldom_collecting() -> Iterator[None]:
     """Nearly all that a simulation allocates stays alive, so frequent searches for garbage only cost time."""
     thresholds = gc.get_threshold()
     gc.set_threshold(500_000, 10, 10)

@@ -12,13 +12,12 @@ from typing import Any
 import numpy as np
 
 from placement_worker.cluster import gpus
-from placement_worker.cluster.attributes import Attributes, Coded
+from placement_worker.cluster.attributes import Attributes
 from placement_worker.cluster.caches import Cache, Caches, Size
 from placement_worker.cluster.change_log import ChangeLog
 from placement_worker.cluster.cohorts import Cohorts
 from placement_worker.cluster.columns import FLOOR, NO_ROW, Column, ResourceColumns, Rows, grown
-from placement_worker.cluster.divisions import ByValue, Divisions, Nested, Some
-from placement_worker.cluster.domains import Domains
+from placement_worker.cluster.divisions import Divisions, Some
 from placement_worker.cluster.gangs import PlacedGangs
 from placement_worker.cluster.gpu_states import GpuStates
 from placement_worker.cluster.node import TAINTS, Node, usage_terms
@@ -78,9 +77,9 @@ class Cluster:
         self._cohorts: Cohorts | None = None
         self._unused_rows: list[int] = []
         self._all_caches = self.node_caches, self.tally_caches, self.caches
-        self._divisions = Divisions(self.node_caches)
-        self._domains, self.by_id = self._divisions.known, self._divisions.by_id
-        self._blocks: Cache[None, Domains] = self.caches.new()
+        self._divisions = divisions = Divisions(self.attributes, self.node_caches, self.caches, tuning.block_bits)
+        self.by_id, self.attribute, self.whole = divisions.by_id, divisions.attribute, divisions.whole
+        self.domains, self.nested_domains, self.blocks = divisions.by_value, divisions.nested, divisions.blocks
         self.by_state: Cache[Hashable, Any] = self.caches.new()
         """For what is worked out from `schedulable`. While it holds anything, a change to that empties `caches`."""
 
@@ -126,17 +125,6 @@ class Cluster:
             totals[name] = int(used.sum(dtype=float)), int(capacity.sum(dtype=float))
         return totals
 
-    def whole(self) -> Domains:
-        """All nodes as one domain, so its `rows` are in id order."""
-        return self._domains.get(()) or self._domains.keep((), Domains(np.zeros(self.length, np.intp), 1, self.by_id))
-
-    def blocks(self) -> Domains:
-        """The nodes in id order, cut into domains of equal size."""
-        if not self._blocks:
-            codes = self.whole().positions >> self.tuning.block_bits
-            self._blocks.keep(None, Domains(codes, int(codes.max()) + 1, self.by_id), 3)
-        return self._blocks[None]
-
     def gpu_states(self) -> GpuStates:
         if self._gpu_states is None:
             self._gpu_states = GpuStates(self.at_row, self.log)
@@ -148,26 +136,9 @@ class Cluster:
             self._cohorts = Cohorts(self.tally_caches, self.placed.values())
         return self._cohorts
 
-    def attribute(self, name: str) -> Coded:
-        return self.attributes.column(name, self.length)
-
-    def domains(self, name: str) -> Domains:
-        """One domain for each value of the attribute. Nodes without it are in domain `MISSING`."""
-        return self._domains.get(name) or self._domains.keep(name, ByValue(self.attribute(name), self.by_id), 2)
-
-    def nested_domains(self, names: tuple[str, ...]) -> Domains:
-        """One domain for each combination of values. A missing attribute counts as an empty one."""
-        domains = self._domains.get(names) if names else self.whole()
-        if domains is None:
-            domains = Nested(self.nested_domains(names[:-1]), self.attribute(names[-1]), self.by_id)
-            self._domains.keep(names, domains, 3)
-        return domains
-
     def some_domains(self, key: Hashable, name: str, kept: Column) -> Some:
         """The attribute's domains with only these rows. Under one key they stay one object, so its tallies last."""
-        domains = self._domains.get((Some, key))
-        if not isinstance(domains, Some):
-            self._domains.keep((Some, key), domains := Some(self.domains(name), kept, self.by_id), 1)
+        domains = self._divisions.some(key, name, kept)
         for row, code in domains.outdated(kept):
             self._count_tasks(row, -1)
             domains.move(row, code)

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from placement_worker.cluster.attributes import MISSING, Coded
+from placement_worker.cluster.attributes import MISSING, Attributes, Coded
 from placement_worker.cluster.caches import Cache, Caches
 from placement_worker.cluster.columns import Column
 from placement_worker.cluster.domains import Domains
@@ -72,15 +72,48 @@ class Some(Domains):
 
 
 class Divisions:
-    def __init__(self, caches: Caches) -> None:
+    def __init__(self, attributes: Attributes, caches: Caches, until_nodes_change: Caches, block_bits: int) -> None:
         self.by_id = IdOrder()
-        self.known: Cache[Hashable, Domains] = caches.new()
-        """Domains come before those that divide them."""
-        self._caches = caches
+        self._attributes, self._caches, self._block_bits = attributes, caches, block_bits
+        self._known: Cache[Hashable, Domains] = caches.new()  # domains come before those that divide them
+        self._blocks: Cache[None, Domains] = until_nodes_change.new()
+
+    def attribute(self, name: str) -> Coded:
+        return self._attributes.column(name, self._caches.size.column_length)
+
+    def whole(self) -> Domains:
+        """All nodes as one domain, so its `rows` are in id order."""
+        if () not in self._known:
+            self._known.keep((), Domains(np.zeros(self._caches.size.column_length, np.intp), 1, self.by_id), 2)
+        return self._known[()]
+
+    def blocks(self) -> Domains:
+        """The nodes in id order, cut into domains of equal size."""
+        if not self._blocks:
+            codes = self.whole().positions >> self._block_bits
+            self._blocks.keep(None, Domains(codes, int(codes.max()) + 1, self.by_id), 3)
+        return self._blocks[None]
+
+    def by_value(self, name: str) -> Domains:
+        return self._known.get(name) or self._known.keep(name, ByValue(self.attribute(name), self.by_id), 2)
+
+    def nested(self, names: tuple[str, ...]) -> Domains:
+        """One domain for each combination of values."""
+        domains = self._known.get(names) if names else self.whole()
+        if domains is None:
+            domains = self._known.keep(names, Nested(self.nested(names[:-1]), self.attribute(names[-1]), self.by_id), 3)
+        return domains
+
+    def some(self, key: Hashable, name: str, kept: Column) -> Some:
+        """If it was made earlier, it may be `outdated`."""
+        domains = self._known.get((Some, key))
+        if not isinstance(domains, Some):
+            self._known.keep((Some, key), domains := Some(self.by_value(name), kept, self.by_id), 1)
+        return domains
 
     def follow(self, row: int) -> None:
         """The row's node has joined, left or changed an attribute. No tally may count its tasks meanwhile."""
-        for domains in self.known.values():
+        for domains in self._known.values():
             domains.follow(row)
             if domains.count > domains.capacity:
                 self._caches.clear()
