@@ -108,6 +108,7 @@ class CellState:
     def stop_sharing(self) -> None:
         self.tree = self.queue.departed = self.queue.unschedulable.changed_nodes = None
         self.preemption = PreemptionPolicy(self.cluster)
+        self.cluster.reservations.seen_by(None)
 
     @property
     def is_empty(self) -> bool:
