@@ -95,12 +95,12 @@ class Search:
 
     def _for_any_needs(self, kind: SchedulingClass, tasks: Sequence[Task], cycle: Cycle) -> Iterator[int]:
         """A shortlist spares making a class for each."""
-        cluster, compiled, shortlists = self._cluster, kind.compiled, None
-        if _ranks_needs_alike(kind) and kind.reserved is None and compiled.few is None:
+        cluster, compiled, shortlists, reserved = self._cluster, kind.compiled, None, kind.reserved
+        if _ranks_needs_alike(kind) and compiled.few is None:
             shortlists = self._shortlists.get(compiled) or self._shortlists.keep(compiled, Shortlists(cluster, kind))
         for task in tasks:
             row = None if shortlists is None else shortlists.best(task.request.resources)
-            if row is None:
+            if row is None or (reserved is not None and row != NO_ROW and reserved[row]):
                 row = self.best(self._classes.class_of(task.request, cycle))
                 shortlists = shortlists and self._shortlists.get(compiled)  # the caches may have been emptied
             yield row

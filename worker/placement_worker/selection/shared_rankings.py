@@ -35,7 +35,7 @@ class SharedRankings:
     def best(self, kind: SchedulingClass, more: Sequence[Filter] = ()) -> int | None:
         """The best row that also passes `more`, or `NO_ROW`. None if the caller must scan."""
         compiled, strategy, scan = kind.compiled, kind.strategy, kind.compiled.scan_effort
-        if scan < 3 * WALK or not isinstance(strategy, Costs) or (by := self._levels(compiled)) is None:
+        if scan < 4 * WALK or not isinstance(strategy, Costs) or (by := self._levels(compiled)) is None:
             return None
         if compiled.walks_to_skip:
             compiled.walks_to_skip -= 1

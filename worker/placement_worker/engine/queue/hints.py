@@ -247,8 +247,16 @@ class Reservable(QueueingHint):
 def roomy_rows(changes: NodeChanges, cluster: Cluster, table: ClassTable) -> list[int] | None:
     """The freed rows that have room for the smallest needs, if they are few."""
     rows: list[int] = []
-    for row in changes.freed if table.waiting_for_room else ():
-        if cluster.at_row[row] is not None and _has_room(cluster, row, *table.least_needs()):
+    if not table.waiting_for_room or not changes.freed:
+        return rows
+    needs, reach = table.least_needs()
+    free, freed = cluster.free.views, changes.freed
+    if not cluster.preemptible.has_any_below(reach):
+        for name, need in needs.items():
+            if need and name in free and need > max(map(free[name].__getitem__, freed)):
+                return rows  # the usual answer, for all rows at once
+    for row in freed:
+        if cluster.at_row[row] is not None and _has_room(cluster, row, needs, reach):
             if len(rows) == _FEW_ROWS:
                 return None
             rows.append(row)

@@ -32,7 +32,7 @@ class RunPlacer:
     def place(self, up_to: Position) -> bool:
         """The next tasks, if they are a run and ahead of this position. False if it placed none."""
         state, cluster, model = self._state, self._cluster, self._active.next_of_run()
-        if model is None or not self._is_unwatched(model.request):
+        if model is None or gpu_need(model.request) or not self._is_unwatched(model.request):
             return False
         up_to = min(up_to, cluster.reservations.next_holder(model.position))
         tasks = self._like(model.request, *self._active.upcoming(up_to))

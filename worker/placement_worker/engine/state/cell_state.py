@@ -287,7 +287,7 @@ class CellState:
     def _left(self, task: Task) -> None:
         if self.move_requests:
             self.drop_move_request(task.request.task)
-        if self.queue.unschedulable.class_of:
+        if self.queue.unschedulable.class_of and (self.queue.naming or task.request.task in self.queue.waiting):
             self.wake_replacements(task)
 
     def wake_replacements(self, old: Task) -> None:

@@ -113,9 +113,10 @@ class GangState:
         other = next((task.request for task in members if task.request.task != request.task), None)
         if other is None or request.gang is None:
             return None
-        for (field, own), (_, theirs) in zip(_terms(request), _terms(other), strict=True):
-            if own != theirs:
-                return f"{field}: is {own}, but {theirs} for the rest of gang {request.gang.name}"
+        if (request.gang, request.spec, request.queue) != (other.gang, other.spec, other.queue):
+            for (field, own), (_, theirs) in zip(_terms(request), _terms(other), strict=True):
+                if own != theirs:
+                    return f"{field}: is {own}, but {theirs} for the rest of gang {request.gang.name}"
         earlier = self.waiting.get(request.task)
         staying = [] if earlier is None else _ids(replaced_by(earlier.request, self.placed))
         going = _ids(replaced_by(request, self.placed))

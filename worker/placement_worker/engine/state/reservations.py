@@ -102,8 +102,10 @@ class Reservations:
             self._wake(whole)
 
     def task_unbound(self, task: Task) -> None:
-        part = self._reserved.by_row.get(task.row)
-        for whole in (None if part is None else part.whole, self._reserved.first):
+        part, first = self._reserved.by_row.get(task.row), self._reserved.first
+        if part is None and first is not None and first.start is None and not self._cluster.promises:
+            return
+        for whole in (None if part is None else part.whole, first):
             if whole is not None and (self._cluster.promises or whole.start is not None):
                 counted_on = task.ends_at < (whole.start or NEVER)
                 if not counted_on or whole.holder.request.spec.rules:
