@@ -68,10 +68,13 @@ class HostedEngine:
         if self.input_time is not None:
             self.driver.set_input_time(self.input_time)
 
+    def trace(self):
+        return None
+
     def apply(self, raw, now, sent):
         self.idle_restarts = 0
         self.hold()
-        rejection = self.driver.apply(try_decode(raw), now, sent_at=sent)
+        rejection = self.driver.apply(try_decode(raw), now, self.trace(), sent_at=sent)
         self.commit(self.restart_chance / 4)
         while self.driver.busy:
             self.hold()
@@ -88,10 +91,12 @@ class HostedEngine:
             self.commit(self.restart_chance)
         raise AssertionError("the engine never comes to rest")
 
-    def commit(self, restart_chance):
-        output = self.driver.take()
+    def note(self, output):
         self.decisions += msgspec.json.decode(msgspec.json.encode(output.decisions))
         self.changelog += output.changes
+
+    def commit(self, restart_chance):
+        self.note(output := self.driver.take())
         # A restored engine starts a further round, so restarts after steps that decide nothing must run out.
         if output.decisions:
             self.idle_restarts = 0

@@ -17,8 +17,10 @@ from tests.oracle.playback import input_time, play
 from tests.oracle.queue_histories import queue_history
 from tests.oracle.reference import Oracle
 from tests.oracle.rule_histories import rule_history
+from tests.oracle.shortcuts import FORCING, all_output, no_shortcuts
 from tests.oracle.shrinking import shrink
 from tests.oracle.tight_histories import tight_history
+from tests.oracle.traffic_histories import traffic_history
 from tests.oracle.wake_ups import WakeUps, without_reservations
 
 SHRINKING_SECONDS = 60
@@ -83,6 +85,13 @@ def ignores_cache_bounds(history):
     assert_same(expected, play(HostedEngine(budget=1, restart_chance=0.02, tuning=TINY_BOUNDS), history))
 
 
+def ignores_shortcuts(history):
+    with no_shortcuts():
+        expected = all_output(history)
+    for forcing in FORCING.values():
+        assert_same(expected, all_output(history, *forcing))
+
+
 def ignores_readers(history):
     assert_same(play(HostedEngine(), history), play(WatchedEngine(), history))
 
@@ -119,6 +128,7 @@ HISTORIES = {
     "queues": queue_history,
     "rules": rule_history,
     "moves": move_history,
+    "traffic": traffic_history,
 }
 PROPERTIES = {
     each.__name__: each
@@ -128,6 +138,7 @@ PROPERTIES = {
         misses_no_wake_up,
         ignores_budgets,
         ignores_cache_bounds,
+        ignores_shortcuts,
         ignores_readers,
         survives_restarts,
         survives_takeovers,

@@ -35,11 +35,29 @@ RULE_SEEDS = {name: count // 4 for name, count in SEEDS.items()}
 RULE_SEEDS |= {"survives_restarts": 3, "survives_exports": 3, "misses_no_wake_up": 40, "starts_leases_afresh": 5}
 MOVE_SEEDS = RULE_SEEDS | {"equals_the_oracle": 30, "survives_restarts": 2, "misses_no_wake_up": 10}
 FEWER_SEEDS = {"rules": RULE_SEEDS, "moves": MOVE_SEEDS}
+# A history of traffic is long, so `make test` has time for few. These are its seeds, and those of `make test-long`.
+TRAFFIC_SEEDS = {
+    "equals_the_oracle": (2, 30),
+    "ignores_shortcuts": (8, 100),
+    "misses_no_wake_up": (2, 40),
+    "ignores_budgets": (1, 12),
+    "ignores_cache_bounds": (2, 24),
+    "survives_restarts": (0, 3),
+    "survives_takeovers": (0, 8),
+}
+SPLITS = [
+    (kind, name, -(-count // 3), count)
+    for kind in HISTORIES
+    if kind != "traffic"
+    for name, count in FEWER_SEEDS.get(kind, SEEDS).items()
+]
+SPLITS += [(kind, "ignores_shortcuts", 0, 24) for kind in HISTORIES if kind != "traffic"]
+SPLITS += [("traffic", name, *counts) for name, counts in TRAFFIC_SEEDS.items()]
 RUNS = [
     pytest.param(kind, name, seeds, id=f"{kind}-{name}-{seeds.stop}", marks=marks)
-    for kind in HISTORIES
-    for name, count in FEWER_SEEDS.get(kind, SEEDS).items()
-    for seeds, marks in ((range(-(-count // 3)), ()), (range(-(-count // 3), count), pytest.mark.long))
+    for kind, name, short, count in SPLITS
+    for seeds, marks in ((range(short), ()), (range(short, count), pytest.mark.long))
+    if seeds
 ]
 
 

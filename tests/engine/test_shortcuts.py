@@ -1,0 +1,173 @@
+"""The shortcuts are taken where they should be. The oracle's `ignores_shortcuts` checks that they change nothing."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from placement_worker.cluster.tuning import Tuning
+from placement_worker.engine.queue.hints import QueueingHint
+from placement_worker.engine.scheduling.cycle import Scheduler
+from placement_worker.engine.store.codec import Codec
+from placement_worker.engine.store.task_codec import TaskCodec
+from placement_worker.selection.selector import NodeSelector
+from placement_worker.selection.shared_ranking import SharedRanking
+from tests.engine.rig import Rig, brief, node, release, request
+
+ONE_CPU = {"resources": {"cpu": 1}}
+DISTINCT_HOSTS = {"job": "j", "distinct": [{"by": "node"}]}
+WEB = [{"attribute": "app", "op": "==", "value": "web"}]
+COUNTED = {"job": "j", "labels": {"app": "web"}}
+KEPT_OFF = {
+    "distinct nodes": DISTINCT_HOSTS,
+    "distinct zones": {"job": "j", "distinct": [{"by": "zone"}]},
+    "a job's zone": {"neighbors": [{"job": "j", "by": "zone", "max": 0}]},
+    "a label's node": {"neighbors": [{"match": WEB, "max": 0}]},
+}
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    counts = Counter()
+
+    def count(name, owner, method):
+        original = getattr(owner, method)
+
+        def counting(*args):
+            counts[name] += 1
+            return original(*args)
+
+        monkeypatch.setattr(owner, method, counting)
+
+    count("cycles", Scheduler, "schedule")
+    count("hint tests", QueueingHint, "advance")
+    count("scans", NodeSelector, "_scan")
+    count("builds", SharedRanking, "__init__")
+    count("encodings", TaskCodec, "encode")
+    return counts
+
+
+def adopt(task, node_id, **fields):
+    return {"type": "task.adopt", "task": task, "node": node_id, **fields}
+
+
+def come_and_go(rig, task, node_id="n1", **fields):
+    rig.feed(adopt(task, node_id, **fields))
+    rig.feed(release(task))
+
+
+@pytest.mark.parametrize("rules", KEPT_OFF.values(), ids=KEPT_OFF)
+def test_a_stuck_task_is_neither_tried_nor_tested_while_unrelated_tasks_come_and_go(calls, rules):
+    rig = Rig()
+    rig.feed(node("n1", zone="a"), adopt("counted", "n1", **COUNTED), request("stuck", **ONE_CPU, **rules))
+    come_and_go(rig, "first", **ONE_CPU)
+    calls.clear()
+    for index in range(3):
+        come_and_go(rig, f"t{index}", **ONE_CPU)
+    assert (calls["cycles"], calls["hint tests"]) == (0, 0)
+    assert ("assigned", "stuck") in brief(rig.feed(release("counted")))
+
+
+@pytest.mark.parametrize("rules", KEPT_OFF.values(), ids=KEPT_OFF)
+def test_a_stuck_task_is_not_tried_while_the_count_stays_too_high(calls, rules):
+    rig = Rig()
+    rig.feed(node("n1", zone="a"), adopt("counted", "n1", **COUNTED), request("stuck", **ONE_CPU, **rules))
+    come_and_go(rig, "first", **ONE_CPU)
+    calls.clear()
+    come_and_go(rig, "second", **COUNTED)
+    assert (calls["cycles"], calls["hint tests"]) == (0, 0)
+
+
+@pytest.mark.parametrize("rules", KEPT_OFF.values(), ids=KEPT_OFF)
+def test_a_stuck_task_preempts_once_only_preemptible_tasks_keep_it_off(rules):
+    rig = Rig()
+    rig.feed(node("n1", zone="a"), adopt("firm", "n1", **COUNTED), request("stuck", priority=1, **ONE_CPU, **rules))
+    come_and_go(rig, "first", **ONE_CPU)
+    rig.feed(adopt("weak", "n1", preemptible=True, **COUNTED))
+    assert ("assigned", "stuck") in brief(rig.feed(release("firm")))
+
+
+def test_a_stuck_task_is_placed_once_the_counted_task_is_relabelled_into_another_zone():
+    rig = Rig()
+    rig.feed(node("n1", zone="a"), node("n2", zone="a", resources={}), adopt("counted", "n2", **COUNTED))
+    rig.feed(request("stuck", **ONE_CPU, **KEPT_OFF["distinct zones"]))
+    come_and_go(rig, "first", **ONE_CPU)
+    assert brief(rig.feed(node("n2", zone="b", resources={}))) == [("assigned", "stuck")]
+
+
+def test_a_task_hears_that_a_node_has_grown_while_its_job_keeps_it_off_that_node():
+    rig, rules = Rig(), DISTINCT_HOSTS | {"reserve_after": 0}
+    rig.feed(node("n1"), request("old", **rules))
+    rig.feed(request("small", **ONE_CPU, **rules), request("large", resources={"cpu": 8}, **rules))
+    come_and_go(rig, "first", **ONE_CPU)
+    rig.feed(release("small"), node("n1", resources={"cpu": 8}))
+    assert brief(rig.feed(release("old"))) == [("released", "old"), ("assigned", "large")]
+
+
+def test_nodes_that_join_leave_or_move_cost_no_scan_and_no_new_shared_ranking(calls):
+    rig = Rig(tuning=Tuning(scan_micros=1000))
+    rig.feed(*(node(f"n{index}", zone="abc"[index % 3]) for index in range(20)))
+
+    def place(name):
+        (decision,) = rig.feed(request(name, job=name, spread=["zone"], **ONE_CPU))
+        return decision["node"]
+
+    place("first")
+    assert calls["builds"] == 1
+    calls.clear()
+    rig.feed(node("a-joined", zone="d"))
+    assert place("second") == "a-joined"
+    rig.feed({"type": "node.remove", "node": "n1"}, node("n10", zone="d"))
+    assert place("third") == "n10"
+    assert (calls["builds"], calls["scans"]) == (0, 0)
+
+
+@pytest.mark.parametrize("step", [0, 0.01], ids=["equal needs", "differing needs"])
+@pytest.mark.parametrize("rules", [{}, {"spread": ["zone"]}, {"distinct": [{"by": "node", "limit": 9}]}])
+def test_a_run_of_like_tasks_takes_no_cycles(calls, rules, step):
+    rig = Rig()
+    rig.feed(*(node(f"n{index}", zone="ab"[index % 2]) for index in range(4)))
+    needs = [{"cpu": round(0.5 + index * step, 2)} for index in range(12)]
+    decisions = rig.feed(*(request(f"t{i}", job="j", resources=each, **rules) for i, each in enumerate(needs)))
+    assert brief(decisions) == [("assigned", f"t{index}") for index in range(12)]
+    assert calls["cycles"] == 0
+
+
+def test_a_run_holds_its_static_ports():
+    rig = Rig()
+    rig.feed(node("n1"), node("n2"))
+    decisions = rig.feed(*(request(f"t{index}", static_ports=[80]) for index in range(3)))
+    assert brief(decisions) == [("assigned", "t0"), ("assigned", "t1"), ("waiting", "t2")]
+
+
+def stored_after_every_kind_of_placed_task():
+    """Each special task follows a plain one with the same needs and, where it can, the same spec."""
+    rig = Rig()
+    rig.feed(node("n1", resources={"cpu": 99, "gpu": 8}, ports=["100-199"], revocable={"cpu": 9}))
+    specs = (
+        {},
+        {"labels": {"app": "web"}},
+        {"max_runtime": 60},
+        {"ports": 1},
+        {"revocable": True},
+        {"resources": {"gpu": 0.5}},
+    )
+    extras = ({}, {"metadata": {"a": 1}}, {"preferred_node": "n1"}, {"deadline": "2027-01-01T00:00:00Z"}, {"job": "k"})
+    for number, spec in enumerate(specs):
+        alike = ONE_CPU | {"job": "j"} | spec
+        rig.feed(*(request(f"t{number}-{index}", **alike | extra) for index, extra in enumerate(extras)))
+    rig.feed(request("ended", **ONE_CPU))
+    rig.feed(release("ended"))
+    rig.feed(request("plain", **ONE_CPU), request("ended", attempt=1, **ONE_CPU), adopt("adopted", "n1", **ONE_CPU))
+    rig.apply(request("before", **ONE_CPU), request("both", **ONE_CPU))
+    rig.driver.step(rig.now)
+    rig.feed(request("both", attempt=1, resources={"cpu": 500}))
+    return rig.stored
+
+
+def test_the_quick_way_to_write_a_task_gives_the_same_bytes(calls, monkeypatch):
+    quick, encodings = stored_after_every_kind_of_placed_task(), calls.pop("encodings")
+    monkeypatch.setattr(TaskCodec, "write", Codec.write)
+    assert stored_after_every_kind_of_placed_task() == quick
+    assert encodings < calls["encodings"]
+    assert sum(json.loads(key)[0] == TaskCodec.kind for key in quick) == 35
