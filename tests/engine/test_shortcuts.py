@@ -95,6 +95,15 @@ def test_a_stuck_task_is_placed_once_the_counted_task_is_relabelled_into_another
     assert brief(rig.feed(node("n2", zone="b", resources={}))) == [("assigned", "stuck")]
 
 
+def test_a_task_that_is_no_longer_kept_off_a_zone_hears_of_room_there():
+    rig = Rig()
+    rig.feed(node("n1", zone="a"), adopt("counted", "n1", **COUNTED))
+    rig.feed(request("stuck", **ONE_CPU, **KEPT_OFF["distinct zones"]))
+    come_and_go(rig, "first", **ONE_CPU)
+    assert brief(rig.feed(adopt("filler", "n1", resources={"cpu": 4}), release("counted")))[-1][1] == "counted"
+    assert brief(rig.feed(release("filler"))) == [("released", "filler"), ("assigned", "stuck")]
+
+
 def test_a_task_hears_that_a_node_has_grown_while_its_job_keeps_it_off_that_node():
     rig, rules = Rig(), DISTINCT_HOSTS | {"reserve_after": 0}
     rig.feed(node("n1"), request("old", **rules))
@@ -102,6 +111,36 @@ def test_a_task_hears_that_a_node_has_grown_while_its_job_keeps_it_off_that_node
     come_and_go(rig, "first", **ONE_CPU)
     rig.feed(release("small"), node("n1", resources={"cpu": 8}))
     assert brief(rig.feed(release("old"))) == [("released", "old"), ("assigned", "large")]
+
+
+def test_a_task_whose_job_comes_to_be_shunned_does_not_hold_up_like_tasks_of_other_jobs():
+    rig, whole_node = Rig(), {"resources": {"cpu": 4}}
+    rig.feed(node("n1"), request("old", **whole_node))
+    rig.feed(request("shunned", job="x", **whole_node), request("other", job="y", **whole_node))
+    rig.feed(request("shy", neighbors=[{"job": "x", "max": 0, "mutual": True}]))
+    assert brief(rig.feed(release("old"))) == [("released", "old"), ("assigned", "other")]
+
+
+def test_a_preemptible_task_hears_of_room_on_a_reserved_node_after_queues_have_gone():
+    rig, half, whole = Rig(), {"resources": {"cpu": 2}}, {"resources": {"cpu": 4}}
+    rig.feed(node("n1"), request("leaves", **half), request("stays", **half), request("a1", queue="a", **whole))
+    rig.wait(11)
+    rig.feed(request("a2", queue="a", **whole))
+    rig.feed(release("a1"), release("a2"))
+    rig.feed(request("plain"))
+    rig.wait(700)
+    rig.feed(release("plain"))
+    rig.feed(request("holder", priority=5, **whole), request("weak", preemptible=True, reserve_after=0, **half))
+    rig.wait(11)
+    assert brief(rig.feed(release("leaves"))) == [("released", "leaves"), ("assigned", "weak")]
+
+
+def test_a_skew_stops_counting_the_tasks_of_a_node_that_is_cordoned():
+    rig, web = Rig(), {"job": "web", "skew": [{"by": "zone", "honor": ["state"]}]}
+    rig.feed(node("a1", zone="a"), node("a2", zone="a"), node("b1", zone="b", resources={}))
+    rig.feed(request("first", **ONE_CPU, **web))
+    assert brief(rig.feed(request("second", **ONE_CPU, **web))) == [("waiting", "second")]
+    assert brief(rig.feed(node("a1", state="cordoned"))) == [("assigned", "second")]
 
 
 def test_nodes_that_join_leave_or_move_cost_no_scan_and_no_new_shared_ranking(calls):
@@ -133,6 +172,15 @@ def test_a_run_of_like_tasks_takes_no_cycles(calls, rules, step):
     assert calls["cycles"] == 0
 
 
+def test_a_run_avoids_a_node_on_which_its_job_keeps_failing():
+    rig = Rig()
+    rig.feed(node("n1"), node("n2"))
+    for index in range(6):
+        rig.feed(adopt(f"crash{index}", "n1", job="j"), release(f"crash{index}", outcome="failed"))
+    decisions = rig.feed(*(request(f"t{index}", job="j", **ONE_CPU) for index in range(3)))
+    assert [each["node"] for each in decisions] == ["n2"] * 3
+
+
 def test_a_run_holds_its_static_ports():
     rig = Rig()
     rig.feed(node("n1"), node("n2"))
@@ -156,6 +204,7 @@ def stored_after_every_kind_of_placed_task():
     for number, spec in enumerate(specs):
         alike = ONE_CPU | {"job": "j"} | spec
         rig.feed(*(request(f"t{number}-{index}", **alike | extra) for index, extra in enumerate(extras)))
+    rig.feed(request("a", **ONE_CPU), request("b", resources={"cpu": 2}), request("c", resources={"cpu": 2}, group="x"))
     rig.feed(request("ended", **ONE_CPU))
     rig.feed(release("ended"))
     rig.feed(request("plain", **ONE_CPU), request("ended", attempt=1, **ONE_CPU), adopt("adopted", "n1", **ONE_CPU))
@@ -170,4 +219,4 @@ def test_the_quick_way_to_write_a_task_gives_the_same_bytes(calls, monkeypatch):
     monkeypatch.setattr(TaskCodec, "write", Codec.write)
     assert stored_after_every_kind_of_placed_task() == quick
     assert encodings < calls["encodings"]
-    assert sum(json.loads(key)[0] == TaskCodec.kind for key in quick) == 35
+    assert sum(json.loads(key)[0] == TaskCodec.kind for key in quick) == 38

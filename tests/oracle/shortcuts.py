@@ -3,8 +3,10 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
+from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.tuning import Tuning
 from placement_worker.engine.queue.barriers import Barriers
+from placement_worker.engine.scheduling.cycle import Scheduler
 from placement_worker.engine.scheduling.run import RunPlacer
 from placement_worker.engine.store.codec import Codec
 from placement_worker.engine.store.task_codec import TaskCodec
@@ -27,12 +29,23 @@ FORCING = {
 
 @contextmanager
 def no_shortcuts():
-    """Each task gets a cycle and a scan of all nodes, and no gate or barrier keeps one asleep."""
+    """Each task gets a cycle and a scan of all nodes, no gate or barrier keeps one asleep, and no cache outlasts
+    a change to a node."""
+
+    def forgetting(change):
+        def changed(cluster, node):
+            change(cluster, node)
+            cluster.node_caches.clear()
+
+        return changed
 
     def scan(selector, kind):
         return selector._scan(kind.filters, kind.scorers, None)
 
     with (
+        patch.object(Cluster, "refresh_state", forgetting(Cluster.refresh_state)),
+        patch.object(Cluster, "remove_node", forgetting(Cluster.remove_node)),
+        patch.object(Scheduler, "_waits_as_before", lambda *_: False),
         patch.object(NodeSelector, "best", scan),
         patch.object(shared_rankings.SharedRankings, "best", lambda *_: None),
         patch.object(RunPlacer, "place", lambda *_: False),

@@ -122,14 +122,17 @@ class TrafficGenerator(RuleGenerator):
         self.emit({"type": "node.update", "node": self.nodes[-1], **self.node_fields()})
 
     def fail_on_best_nodes(self):
-        """Empty nodes come first under `fair`, so the job's next tasks have these to avoid."""
+        """A new node comes first under `fair`, so the job's next tasks have it to avoid."""
         job = self.pick(JOBS)
-        for node in self.some(sorted(self.nodes)[:6], 3):
+        self.add_node()
+        for node in (self.nodes[-1], self.pick(self.nodes)):
             for _ in range(5):
                 task = f"crash{len(self.events)}"
                 self.emit({"type": "task.adopt", "task": task, "job": job, "node": node})
                 self.emit({"type": "task.release", "task": task, "outcome": "failed"})
-        self.send_run(self.pick(self.shapes) | {"job": job}, 4)
+        self.send_run(
+            self.pick((self.pick(self.shapes), {"resources": {"cpu": 1}})) | {"job": job, "strategy": "fair"}, 4
+        )
 
     def get_stuck(self):
         """Tasks that counted tasks keep off a few nodes. Some need more than those nodes have, for now."""
@@ -146,6 +149,18 @@ class TrafficGenerator(RuleGenerator):
             self.adopt(counted, node, self.stuck[-1][2])
         for cpu in self.some((0.25, 0.5, 1), 2) + [20] * self.chance(0.6):
             self.emit(self.request(rules | {"resources": {"cpu": cpu}, "max_rounds": 0, "timeout": 20}))
+
+    def shun_a_waiting_job(self):
+        """Like tasks of two jobs wait for one node, and only then does the job come to matter."""
+        self.add_node()
+        node, name = self.nodes[-1], f"shunned{len(self.events)}"
+        shape = {"resources": {"cpu": 2}, "constraints": [{"attribute": "node", "op": "==", "value": node}]}
+        self.adopt({"resources": {"cpu": 40}}, node, tasks := [])
+        for job in (name, f"{name}-not"):
+            self.send_run(shape | {"job": job}, 1)
+        self.now += 0.25
+        self.adopt({"neighbors": [{"job": name, "max": 0, "mutual": True}]}, node, [])
+        self.emit({"type": "task.release", "task": tasks[0]})
 
     def adopt(self, shape, node, tasks):
         tasks.append(f"a{len(self.events)}")
@@ -179,7 +194,7 @@ class TrafficGenerator(RuleGenerator):
     def more_steps(self):
         steps = [self.change_node] * 5 + [self.add_node] * 2 + [self.get_stuck] + [self.stir_stuck] * 4
         optional = {"failures": self.fail_on_best_nodes, "updates": self.update_tasks, "bad_gpus": self.break_gpus}
-        optional["small_tasks"] = self.send_small_tasks
+        optional |= {"small_tasks": self.send_small_tasks, "mutual": self.shun_a_waiting_job}
         return steps + [step for feature, step in optional.items() if feature in self.features]
 
     def step_count(self):

@@ -29,7 +29,7 @@ CASES = {
     "a later attempt": within_a_run(request("before1", 1, attempt=1)),
     "a placed task": [request("old", 1), *within_a_run(request("old", 1, **LATER), **LATER)],
     "an ended task": [request("old", 1), release("old"), *within_a_run(request("old", 1))],
-    "a duplicate first": [*run("t"), request("t5", 1, **LATER), *run("u", **LATER)],
+    "a duplicate first": [*run("t", 9, timeout=5), request("t8", 1, timeout=5, **LATER), *run("u", timeout=5, **LATER)],
     "another cell": within_a_run(request("away", 1, cell="east")),
     "another spec": within_a_run(request("urgent", 1, priority=1, timeout=3)),
     "another job and need": within_a_run(request("large", 3, job="j")),
