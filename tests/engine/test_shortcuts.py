@@ -10,7 +10,7 @@ from placement_worker.engine.queue.hints import QueueingHint
 from placement_worker.engine.scheduling.cycle import Scheduler
 from placement_worker.engine.store.codec import Codec
 from placement_worker.engine.store.task_codec import TaskCodec
-from placement_worker.selection.selector import NodeSelector
+from placement_worker.selection import search
 from placement_worker.selection.shared_ranking import SharedRanking
 from tests.engine.rig import Rig, brief, node, release, request
 
@@ -41,7 +41,7 @@ def calls(monkeypatch):
 
     count("cycles", Scheduler, "schedule")
     count("hint tests", QueueingHint, "advance")
-    count("scans", NodeSelector, "_scan")
+    count("scans", search, "scan")
     count("builds", SharedRanking, "__init__")
     count("encodings", TaskCodec, "encode")
     return counts

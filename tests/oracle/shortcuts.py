@@ -6,14 +6,15 @@ from unittest.mock import patch
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.tuning import Tuning
 from placement_worker.engine.queue.barriers import Barriers
-from placement_worker.engine.scheduling.cycle import Scheduler
+from placement_worker.engine.queue.unschedulable import UnschedulableQueue
 from placement_worker.engine.scheduling.run import RunPlacer
 from placement_worker.engine.store.codec import Codec
 from placement_worker.engine.store.task_codec import TaskCodec
 from placement_worker.rules.counted import Bounds
 from placement_worker.selection import shared_rankings
 from placement_worker.selection.effort import STEP
-from placement_worker.selection.selector import NodeSelector
+from placement_worker.selection.scan import scan
+from placement_worker.selection.search import Search
 from tests.oracle.hosted_engine import HostedEngine, compact
 from tests.oracle.playback import play
 
@@ -29,8 +30,7 @@ FORCING = {
 
 @contextmanager
 def no_shortcuts():
-    """Each task gets a cycle and a scan of all nodes, no gate or barrier keeps one asleep, and no cache outlasts
-    a change to a node."""
+    """Every try is a full cycle and scan, no gate or barrier spares one, and a change to a node empties all caches."""
 
     def forgetting(change):
         def changed(cluster, node):
@@ -39,14 +39,14 @@ def no_shortcuts():
 
         return changed
 
-    def scan(selector, kind):
-        return selector._scan(kind.filters, kind.scorers, None)
+    def scanning(search, kind):
+        return scan(search._cluster, kind.filters, kind.scorers, None)
 
     with (
         patch.object(Cluster, "refresh_state", forgetting(Cluster.refresh_state)),
         patch.object(Cluster, "remove_node", forgetting(Cluster.remove_node)),
-        patch.object(Scheduler, "_waits_as_before", lambda *_: False),
-        patch.object(NodeSelector, "best", scan),
+        patch.object(UnschedulableQueue, "class_that_suits", lambda *_: None),
+        patch.object(Search, "best", scanning),
         patch.object(shared_rankings.SharedRankings, "best", lambda *_: None),
         patch.object(RunPlacer, "place", lambda *_: False),
         patch.object(Bounds, "opens", lambda *_: True),
