@@ -5,6 +5,7 @@ from unittest.mock import patch
 
 from placement_worker.cluster.cluster import Cluster
 from placement_worker.cluster.tuning import Tuning
+from placement_worker.engine.queue import candidates
 from placement_worker.engine.queue.barriers import Barriers
 from placement_worker.engine.queue.unschedulable import UnschedulableQueue
 from placement_worker.engine.scheduling.run import RunPlacer
@@ -21,7 +22,7 @@ from tests.oracle.playback import play
 # Each has a tuning and the cost of a walk's step. If steps are dear, even a small cell has walks that are too long.
 # With the default `few_rows`, any constraint leaves few enough nodes of a small cell to have just those scanned.
 FORCING = {
-    "default": (Tuning(), STEP),
+    "default": (None, STEP),
     "shared": (Tuning(scan_micros=1000, few_rows=0, short_column=0), 4),
     "private": (Tuning(scan_micros=0, few_rows=0, short_column=0, top_length=3, block_bits=2), STEP),
     "both": (Tuning(scan_micros=16, few_rows=3, shared_entries=60, change_log_length=40, cache_size=60_000), 3),
@@ -76,6 +77,7 @@ class TracedEngine(HostedEngine):
 def all_output(history, tuning=None, step=STEP):
     """What `play` gives, then the traces and waits, and then the stored records."""
     engine = TracedEngine(tuning)
-    with patch.object(shared_rankings, "STEP", step):
+    short_line = 1 if tuning else candidates._FEW
+    with patch.object(shared_rankings, "STEP", step), patch.object(candidates, "_FEW", short_line):
         log = play(engine, history)
     return [*log, *engine.spans, *sorted((key.decode(), value.decode()) for key, value in compact(engine.changelog))]

@@ -37,9 +37,9 @@ MOVE_SEEDS = RULE_SEEDS | {"equals_the_oracle": 30, "survives_restarts": 2, "mis
 FEWER_SEEDS = {"rules": RULE_SEEDS, "moves": MOVE_SEEDS}
 # A history of traffic is long, so `make test` has time for few. These are its seeds, and those of `make test-long`.
 TRAFFIC_SEEDS = {
-    "equals_the_oracle": (2, 30),
-    "ignores_shortcuts": (8, 100),
-    "misses_no_wake_up": (2, 40),
+    "equals_the_oracle": (4, 24),
+    "ignores_shortcuts": (10, 100),
+    "misses_no_wake_up": (4, 40),
     "ignores_budgets": (1, 12),
     "ignores_cache_bounds": (2, 24),
     "survives_restarts": (0, 3),

@@ -83,6 +83,8 @@ class TrafficGenerator(RuleGenerator):
 
     def send_tasks(self):
         shape = (self.pick(self.shapes) if self.chance(0.8) else self.shape()) | self.urgency()
+        if self.chance(0.25):  # with no scorer but the strategy, a run has a loop of its own
+            shape = {name: shape[name] for name in ("job", "resources", "distinct") if name in shape}
         if "job" in shape and self.chance(0.4):  # the same rules, and counts of its own
             shape["job"] = f"job{len(self.events)}"
         self.send_run(shape, self.pick((1, 2, 3, 5, 8, 14)))
