@@ -1,6 +1,7 @@
 """The shortcuts are taken where they should be. The oracle's `ignores_shortcuts` checks that they change nothing."""
 
 import json
+import random
 from collections import Counter
 
 import pytest
@@ -11,6 +12,7 @@ from placement_worker.engine.scheduling.cycle import Scheduler
 from placement_worker.engine.store.codec import Codec
 from placement_worker.engine.store.task_codec import TaskCodec
 from placement_worker.selection import search
+from placement_worker.selection.defrag import strategy
 from placement_worker.selection.shared_ranking import SharedRanking
 from tests.engine.rig import Rig, brief, node, release, request
 
@@ -220,3 +222,40 @@ def test_the_quick_way_to_write_a_task_gives_the_same_bytes(calls, monkeypatch):
     assert stored_after_every_kind_of_placed_task() == quick
     assert encodings < calls["encodings"]
     assert sum(json.loads(key)[0] == TaskCodec.kind for key in quick) == 38
+
+
+def test_a_shortlist_gives_way_once_its_nodes_are_fuller_than_those_off_it():
+    rig = Rig()
+    rig.feed(*(node(f"n{index:02}") for index in range(16)))
+    decisions = rig.feed(*(request(f"t{i}", resources={"cpu": round(0.5 + i / 1000, 3)}) for i in range(32)))
+    assert [each["node"] for each in decisions] == [f"n{index:02}" for index in range(16)] * 2
+
+
+def test_a_holder_is_tried_again_only_when_its_job_comes_to_the_zone_that_it_has_reserved(calls):
+    rig, rules = Rig(), KEPT_OFF["distinct zones"]
+    rig.feed(node("n1", zone="a"), node("n2", zone="b", resources={}), adopt("old", "n1", **ONE_CPU))
+    rig.feed(request("holder", resources={"cpu": 4}, **rules))
+    rig.wait(11)
+    holder = rig.engine.cells["default"].state.queue.waiting["holder"]
+    calls.clear()
+    rig.feed(adopt("far", "n2", job="j"))
+    assert (calls["cycles"], holder.reserved) == (0, "n1")
+    rig.feed(adopt("near", "n1", job="j"))
+    assert (calls["cycles"], holder.reserved) == (1, None)
+
+
+def nodes_under_defrag_while_gpu_models_come_and_go():
+    rig, rng, chosen = Rig(), random.Random(1), []
+    rig.feed({"type": "policy.update", "strategy": "defrag"})
+    for step in range(120):
+        if step < 6 or step % 4 == 0:
+            rig.feed(node(f"n{step:03}", resources={"cpu": 64, "gpu": 8}, labels={"model": rng.choice("abb")}))
+        rules = {"constraints": [{"attribute": "model", "op": "==", "value": rng.choice("ab")}]} if step % 2 else {}
+        chosen += [each.get("node") for each in rig.feed(request(f"t{step}", resources={"gpu": 1}, **rules))]
+    return chosen
+
+
+def test_defrag_chooses_as_if_afresh_when_a_joining_node_changes_what_others_cost(monkeypatch):
+    kept = nodes_under_defrag_while_gpu_models_come_and_go()
+    monkeypatch.setattr(strategy, "_FEW_PRICES", -1)
+    assert nodes_under_defrag_while_gpu_models_come_and_go() == kept
