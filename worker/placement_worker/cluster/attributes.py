@@ -77,6 +77,10 @@ class Attributes:
 
     def change(self, row: int, before: dict[str, Hashable], after: dict[str, Hashable]) -> bool:
         """Record a node's attributes, and say whether a column was dropped."""
+        if not before and not self.columns:  # as when a cell is loaded
+            for name, value in after.items():
+                self._values[name][row] = value
+            return False
         dropped = False
         for name in before | after if before else after:
             value = after.get(name)

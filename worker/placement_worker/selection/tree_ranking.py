@@ -90,7 +90,7 @@ class TreeRanking(Ranking):
                 codes, current, heap = level.codes, level.current, level.heaps[level.parents[row]]
                 code = codes[row]
                 if best is not None:
-                    best = (level.counts[code], *best)
+                    best = (level.counts[code],) + best  # noqa: RUF005 - it is twice as fast
                     if heap and heap[0] is current.get(code):
                         heapreplace(heap, best)
                     else:

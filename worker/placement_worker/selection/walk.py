@@ -15,6 +15,7 @@ from placement_worker.selection.shared_ranking import Branch, SharedRanking
 _Costs: TypeAlias = tuple[Any, ...]
 """A node's costs under the scorers from some level down, and then its entry."""
 
+_FEW_BRANCHES = 16
 _STEPS_TO_COST = 5  # costing an entry takes as long as passing over so many
 
 
@@ -60,17 +61,20 @@ class Walk:
     def best(self, most_steps: int) -> int | None:
         """The best row or `NO_ROW`; None if that takes more steps."""
         self.steps, self._most_steps, self.refused = 0, most_steps, NO_ROW
+        root, top, best = self.ranking.root, self._top, None
         try:
-            best = self._search(self.ranking.root, self._top)
+            if top.costs and 1 < len(root.entries) <= _FEW_BRANCHES:  # those that cost the least usually have a node
+                best = self._search(root, top, min([top.costs[0](entry[2]) for entry in root.entries]))
+            best = best or self._search(root, top, None)
         except _TooLong:
             return None
         return NO_ROW if best is None else best[-1]
 
-    def _search(self, branch: Branch, level: _Level) -> _Costs | None:
+    def _search(self, branch: Branch, level: _Level, ceiling: int | None) -> _Costs | None:
+        """`ceiling` is the highest first cost with which an entry could still win."""
         tests, costs, least, below = level.tests, level.costs, level.least, level.below
         first = costs[0] if costs else None
         best: _Costs | None = None
-        ceiling = None  # the highest first cost with which a later entry could still win
         for entry in branch.entries:
             self.steps += 1
             if self.steps > self._most_steps:
@@ -91,7 +95,7 @@ class Walk:
                 if below is not None and level.codes is not None:
                     if best is not None and best < own + below.least + entry:
                         continue
-                    rest = self._search(branch.children[level.codes[row]], below)
+                    rest = self._search(branch.children[level.codes[row]], below, None)
                 if rest is not None and (best is None or own + rest < best):
                     best = own + rest
                     if best == least + entry:

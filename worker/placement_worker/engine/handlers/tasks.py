@@ -76,7 +76,7 @@ def apply_like(state: CellState, model: TaskRequest, events: Iterable[object]) -
         return 0
     if state.tree is not None or state.disruptions.by_ref or state.disruptions.open:
         return 0
-    waiting, placed, ended, changed = queue.waiting, state.cluster.placed, state.ended.by_task, state.changed.tasks
+    waiting, placed, ended, add = queue.waiting, state.cluster.placed, state.ended.by_task, queue.add
     before, now, deadline, terms = queue.arrivals, context.now, first.deadline, first.terms
     for request in islice(events, max(0, context.config.limits.waiting_tasks - len(waiting))):
         if type(request) is not TaskRequest or request.spec is not spec or request.cell != model.cell:
@@ -84,8 +84,7 @@ def apply_like(state: CellState, model: TaskRequest, events: Iterable[object]) -
         if (task_id := request.task) in waiting or task_id in placed or task_id in ended or not _is_plain(request):
             break
         queue.arrivals += 1
-        queue.add(Task(request, queue.arrivals, now, deadline, terms))
-        changed[task_id] = None
+        add(Task(request, queue.arrivals, now, deadline, terms))
     return queue.arrivals - before
 
 

@@ -65,7 +65,7 @@ class DecisionLog:
 
     def assigned_run(self, tasks: list[Task], nodes: Sequence[Any]) -> None:
         """As `assigned` for each, after their first try, with no ports, GPUs or tasks to wait for. It sets `order`."""
-        context, output, changed = self._context, self._context.output, self._changed.tasks
+        context, output = self._context, self._context.output
         cell, seq, round_, snapshot, time, now = (
             self.cell,
             self.seq,
@@ -90,9 +90,10 @@ class DecisionLog:
                 node.id, node.host, quantities, 1, (), (), (), request.job, metadata, request.queue,
             )  # fmt: skip
             decisions.append(decision)
-            changed[request.task] = None
             weight += task.weight
         self.seq, self._amounts, self._quantities = seq, amounts, quantities
+        if context.config.stores:
+            self._changed.tasks.update({task.request.task: None for task in tasks})
         context.work += len(tasks)
         context.weight += weight
 
