@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from placement_worker.cluster.tuning import Tuning
+from placement_worker.engine.context import Budget
 from placement_worker.engine.queue.hints import QueueingHint
 from placement_worker.engine.scheduling.cycle import Scheduler
 from placement_worker.engine.store.codec import Codec
@@ -172,6 +173,20 @@ def test_a_run_of_like_tasks_takes_no_cycles(calls, rules, step):
     decisions = rig.feed(*(request(f"t{i}", job="j", resources=each, **rules) for i, each in enumerate(needs)))
     assert brief(decisions) == [("assigned", f"t{index}") for index in range(12)]
     assert calls["cycles"] == 0
+
+
+def test_a_run_ends_at_the_task_after_which_its_step_is_interrupted():
+    def placed_by_step(budget):
+        rig = Rig(budget=budget)
+        rig.feed(node("n1"), node("n2"))
+        rig.apply(*(request(f"t{index}", **ONE_CPU) for index in range(5)))
+        steps = []
+        while rig.driver.step(rig.now):
+            steps.append([each["node"] for each in rig.take()])
+        return list(filter(None, steps))
+
+    [nodes] = placed_by_step(None)
+    assert placed_by_step(Budget(interrupt=lambda: True)) == [[each] for each in nodes]
 
 
 def test_a_run_avoids_a_node_on_which_its_job_keeps_failing():

@@ -8,6 +8,7 @@ from confluent_kafka import TopicPartition
 from placement_worker.engine.scheduling.cycle import Scheduler
 from placement_worker.kafka.budgets import Budgets
 from placement_worker.kafka.state_reader import load_cell
+from placement_worker.selection.search import Search
 from tests.kafka.bed import cells_by_shard, node, outline, release, request
 from tests.support.quotas import set_quota
 from tests.support.topics import read_events
@@ -25,13 +26,19 @@ def trouble(worker, kind, partition=0):
 
 
 def test_a_cell_with_a_long_round_holds_up_no_other_and_still_hears_its_own_events(bed, local_worker, monkeypatch):
-    schedule, pace = Scheduler.schedule, {"slow": 0.05}
+    schedule, choose, pace = Scheduler.schedule, Search.one_after_another, {"slow": 0.05}
 
-    def slowly(scheduler, plan, task, cycle):
+    def slowly(scheduler, plan, task, *rest):
         time.sleep(pace.get(task.request.cell, 0))
-        schedule(scheduler, plan, task, cycle)
+        schedule(scheduler, plan, task, *rest)
+
+    def slowly_in_a_run(search, tasks, cycle):
+        for row in choose(search, tasks, cycle):
+            time.sleep(pace.get(tasks[0].request.cell, 0))
+            yield row
 
     monkeypatch.setattr(Scheduler, "schedule", slowly)
+    monkeypatch.setattr(Search, "one_after_another", slowly_in_a_run)
     bed.create()
     bed.nodes(node(cpu=9000, cell="slow"), node(cell="quick"))
     bed.tasks(*(request(f"t{i}", cell="slow") for i in range(3000)))

@@ -1,10 +1,11 @@
 """Places a run of like tasks without a cycle for each, while all that a cycle would do is book and publish."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from msgspec import json, structs
 
+from placement_worker.cluster.columns import NO_ROW
 from placement_worker.cluster.node import gpu_need
 from placement_worker.cluster.task import BACK, Cycle, Position, Task
 from placement_worker.engine.state.cell_state import CellState
@@ -12,7 +13,7 @@ from placement_worker.events.cache import BoundedCache
 from placement_worker.events.model import Spec, TaskRequest
 from placement_worker.rules.registry import shuns_of
 
-_LONGEST = 256  # the step can be interrupted only between runs
+_LONGEST = 256  # gathering more is wasted when a run ends early
 # These only choose the node, or matter when there is none. Any other field in use, or new, takes the full cycle.
 _HARMLESS = (
     *("affinities", "constraints", "group", "labels", "role", "rules", "strategy", "tolerations"),
@@ -39,6 +40,8 @@ class RunPlacer:
         if not tasks:
             return False
         rows = state.selector.one_after_another(tasks, Cycle(state.context.now, tasks[0].position))
+        if state.context.interrupt is not None:
+            rows = _until(state.context.interrupt, rows)
         if count := cluster.book_run(tasks, rows):
             self._active.skip(count)
             state.bind_run(tasks[:count])
@@ -86,6 +89,14 @@ class RunPlacer:
             tasks.append(task)
             needs, last, weight = request.resources, task.position, weight - task.weight
         return tasks
+
+
+def _until(interrupt: Callable[[], bool], rows: Iterator[int]) -> Iterator[int]:
+    """Choosing a node can be slow even in a run, so it ends as soon as the step must."""
+    for row in rows:
+        yield row
+        if interrupt():
+            yield NO_ROW
 
 
 def _needs_only_a_node(spec: Spec) -> bool:
