@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from bisect import insort
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -50,6 +51,9 @@ class Ranking(ABC):
             return None if changed is None else self._best
         for widen in self._wideners:
             widen(changed)
+        return self._repair(changed)
+
+    def _repair(self, changed: list[int]) -> int:
         if len(changed) > _FEW_ROWS:
             rows = np.array(changed)
             positions, passes = self._domains.positions[rows], passing(self._filters, rows)
@@ -71,8 +75,30 @@ class Ranking(ABC):
 
     def one_after_another(self) -> Iterator[int]:
         """The best row, again and again. Between two, one task is booked on the last, and nothing else changes."""
-        while (row := self.best()) is not None:
+        costs, positions, cost_of, changes = self._first_at, self._positions, self._cost, self._changes
+        tests, wideners, best_after = self._tests_of_tasks(), self._wideners, self._best_after
+        row = self.best()
+        while row is not None and self._patience:
             yield row
+            # What `best` would do, given that this row is the only one to have changed, and only in its tasks.
+            changes.seen += 1
+            changed = [row]
+            for widen in wideners:
+                widen(changed)
+            if self._later or len(changed) > 1:
+                row = self._repair(changed)
+                continue
+            for passes in tests:
+                if not passes(row):
+                    costs[positions[row]] = RULED_OUT
+                    break
+            else:
+                costs[positions[row]] = cost_of(row)
+            row = self._best = best_after(changed)
+
+    def _tests_of_tasks(self) -> list[Callable[[int], Any]]:
+        """The filters whose verdict a placement can change."""
+        return [test for each, test in zip(self._filters, self._passes, strict=True) if each.scope is not Scope.STATIC]
 
     @abstractmethod
     def _best_after(self, changed: list[int]) -> int:
@@ -98,11 +124,9 @@ class FlatRanking(Ranking):
             yield from super().one_after_another()
             return
         costs, rows, cost_of, changes = self._first_at, self._rows, self._cost, self._changes
-        tests = [each.for_one_row() for each in self._filters if each.scope is not Scope.STATIC]
-        row, top = self.best(), self._top
+        tests, row, top = self._tests_of_tasks(), self.best(), self._top
         while row is not None:
             yield row
-            # What `best` would do, given that the first row is the only one to have changed, and only in its tasks.
             changes.seen += 1
             position = top.pop(0)[1]
             cost = costs[position] = cost_of(row)

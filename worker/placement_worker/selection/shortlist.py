@@ -46,9 +46,11 @@ class Shortlists:
             self._current = Shortlist(self._cluster, least.filters, least.strategy)
         row = self._current.best(needs, more)
         if row is None:
-            paid = self._current.answers >= _ANSWERS_TO_REPAY
+            paid, used_up = self._current.answers >= _ANSWERS_TO_REPAY, self._current.is_empty()
             self._pause = self._skips = 0 if paid else min(2 * self._pause + 1, _LONGEST_PAUSE)
             self._current = None
+            if paid and used_up:
+                return self.best(needs, more)
         return row
 
 
@@ -68,6 +70,9 @@ class Shortlist:
         columns = scorer.cost(rows).tolist(), by_id.positions[rows].tolist(), rows.tolist()
         self._entries: list[tuple[int, int, int]] = sorted(zip(*columns, strict=True))
         self._entry_of = {entry[2]: entry for entry in self._entries}
+
+    def is_empty(self) -> bool:
+        return not self._entries
 
     def best(self, needs: Amounts, more: Sequence[Filter]) -> int | None:
         """The best row or `NO_ROW`; None if the list can't tell."""
