@@ -6,7 +6,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +14,8 @@ from benchmarks.figures import Skipped
 from benchmarks.workloads import JOB_SIZE, NODES
 
 Sample = TypeVar("Sample")
+
+_MORE_IF_BRIEF = 5
 
 
 @dataclass
@@ -38,6 +40,11 @@ class Bench:
     @property
     def nodes(self) -> int:
         return self.size(NODES, least=JOB_SIZE // 2)  # fewer racks could not take a job of `rules`
+
+    @property
+    def brief(self) -> "Bench":
+        """For measurements of under a second: one stall of the machine can spoil several, so there are more."""
+        return replace(self, repeats=1 + _MORE_IF_BRIEF * (self.repeats - 1))
 
     def size(self, full: int, least: int = 1) -> int:
         return max(least, round(full * self.scale))

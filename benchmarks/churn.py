@@ -24,7 +24,7 @@ QUEUES = {
 def waiting(queue: str, bench: Bench) -> Iterator[Figure]:
     description, make = QUEUES[queue]
     count = bench.size(WAITING)
-    cost = bench.medians(queue=_busy_cluster(bench, make(count)), none=_busy_cluster(bench, []))
+    cost = bench.brief.medians(queue=_busy_cluster(bench, make(count)), none=_busy_cluster(bench, []))
     yield Figure(
         f"{count:,} tasks waiting that can't fit, {description}",
         cost["queue"] / cost["none"],

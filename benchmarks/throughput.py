@@ -34,7 +34,7 @@ def against_scan(workload: str, strategy: Strategy, bench: Bench) -> Iterator[Fi
         expect("assignments", out.getvalue().count(b'"task.assigned"'), tasks)
         return tasks / elapsed.seconds
 
-    rates = bench.medians(
+    rates = bench.brief.medians(
         simulate=partial(rate, partial(_simulate, events, strategy), profile=True),
         scan=partial(rate, partial(scan, events, nodes, strategy), profile=False),
     )
