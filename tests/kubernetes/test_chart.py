@@ -86,7 +86,7 @@ def render(helm):
     return objects
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")  # as the server: a process that steals work can come back to this module
 def restricted(api_server):
     """A namespace that enforces the `restricted` Pod Security level."""
     metadata = {"name": NAMESPACE, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}
